@@ -1,0 +1,30 @@
+"""The true mean of data in which up to half of the rows are shifted copies of the rest."""
+
+from pkgutil import extend_path
+
+# From the root of a checkout these sources hide the installed package; this lets its compiled modules be found.
+__path__ = extend_path(__path__, __name__)
+
+from . import datasets
+from ._errors import ModelWarning
+from ._kernels.simd import instruction_set
+from ._result import MeanEstimate
+from ._robust_mean import robust_mean
+from ._spectral.deconvolve import deconvolve_mean
+from ._spectral.moment import reweighted_moment
+from ._spectral.paper import PaperSchedule
+from ._spectral.reduce import Round
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "MeanEstimate",
+    "ModelWarning",
+    "PaperSchedule",
+    "Round",
+    "datasets",
+    "deconvolve_mean",
+    "instruction_set",
+    "reweighted_moment",
+    "robust_mean",
+]

@@ -1,0 +1,73 @@
+"""Rows of a Dask array: each chunk runs the in-memory machinery where it lives."""
+
+from collections.abc import Callable, Sequence
+from functools import partial, reduce
+from typing import Any, TypeVar
+
+import dask
+import numpy as np
+
+from .._types import Block
+from .progress import Progress
+from .rows import ArrayRows, Rows, add, missing_value_error
+from .threads import single_blas_thread
+
+T = TypeVar("T")
+
+# Partial results are combined on the cluster in groups of this many, so that only one comes back.
+FAN_IN = 8
+
+
+def _plain(chunk: Block) -> Block:
+    return np.ma.filled(chunk.astype(float), np.nan) if np.ma.is_masked(chunk) else np.asarray(chunk)
+
+
+def _census(chunk: Block) -> tuple[int, int, tuple[int, int, float] | None]:
+    """(rows, complete rows, the first missing value's row, column and value)."""
+    chunk = _plain(chunk)
+    finite = np.isfinite(chunk)
+    complete = finite.all(axis=1)
+    if complete.all():
+        return len(chunk), len(chunk), None
+    row = int(complete.argmin())
+    column = int(finite[row].argmin())
+    return len(chunk), int(complete.sum()), (row, column, chunk[row, column])
+
+
+def _fold_chunk(
+    chunk: Block, start: int, omit: bool, task: Callable[[Block, int], T], combine: Callable[[T, T], T]
+) -> T:
+    rows = ArrayRows(_plain(chunk))
+    if omit:
+        rows.omit_missing()
+    with single_blas_thread:
+        return rows.fold(lambda block, offset: task(block, start + offset), combine)
+
+
+class DaskRows(Rows):
+    def __init__(self, values: Any, columns: Sequence[object], omit: bool, progress: Progress) -> None:
+        chunks = values.rechunk({1: -1}).to_delayed().ravel()
+        self.d, self.n, self.n_omitted = values.shape[1], 0, 0
+        self._progress = progress
+        self._chunks: list[tuple[Any, int, bool]] = []
+        censuses = dask.compute(*(dask.delayed(_census)(chunk) for chunk in chunks))
+        for chunk, (size, complete, missing) in zip(chunks, censuses, strict=True):
+            if missing and not omit:
+                raise missing_value_error(self.n + missing[0], columns[missing[1]], missing[2])
+            if complete:
+                self._chunks.append((chunk, self.n, complete < size))
+            self.n += complete
+            self.n_omitted += size - complete
+
+    def fold(self, task: Callable[[Block, int], T], combine: Callable[[T, T], T] = add) -> T:
+        self._progress.start_pass(self.n)
+        run, gather = dask.delayed(partial(_fold_chunk, task=task, combine=combine)), dask.delayed(reduce)
+        results = [run(*chunk) for chunk in self._chunks]
+        while len(results) > 1:
+            results = [gather(combine, results[i : i + FAN_IN]) for i in range(0, len(results), FAN_IN)]
+        total = results[0].compute()
+        self._progress.advance(self.n)
+        return total
+
+    def whole(self) -> Block:
+        return self.take(np.arange(self.n))

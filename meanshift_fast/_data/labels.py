@@ -1,0 +1,53 @@
+"""Column labels: read from data frames, matched between arguments, and put back on results."""
+
+import sys
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._types import Array, Labelled
+
+
+def is_pandas(value: object) -> bool:
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and isinstance(value, pandas.Series | pandas.DataFrame)
+
+
+@dataclass(frozen=True)
+class Labels:
+    """Names along one axis: a pandas index, which results carry too; a list, only for matching; or None."""
+
+    names: Any = None
+
+    @classmethod
+    def of_columns(cls, table: Any) -> "Labels":
+        if hasattr(table, "columns"):
+            return cls(table.columns if is_pandas(table) else list(table.columns))
+        return cls(table.to_frame().columns if is_pandas(table) else None)
+
+    @classmethod
+    def of_index(cls, table: Any) -> "Labels":
+        return cls(table.index if is_pandas(table) else None)
+
+    def positions_in(self, other: "Labels", argument: str) -> slice | list[int]:
+        """The index that puts the other's entries in our order. Without names on both sides, order is position."""
+        if self.names is None or other.names is None or list(self.names) == list(other.names):
+            return slice(None)
+        position = {name: i for i, name in enumerate(other.names)}
+        if not len(position) == len(other.names) == len(self.names) or set(position) != set(self.names):
+            raise ValueError(
+                f"the labels of {argument}, {list(other.names)}, do not match the columns {list(self.names)} "
+                "one to one; rename them, or pass a plain array to match by position"
+            )
+        return [position[name] for name in self.names]
+
+    def attach(self, values: Array, columns: "Labels | None" = None) -> Labelled:
+        """The values with these names on their first axis, and ``columns`` on a second."""
+        if self.names is None or isinstance(self.names, list):
+            return values
+        import pandas
+
+        if np.ndim(values) == 1:
+            return pandas.Series(values, index=self.names)
+        return pandas.DataFrame(values, index=self.names, columns=(columns or self).names)

@@ -1,0 +1,123 @@
+"""The one way in which stages reach the data: run a task on each block of rows, and combine the results in order."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from functools import reduce
+from typing import Any, TypeVar
+
+import numpy as np
+
+from .._types import Array, Block, Indices
+from .progress import Progress
+from .threads import map_in_order
+
+T = TypeVar("T")
+
+# A block's values fit the last-level cache, and its arithmetic outweighs the Python call that starts it.
+BLOCK_VALUES = 2**19
+# Each per-row temporary then fits the L2 cache.
+MAX_BLOCK_ROWS = 2**16
+# A block must do more work than it takes to add its d by d result to the total.
+MIN_BLOCK_ROWS = 2**11
+# Blocks of wider rows shrink again, to bound their memory and the wait after Ctrl-C.
+MAX_BLOCK_VALUES = 2**21
+
+
+def add(left: Any, right: Any) -> Any:
+    """The sum of two results, or of two tuples of results entry by entry."""
+    return tuple(map(add, left, right)) if isinstance(left, tuple) else left + right
+
+
+class Rows(ABC):
+    """The usable rows of a table. Rows with missing values are already left out of n and of every block."""
+
+    n: int
+    d: int
+    n_omitted: int
+
+    @abstractmethod
+    def fold(self, task: Callable[[Block, int], T], combine: Callable[[T, T], T] = add) -> T:
+        """Combine task(block, index of its first row) over all blocks."""
+
+    @abstractmethod
+    def whole(self) -> Block:
+        """All rows as one array, without a copy where possible."""
+
+    def sum(self, task: Callable[[Block], T]) -> T:
+        return self.fold(lambda block, _: task(block))
+
+    def take(self, indices: Indices) -> Array:
+        """The rows at the sorted indices."""
+
+        def pick(block: Block, start: int) -> list[Block]:
+            first, last = np.searchsorted(indices, (start, start + len(block)))
+            return [block[indices[first:last] - start]]
+
+        return np.concatenate(self.fold(pick), dtype=float)
+
+    def sample(self, size: int, rng: np.random.Generator) -> Array:
+        """At most ``size`` rows, drawn without replacement."""
+        return self.take(np.arange(self.n) if self.n <= size else np.sort(rng.choice(self.n, size, replace=False)))
+
+
+def as_block(values: Block) -> Block:
+    return np.require(values, np.float32 if values.dtype == np.float32 else np.float64, "A")
+
+
+def missing_value_error(row: int, column: object, value: float) -> ValueError:
+    return ValueError(
+        f"the data have a missing or infinite value ({value}) at row {row}, column {column!r}; "
+        'remove it, or pass nan_policy="omit" where that is an option'
+    )
+
+
+class ArrayRows(Rows):
+    """Rows of an array or a memory map, in blocks whose bounds do not depend on the number of workers."""
+
+    def __init__(self, values: Block, workers: int = 1, progress: Progress | None = None) -> None:
+        self.n, self.d = values.shape
+        self.n_omitted = 0
+        self._values, self._workers, self._progress = values, workers, progress or Progress()
+        size = min(max(BLOCK_VALUES // self.d, MIN_BLOCK_ROWS), MAX_BLOCK_ROWS, max(MAX_BLOCK_VALUES // self.d, 1))
+        self._block_rows = size
+        self._starts = np.minimum(np.arange(0, self.n + size, size), self.n)
+        self._unchecked_columns: Sequence[object] | None = None
+
+    def refuse_missing(self, columns: Sequence[object]) -> None:
+        """Make the next pass raise at a missing value; it has each block in the cache anyway."""
+        self._unchecked_columns = columns
+
+    def omit_missing(self) -> None:
+        counts = list(self._each(lambda index: np.isfinite(self._raw(index)).all(axis=1).sum()))
+        self._starts = np.cumsum([0, *counts])
+        self.n = int(self._starts[-1])
+        self.n_omitted = len(self._values) - self.n
+
+    def fold(self, task: Callable[[Block, int], T], combine: Callable[[T, T], T] = add) -> T:
+        total = reduce(combine, self._each(lambda index: task(self._block(index), int(self._starts[index]))))
+        self._unchecked_columns = None
+        return total
+
+    def whole(self) -> Block:
+        if self.n_omitted:
+            return self.take(np.arange(self.n))
+        self.sum(len)  # checks for missing values
+        return self._values
+
+    def _each(self, task: Callable[[int], T]) -> Iterator[T]:
+        self._progress.start_pass(len(self._values))
+        for result in map_in_order(task, range(len(self._starts) - 1), self._workers):
+            self._progress.advance(self._block_rows)
+            yield result
+
+    def _raw(self, index: int) -> Block:
+        return as_block(self._values[index * self._block_rows : (index + 1) * self._block_rows])
+
+    def _block(self, index: int) -> Block:
+        block = self._raw(index)
+        if self._unchecked_columns is not None and not np.isfinite(block).all():
+            row, column = np.argwhere(~np.isfinite(block))[0]
+            raise missing_value_error(self._starts[index] + row, self._unchecked_columns[column], block[row, column])
+        if len(block) > self._starts[index + 1] - self._starts[index]:
+            return block[np.isfinite(block).all(axis=1)]
+        return block

@@ -1,0 +1,80 @@
+"""Threads of our own over one BLAS thread, which makes results the same for any number of workers."""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
+from typing import Any, TypeVar
+
+import scipy.linalg  # noqa: F401  (its BLAS must be loaded before the controller looks for it)
+from threadpoolctl import ThreadpoolController
+
+T = TypeVar("T")
+
+# Tasks queued for each worker: enough to keep it busy, few enough to bound memory and the wait after Ctrl-C.
+TASKS_IN_FLIGHT = 3
+
+
+def available_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def map_in_order(task: Callable[[int], T], items: Sequence[int], workers: int) -> Iterator[T]:
+    """The task's results in order. The pool lives for one call, because a lasting one would not survive ``fork``."""
+    if workers == 1 or len(items) == 1:
+        yield from map(task, items)
+        return
+    pool = ThreadPoolExecutor(workers)
+    pending: deque[Future[T]] = deque()
+    try:
+        for item in items:
+            pending.append(pool.submit(task, item))
+            if len(pending) > TASKS_IN_FLIGHT * workers:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+@cache
+def _controller() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+class _SingleBlasThread:
+    """A context that holds BLAS to one thread. The setting is process-wide, so overlapping users are counted."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._users: list[int] = []
+        self._limits: Any = None
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:
+                self._limits = _controller().limit(limits=1, user_api="blas")
+            self._users.append(threading.get_ident())
+
+    def __exit__(self, *exception: object) -> None:
+        with self._lock:
+            self._users.remove(threading.get_ident())
+            self._restore_if_unused()
+
+    def _restore_if_unused(self) -> None:
+        if not self._users and self._limits is not None:
+            self._limits.restore_original_limits()
+            self._limits = None
+
+    def forget_other_threads(self) -> None:
+        """Only the forking thread lives on in a child process."""
+        self._lock = threading.Lock()
+        self._users = [user for user in self._users if user == threading.get_ident()]
+        self._restore_if_unused()
+
+
+single_blas_thread = _SingleBlasThread()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=single_blas_thread.forget_other_threads)

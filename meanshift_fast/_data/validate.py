@@ -1,0 +1,220 @@
+"""Every check of user input. Nothing here changes what it is given."""
+
+import numbers
+import sys
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.linalg import eigvalsh
+
+from .._types import Array, Block
+from .labels import Labels, is_pandas
+from .progress import Progress
+from .rows import ArrayRows, Rows
+from .threads import available_cores
+
+# The largest square matrix that a fit will form: 2 GiB, and minutes for its eigenvectors.
+MAX_MATRIX_ORDER = 2**14
+# Asymmetry and negative eigenvalues up to this, relative to the variances, are rounding (float32's included).
+COVARIANCE_ROUNDING = 1e-6
+
+
+@dataclass(frozen=True)
+class Table:
+    """Real values, rows by features, in a NumPy or Dask array."""
+
+    values: Any
+    labels: Labels
+    is_vector: bool
+
+    @property
+    def column_names(self) -> Sequence[object]:
+        return range(self.values.shape[1]) if self.labels.names is None else list(self.labels.names)
+
+    def select(self, columns: Sequence[int]) -> "Table":
+        which = slice(columns[0], columns[0] + 1) if len(columns) == 1 else list(columns)
+        return Table(self.values[:, which], Labels([self.column_names[j] for j in columns]), False)
+
+    def rows(self, nan_policy: str = "raise", workers: int | None = None, progress: Progress | None = None) -> Rows:
+        omit = choice("nan_policy", nan_policy, ("raise", "omit")) == "omit"
+        workers = available_cores() if workers is None else count("workers", workers)
+        rows: Rows
+        if isinstance(self.values, np.ndarray):
+            rows = ArrayRows(self.values, workers, progress)
+            if omit:
+                rows.omit_missing()
+            else:
+                rows.refuse_missing(self.column_names)
+        else:
+            from .dask_rows import DaskRows
+
+            rows = DaskRows(self.values, self.column_names, omit, progress or Progress())
+        if rows.n == 0:
+            raise ValueError(f"no rows are left: each has a missing value in columns {list(self.column_names)[:10]}")
+        return rows
+
+
+def table(data: Any, argument: str = "X") -> Table:
+    if hasattr(data, "nnz"):
+        raise TypeError(f"{argument} is a sparse matrix, which centring would fill in; pass {argument}.toarray()")
+    labels = Labels.of_columns(data)
+    dask_array = sys.modules.get("dask.array")
+    if hasattr(data, "columns") and len({str(dtype) for dtype in getattr(data, "dtypes", ())}) > 1:
+        columns = [data.iloc[:, j] if is_pandas(data) else data[name] for j, name in enumerate(labels.names)]
+        values = np.empty(data.shape, order="F")
+        for j, name in enumerate(labels.names):
+            values[:, j] = _real_column(np.asarray(columns[j]), argument, name)
+    elif dask_array is not None and isinstance(data, dask_array.Array):
+        values = data
+    elif np.ma.is_masked(data):
+        values = np.where(np.ma.getmaskarray(data), np.nan, table(np.ma.getdata(data)).values.reshape(data.shape))
+    else:
+        values = _array(data, argument)
+
+    if values.ndim not in (1, 2):
+        raise ValueError(
+            f"{argument} has {values.ndim} dimensions (shape {values.shape}); reshape it to rows by features"
+        )
+    if 0 in values.shape:
+        raise ValueError(f"{argument} has no {'columns' if values.shape[0] else 'rows'} (shape {values.shape})")
+    result = Table(values[:, None] if values.ndim == 1 else values, labels, values.ndim == 1)
+    if values.dtype.kind in "biuf":
+        return result
+    converted = [_real_column(result.values[:, j], argument, name) for j, name in enumerate(result.column_names)]
+    return Table(np.array(converted).T, labels, result.is_vector)
+
+
+def _array(data: Any, argument: str) -> Block:
+    try:
+        values = np.asarray(data)
+    except ValueError as error:
+        raise ValueError(f"{argument} is not rectangular; give every row the same length") from error
+    # NumPy turns all of a list into text if one entry is, which would hide the column at fault.
+    return np.asarray(data, dtype=object) if values.dtype.kind == "U" else values
+
+
+def _real_column(column: Block, argument: str, name: object) -> Block:
+    if column.dtype.kind in "biuf":
+        return column
+    found = str(column.dtype)
+    if column.dtype.kind == "O":
+        absent = (type(None), type(getattr(sys.modules.get("pandas"), "NA", None)))
+        strangers = [
+            kind.__name__
+            for kind in set(map(type, column))
+            if not issubclass(kind, (numbers.Number, np.bool_, *absent))
+            or issubclass(kind, complex | np.complexfloating | np.timedelta64)
+        ]
+        if not strangers:
+            return np.array([np.nan if isinstance(value, absent) else float(value) for value in column])
+        found = min(strangers)
+    advice = "split it into real and imaginary parts" if "complex" in found else "drop it, or convert it to numbers"
+    raise ValueError(f"column {name!r} of {argument} holds {found} values, not real numbers; {advice}")
+
+
+def new_rows(data: Any, labels: Labels, d: int, argument: str = "X") -> Table:
+    """Rows to score against a fit, with their columns in the fit's order. A vector of d > 1 values is one row."""
+    given = table(data, argument)
+    values, names = given.values, given.labels
+    if given.is_vector:
+        values, names = (values.T, Labels.of_index(data)) if d > 1 else (values, Labels())
+    if values.shape[1] != d:
+        raise ValueError(f"{argument} has {values.shape[1]} columns, where {d} are expected")
+    return Table(values[:, labels.positions_in(names, argument)], labels, given.is_vector)
+
+
+def _finite_array(value: Any, argument: str) -> Array:
+    values = np.asarray(value)
+    if values.ndim in (1, 2) and values.size:
+        values = np.asarray(table(value, argument).values).reshape(values.shape)
+    if values.dtype.kind not in "biuf" or not np.isfinite(values).all():
+        raise ValueError(f"{argument} must hold finite real numbers, not {value!r}")
+    return values.astype(float)
+
+
+def vector(value: Any, argument: str, labels: Labels, d: int) -> Array:
+    """One number for each column, from a number or a vector."""
+    values = _finite_array(value, argument)
+    if values.shape not in ((), (d,)):
+        raise ValueError(f"{argument} must be a number or {d} numbers, but has shape {values.shape}")
+    return np.broadcast_to(values, d)[labels.positions_in(Labels.of_index(value), argument)].copy()
+
+
+def scales(value: Any, labels: Labels, d: int) -> Array:
+    values = vector(value, "scale", labels, d)
+    if not (values > 0).all():
+        raise ValueError(f"scale must be positive, not {value!r}")
+    return values
+
+
+def directions(value: Any, labels: Labels, d: int) -> Array:
+    values = _finite_array(new_rows(value, labels, d, "directions").values, "directions")
+    if not values.any(axis=1).all():
+        raise ValueError(f"row {values.any(axis=1).argmin()} of directions is zero")
+    return np.ascontiguousarray(values)
+
+
+def covariance(cov: Any, labels: Labels, d: int) -> Array:
+    """A vector of variances or, if it has entries off the diagonal, a symmetric positive semidefinite matrix."""
+    if hasattr(cov, "whiten"):  # scipy.stats.Covariance
+        cov = cov.covariance
+    values = _finite_array(cov, "cov")
+    if values.shape not in ((), (d,), (d, d)):
+        raise ValueError(f"cov must be a number, {d} variances or a {d} by {d} matrix, but has shape {values.shape}")
+    if values.ndim == 2:
+        across = Labels.of_columns(cov)
+        order = across if labels.names is None else labels
+        down = Labels.of_index(cov) if is_pandas(cov) else across
+        values = values[order.positions_in(down, "cov")][:, order.positions_in(across, "cov")]
+    variances = values.diagonal().copy() if values.ndim == 2 else vector(cov, "cov", labels, d)
+    if variances.min() < 0:
+        raise ValueError(f"cov has a negative variance, and so a negative eigenvalue: {variances.min():g}")
+    if values.ndim < 2 or np.count_nonzero(values) == np.count_nonzero(variances):
+        return variances
+
+    deviations = np.sqrt(np.where(variances > 0, variances, variances.max() or 1))
+    correlation = values / deviations / deviations[:, None]
+    asymmetry = np.abs(correlation - correlation.T)
+    if asymmetry.max() > COVARIANCE_ROUNDING:
+        i, j = np.unravel_index(asymmetry.argmax(), asymmetry.shape)
+        raise ValueError(f"cov is not symmetric: entry ({i}, {j}) is {values[i, j]:g} and its mirror {values[j, i]:g}")
+    matrix_order(d)
+    spectrum = eigvalsh(correlation)
+    if spectrum[0] < -COVARIANCE_ROUNDING * spectrum[-1]:
+        raise ValueError(f"cov has a negative eigenvalue: {eigvalsh(values)[0]:g}")
+    return (values + values.T) / 2
+
+
+def matrix_order(order: int) -> None:
+    if order > MAX_MATRIX_ORDER:
+        raise ValueError(
+            f"this needs a {order} by {order} matrix of {8 * order**2 / 2**30:.1f} GiB, and the limit is "
+            f"{MAX_MATRIX_ORDER} by {MAX_MATRIX_ORDER}; use fewer columns"
+        )
+
+
+def choice(argument: str, value: Any, allowed: Collection[Any]) -> Any:
+    if np.ndim(value) or value not in allowed:
+        raise ValueError(f"{argument} must be one of {', '.join(map(repr, allowed))}, not {value!r}")
+    return value
+
+
+def count(argument: str, value: Any) -> int:
+    if not isinstance(value, numbers.Integral) or int(value) < 1:
+        raise ValueError(f"{argument} must be a positive integer, not {value!r}")
+    return int(value)
+
+
+def number(argument: str, value: Any, low: float = 0, high: float = np.inf, *, may_equal_low: bool = False) -> float:
+    if not isinstance(value, numbers.Real) or not (low < float(value) < high or (may_equal_low and value == low)):
+        raise ValueError(f"{argument} must be a number in {'[' if may_equal_low else '('}{low}, {high}), not {value!r}")
+    return float(value)
+
+
+def generator(rng: Any) -> np.random.Generator:
+    try:
+        return np.random.default_rng(rng)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"rng must be a seed or a NumPy generator, not {rng!r}") from error

@@ -1,0 +1,75 @@
+"""The choice among the fits: by the covariance, the shape of the data and the method."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from ._data import validate
+from ._data.frame import Covariance
+from ._data.rows import Rows
+from ._errors import CovarianceContradictedError
+from ._fit import Fit
+from ._identical import fit_identical
+from ._known import fit_known
+from ._spectral.paper import PaperSchedule
+from ._spectral.warm_start import SAMPLE_ROWS
+from ._types import Array
+from ._unknown.full import ROWS_PER_COLUMN, fit_full
+from ._unknown.regularised import fit_regularised
+
+# The first sample has at most about this many values, and at least this many rows.
+SAMPLE_VALUES = 2**21
+LEAST_SAMPLE_ROWS = 128
+
+
+def estimate(
+    rows: Rows,
+    cov: Array | None,
+    rng: np.random.Generator,
+    method: str = "refined",
+    schedule: PaperSchedule | None = None,
+    refit_cov: bool = True,
+) -> Fit:
+    validate.matrix_order(min(rows.n, rows.d))
+    sample = rows.sample(max(min(SAMPLE_ROWS, SAMPLE_VALUES // rows.d), LEAST_SAMPLE_ROWS), rng)
+    identical = fit_identical(rows, sample, rng)
+    if cov is None:
+        return identical or _fit_unknown(rows, sample, method, schedule, rng)
+    if identical and (rows.n == 1 or not cov.any()):
+        deviations = np.sqrt(cov if cov.ndim == 1 else cov.diagonal())
+        error = Covariance(np.ones(rows.d), deviations**2, identical.subspace, np.empty((0, 0)))
+        return replace(identical, error=error, cov=None, doubt=None)
+
+    try:
+        if identical:
+            raise CovarianceContradictedError(0.0)
+        return fit_known(rows, sample, cov, method, schedule, rng)
+    except CovarianceContradictedError as contradiction:
+        ratio = math.sqrt(contradiction.variance_ratio)
+    seen = f"the data contradict cov: their standard deviation is {ratio:.3g} times its own where they differ most"
+    given = f"cov has scale {_typical(np.sqrt(cov if cov.ndim == 1 else cov.diagonal())):.3g}"
+    if not refit_cov:
+        raise ValueError(f"{seen} ({given}); correct it, or pass refit_cov=True or cov=None to estimate it")
+    fit = identical or _fit_unknown(rows, sample, method, schedule, rng)
+    assert fit.cov is not None
+    scales = f"{given}, the data {_typical(fit.cov.deviations()):.3g}"
+    return replace(fit, doubt=f"{seen} ({scales}); refitted with an estimated covariance. {fit.doubt or ''}".strip())
+
+
+def _typical(deviations: Array) -> float:
+    return float(np.median(deviations))
+
+
+def _fit_unknown(
+    rows: Rows, sample: Array, method: str, schedule: PaperSchedule | None, rng: np.random.Generator
+) -> Fit:
+    if rows.n < ROWS_PER_COLUMN * rows.d:
+        return fit_regularised(rows, rng)
+    fit = fit_full(rows, rng)
+    if method == "refined" or fit.doubt or fit.cov is None:
+        return fit
+    try:
+        return replace(fit_known(rows, sample, fit.cov.dense(), method, schedule, rng), cov=fit.cov)
+    except CovarianceContradictedError:
+        return replace(fit, doubt="no one covariance suits the spectral method; returned the refined estimate")

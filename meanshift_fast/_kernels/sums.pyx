@@ -1,0 +1,91 @@
+"""Projections and weighted sums of whitened rows u = frame(x)."""
+
+from libc.string cimport memcpy, memset
+
+from meanshift_fast._kernels.tiles cimport Tiles
+
+import numpy as np
+
+
+def project(block, frame, const double[:, ::1] basis):
+    """(basis @ u as a (k, n) array, |u|^2). With no basis, the coordinates of u themselves."""
+    cdef Tiles tiles = Tiles(block, frame)
+    cdef bint rotate = basis is not None
+    cdef Py_ssize_t j, k = basis.shape[0] if rotate else tiles.rank
+    if rotate and basis.shape[1] != tiles.rank:
+        raise ValueError("the basis does not fit the frame")
+    coordinates, squared_norms = np.empty((k, tiles.n)), np.empty(tiles.n)
+    cdef double[:, ::1] out = coordinates, scratch = tiles.buffer(k if rotate else 1)
+    cdef double[::1] norms = squared_norms
+    cdef double* source = &scratch[0, 0] if rotate else tiles.values
+    with nogil:
+        while tiles.advance():
+            tiles.norms(&scratch[0, 0])
+            memcpy(&norms[tiles.start], &scratch[0, 0], tiles.size * sizeof(double))
+            if rotate and k:
+                tiles.transform(&basis[0, 0], k, tiles.rank, tiles.values, source)
+            for j in range(k):
+                memcpy(&out[j, tiles.start], source + j * tiles.ld, tiles.size * sizeof(double))
+    return coordinates, squared_norms
+
+
+def split(block, frame, const double[:, ::1] basis, double low, double high):
+    """(y = basis @ u, rest = |u|^2 - |y|^2, 1) for rows with low <= |u|^2 <= high, and zeros for the others."""
+    coordinates, norms = project(block, frame, basis)
+    flags = np.empty(len(norms))
+    cdef double[:, ::1] y = coordinates
+    cdef double[::1] rest = norms, inside = flags
+    cdef Py_ssize_t i, j
+    cdef double has_rest = y.shape[0] < frame.dof  # otherwise the difference is only rounding
+    with nogil:
+        for i in range(rest.shape[0]):
+            inside[i] = (rest[i] >= low) & (rest[i] <= high)
+            rest[i] *= inside[i] * has_rest
+        for j in range(y.shape[0]):
+            for i in range(rest.shape[0]):
+                y[j, i] *= inside[i]
+                rest[i] = max(rest[i] - y[j, i] * y[j, i], 0.0)
+    return coordinates, norms, flags
+
+
+def reweighted_sums(block, frame, double rate, double offset, double low, double high, bint second_order):
+    """Sums of w, w^2, w u and, if asked, the lower triangle of w u u'.
+
+    The weight is w = exp(offset - rate |u|^2) where low <= |u|^2 <= high, and zero elsewhere.
+    """
+    cdef Tiles tiles = Tiles(block, frame)
+    cdef Py_ssize_t order = tiles.rank if second_order else 0
+    first_sums, second_sums = np.zeros(tiles.rank), np.zeros((order, order))
+    cdef double[::1] first = first_sums, ones = np.ones(tiles.ld), scratch = np.empty(tiles.ld)
+    cdef double[:, ::1] second = second_sums
+    cdef double* weights = &scratch[0]
+    cdef double total = 0, total_squares = 0
+    with nogil:
+        while tiles.advance():
+            tiles.norms(weights)
+            tiles.math.decay(weights, rate, offset, low, high, tiles.width, weights)
+            memset(weights + tiles.size, 0, (tiles.width - tiles.size) * sizeof(double))
+            total += tiles.math.dot(weights, &ones[0], tiles.width)
+            total_squares += tiles.math.dot(weights, weights, tiles.width)
+            tiles.add_products(weights, 1, &first[0])
+            if second_order:
+                tiles.add_moment(weights, &second[0, 0])
+    return total, total_squares, first_sums, second_sums
+
+
+def weighted_sums(block, frame, const double[:, ::1] weights, bint second_order):
+    """The sum of w u for each row w of weights and, if asked, the lower triangle of w u u' for the first."""
+    cdef Tiles tiles = Tiles(block, frame)
+    cdef Py_ssize_t j, q = weights.shape[0], order = tiles.rank if second_order else 0
+    if q == 0 or weights.shape[1] != tiles.n:
+        raise ValueError("the weights do not fit the block")
+    first_sums, second_sums = np.zeros((q, tiles.rank)), np.zeros((order, order))
+    cdef double[:, ::1] first = first_sums, second = second_sums, scratch = tiles.buffer(q)
+    with nogil:
+        while tiles.advance():
+            for j in range(q):
+                tiles.fetch(&weights[j, 0], &scratch[j, 0])
+            tiles.add_products(&scratch[0, 0], q, &first[0, 0])
+            if second_order:
+                tiles.add_moment(&scratch[0, 0], &second[0, 0])
+    return first_sums, second_sums

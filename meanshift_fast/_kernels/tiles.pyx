@@ -1,0 +1,127 @@
+"""A cursor that whitens a block of rows, one cache-sized tile at a time.
+
+A tile is stored feature by feature, so loops run across rows and vectorise for any d. To BLAS, which is
+column-major, it is a (rows, features) matrix with leading dimension ``ld``. Padding rows are zero.
+"""
+
+from libc.string cimport memcpy, memset
+from scipy.linalg.cython_blas cimport dgemm, dsyrk
+
+from meanshift_fast._kernels.simd cimport active, padded
+
+import numpy as np
+
+cdef enum:
+    TILE_ROWS = 256  # deep enough for syrk to run at full speed, small enough for the L2 cache
+    TILE_VALUES = 1048576  # very wide rows get shorter tiles
+    CACHE_LINE = 8  # added to ld, so that features do not all map to the same cache sets
+    FEW_VECTORS = 3  # up to here, plain loops beat gemm, which packs its operands first
+    FEW_FEATURES = 12  # the same for syrk
+
+
+cdef class Tiles:
+    def __init__(self, block, frame):
+        cdef const double[:, :] doubles
+        cdef const float[:, :] floats
+        self.math = active()
+        self.block = block
+        self.n, self.d = block.shape
+        self.item_size = block.itemsize
+        self.row_stride, self.column_stride = (stride // block.itemsize for stride in block.strides)
+        if block.dtype == np.float32:
+            floats = block
+            self.load = self.math.load_float32
+            self.source = <const char*> &floats[0, 0] if block.size else NULL
+        else:
+            doubles = block
+            self.load = self.math.load_float64
+            self.source = <const char*> &doubles[0, 0] if block.size else NULL
+
+        self.center, self.gain, self.rank = frame.center, frame.gain, frame.rank
+        self.has_matrix = frame.matrix is not None
+        self.height = len(frame.matrix) if self.has_matrix else self.d
+        if self.has_matrix:
+            self.matrix = frame.matrix
+        if (
+            not self.d == self.center.shape[0] == self.gain.shape[0]
+            or (self.has_matrix and self.matrix.shape[1] != self.d)
+            or not 0 < self.rank <= self.height
+        ):
+            raise ValueError(f"the frame does not fit rows of {self.d} values")
+
+        self.capacity = padded(max(1, min(TILE_ROWS, TILE_VALUES // self.d, self.n)))
+        self.ld = self.capacity + CACHE_LINE
+        self.origin = np.zeros(self.height)
+        self.raw = self.buffer(self.d)
+        self.whitened = self.buffer(self.height) if self.has_matrix else self.raw
+        self.values = &self.whitened[0, 0]
+        self.start = self.size = 0
+
+    cdef object buffer(self, Py_ssize_t height):
+        return np.empty((max(height, 1), self.ld))
+
+    cdef bint advance(self) noexcept nogil:
+        """Load the next tile; false when the block is used up."""
+        cdef Py_ssize_t j
+        self.start += self.size
+        self.size = min(self.capacity, self.n - self.start)
+        if self.size == 0:
+            return False
+        self.width = padded(self.size)
+        self.load(self.source + self.start * self.row_stride * self.item_size, self.row_stride, self.column_stride,
+                  self.size, self.d, &self.center[0], &self.gain[0], &self.raw[0, 0], self.ld)
+        if self.size < self.width:
+            for j in range(self.d):
+                memset(&self.raw[j, self.size], 0, (self.width - self.size) * sizeof(double))
+        if self.has_matrix:
+            self.transform(&self.matrix[0, 0], self.height, self.d, &self.raw[0, 0], self.values)
+        return True
+
+    cdef void norms(self, double* out) noexcept nogil:
+        """Squared lengths, with the coordinates past ``rank`` that measure distance from a singular span."""
+        self.math.squared_distance(self.values, self.ld, self.height, &self.origin[0], self.width, out)
+
+    cdef void fetch(self, const double* per_row, double* out) noexcept nogil:
+        """This tile's part of an array with one value for each row of the block."""
+        memcpy(out, per_row + self.start, self.size * sizeof(double))
+        memset(out + self.size, 0, (self.width - self.size) * sizeof(double))
+
+    cdef void transform(self, const double* matrix, Py_ssize_t q, Py_ssize_t k, const double* tile,
+                        double* out) noexcept nogil:
+        """out = matrix @ tile, for a C-ordered q by k matrix."""
+        cdef int rows = self.width, columns = q, depth = k, ld = self.ld
+        cdef double one = 1, zero = 0
+        cdef Py_ssize_t j
+        if q <= FEW_VECTORS:
+            for j in range(q):
+                self.math.combine(tile, self.ld, k, matrix + j * k, 0, self.width, out + j * self.ld)
+        else:
+            dgemm("N", "N", &rows, &columns, &depth, &one, <double*> tile, &ld, <double*> matrix, &depth, &zero,
+                  out, &ld)
+
+    cdef void add_products(self, const double* weights, Py_ssize_t q, double* out) noexcept nogil:
+        """out[j] += sum_i weights[j, i] * row_i, for a C-ordered q by rank matrix."""
+        cdef int rank = self.rank, columns = q, depth = self.width, ld = self.ld
+        cdef double one = 1
+        cdef Py_ssize_t j, a
+        if q <= FEW_VECTORS:
+            for j in range(q):
+                for a in range(rank):
+                    out[j * self.rank + a] += self.math.dot(weights + j * self.ld, self.values + a * self.ld, depth)
+        else:
+            dgemm("T", "N", &rank, &columns, &depth, &one, self.values, &ld, <double*> weights, &ld, &one, out, &rank)
+
+    cdef void add_moment(self, double* weights, double* out) noexcept nogil:
+        """Add sum_i weights[i] * row_i row_i' to the lower triangle of out. Overwrites the tile and the weights."""
+        cdef int rank = self.rank, depth = self.width, ld = self.ld
+        cdef double one = 1
+        cdef Py_ssize_t a, b
+        self.math.root(weights, depth, weights)
+        for a in range(rank):
+            self.math.multiply(self.values + a * self.ld, weights, depth, self.values + a * self.ld)
+        if rank <= FEW_FEATURES:
+            for a in range(rank):
+                for b in range(a + 1):
+                    out[a * rank + b] += self.math.dot(self.values + a * ld, self.values + b * ld, depth)
+        else:
+            dsyrk("U", "T", &rank, &depth, &one, self.values, &ld, &one, out, &rank)

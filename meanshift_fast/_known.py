@@ -1,0 +1,69 @@
+"""The fit for a given covariance."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ._data import validate
+from ._data.frame import EXACT_GAIN, Frame, gain_for
+from ._data.rows import ArrayRows, Rows
+from ._data.span import Span, column_slabs
+from ._errors import CovarianceContradictedError
+from ._fit import Fit
+from ._mixture.conclude import conclude
+from ._mixture.search import search
+from ._mixture.summary import summarise
+from ._mixture.verdict import no_majority
+from ._spectral.moment import shell
+from ._spectral.paper import PaperSchedule, paper_fit
+from ._spectral.pipeline import spectral_fit
+from ._spectral.reduce import Round, bandwidth, first_round, settle
+from ._spectral.warm_start import warm_start
+from ._types import Array
+from ._view import View, with_drift
+
+# The mixture works in at most this many eigenvectors. Shifts in others still show in the rest and the drift.
+MOST_DIRECTIONS = 12
+# The likelihood needs no help in suppressing outliers, so its round is this much flatter and sees farther ones.
+EXTRA_BANDWIDTH = 16.0
+
+
+def fit_known(
+    rows: Rows, sample: Array, cov: Array, method: str, schedule: PaperSchedule | None, rng: np.random.Generator
+) -> Fit:
+    """Raises CovarianceContradictedError if the data show ``cov`` to be wrong."""
+    if not cov.any():
+        raise CovarianceContradictedError(np.inf)
+    if rows.d <= rows.n or cov.ndim == 2 or schedule is not None:
+        validate.matrix_order(rows.d)
+        return _fit_whitened(rows, sample, Frame.whitening(sample[0], cov), method, schedule, rng)
+
+    validate.matrix_order(rows.n)
+    values = rows.whole()
+    center = np.concatenate([np.quantile(slab, 0.5, axis=0, method="lower") for _, slab in column_slabs(values)])
+    gain = gain_for(np.sqrt(cov))
+    span = Span(values, Frame.scaling(center, gain))
+    frame = Frame.identity(span.coordinates.shape[1], int((gain < EXACT_GAIN).sum()))
+    return _fit_whitened(ArrayRows(span.coordinates), span.coordinates, frame, method, None, rng).lifted(span)
+
+
+def _fit_whitened(
+    rows: Rows, sample: Array, frame: Frame, method: str, schedule: PaperSchedule | None, rng: np.random.Generator
+) -> Fit:
+    frame = settle(sample, warm_start(rows, sample, frame, rng))
+    if method == "refined":
+        return _refined_fit(rows, frame, rng)
+    fit = spectral_fit(rows, frame, rng) if schedule is None else paper_fit(rows, frame, schedule, rng)
+    seen = no_majority(1 - fit.contamination, rows.n)
+    return replace(fit, doubt=seen and f"{seen}; returned the centre of that group")
+
+
+def _refined_fit(rows: Rows, frame: Frame, rng: np.random.Generator) -> Fit:
+    rounds: tuple[Round, ...] = ()
+    if frame.dof == 1:
+        view = View(frame, np.ones((1, 1)), *shell(1, rows.n))
+    else:
+        view, spectrum = first_round(rows, frame, bandwidth(frame.dof, rows.n) + EXTRA_BANDWIDTH, MOST_DIRECTIONS)
+        view, rounds = with_drift(rows, view), (spectrum.round,)
+    problem = summarise(rows, view, int(rng.integers(2**32)))
+    return replace(conclude(rows, view, problem, search(problem, rng), rng), rounds=rounds)

@@ -1,0 +1,1 @@
+"""Refinement by likelihood, in the few directions where shifts show."""

@@ -1,0 +1,88 @@
+"""The answer when the model fails: set aside the groups well apart, and take the spatial median of the rest."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._data.frame import Frame, symmetric
+from .._data.rows import Rows
+from .._fit import Classifier
+from .._kernels.sums import weighted_sums
+from .._types import Array, Block, Mask
+from .model import SEPARATION, Mixture
+
+# Within this many standard deviations the median's pull fades to zero, so that ties cannot trap it.
+SOFTNESS = 0.3
+# The median is found on this many values, and then corrected by Newton steps on all rows.
+SAMPLE_VALUES = 2**21
+NEWTON_STEPS = 2
+WEISZFELD_STEPS = 200
+WEISZFELD_TOLERANCE = 1e-7
+
+
+def bulk_parts(mixture: Mixture, least_weight: float) -> Mask:
+    """The majority, and every part within reach of the parts gathered so far, by their joint covariance."""
+    members = np.arange(len(mixture)) == 0
+    while True:
+        weights = mixture.weights * members / (mixture.weights @ members)
+        gaps = mixture.means - weights @ mixture.means
+        cov = np.tensordot(weights, mixture.covs, 1) + gaps.T * weights @ gaps
+        reached = members | (np.einsum("ij,ji->i", gaps, np.linalg.solve(cov, gaps.T)) <= SEPARATION**2)
+        if (reached == members).all():
+            # Too small a bulk is only one group among several, and setting the others aside would be a guess.
+            held = mixture.weights @ members - mixture.weights[0] + mixture.share
+            return members if held >= 0.9 * least_weight else np.ones_like(members)
+        members = reached
+
+
+@dataclass(frozen=True)
+class Moments:
+    """Of whitened rows, weighted by their probability of being inliers."""
+
+    total: float
+    mean: Array
+    cov: Array
+
+    @classmethod
+    def of(cls, rows: Rows, frame: Frame, classifier: Classifier, second_order: bool) -> "Moments":
+        def sums(block: Block) -> tuple[float, Array, Array]:
+            weights = classifier(block)
+            return (weights.sum(), *weighted_sums(block, frame, weights[None], second_order))
+
+        total, first, second = rows.sum(sums)
+        mean = first[0] / total
+        if second_order:
+            second = (symmetric(second) - total * np.outer(mean, mean)) / max(total - 1, 1)
+        return cls(total, mean, second)
+
+
+def spatial_median(
+    rows: Rows, frame: Frame, classifier: Classifier, rng: np.random.Generator, softness: float = SOFTNESS
+) -> tuple[Frame, Array]:
+    """The frame centred on the minimiser of sum sqrt(softness² + |u|²), and its whitened sandwich covariance."""
+    sample = rows.sample(max(SAMPLE_VALUES // rows.d, 5 * rows.d), rng)
+    identity, members = Frame.identity(frame.rank), classifier(sample)
+    u, members = frame.whiten(sample[members > 0]), members[members > 0]
+    center = members @ u / members.sum()
+    for _ in range(WEISZFELD_STEPS):
+        pull = members / np.sqrt(softness**2 + identity.at(center).squared_norms(u))
+        center, previous = pull @ u / pull.sum(), center
+        if np.linalg.norm(center - previous) < WEISZFELD_TOLERANCE * softness:
+            break
+    frame = frame.moved(center)
+
+    def moment(weights: Array) -> Array:
+        return symmetric(weighted_sums(u, identity.at(center), weights[None], True)[1])
+
+    inverse = 1 / np.sqrt(softness**2 + identity.at(center).squared_norms(u))
+    scale_up = rows.n / len(sample)
+    bread = np.linalg.inv(members @ inverse * np.eye(frame.rank) - moment(members * inverse**3))
+    error = bread @ moment((members * inverse) ** 2) @ bread / scale_up
+
+    def gradient(block: Block) -> Array:
+        weights = classifier(block) / np.sqrt(softness**2 + frame.squared_norms(block))
+        return weighted_sums(block, frame, weights[None], False)[0][0]
+
+    for _ in range(NEWTON_STEPS if len(sample) < rows.n else 0):
+        frame = frame.moved(bread @ rows.sum(gradient) / scale_up)
+    return frame, error

@@ -1,0 +1,59 @@
+"""From a fitted mixture to the estimate: the majority's weighted mean, or the bulk's median if in doubt."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from .._data.frame import Covariance, Frame
+from .._data.rows import Rows
+from .._fit import Classifier, Fit
+from .._view import View
+from .bulk import Moments, bulk_parts, spatial_median
+from .model import Mixture, Problem
+from .stderr import mean_covariance
+from .verdict import doubt
+
+
+def conclude(rows: Rows, view: View, problem: Problem, mixture: Mixture, rng: np.random.Generator) -> Fit:
+    estimate_cov, frame = problem.least_cov is not None, view.frame
+    subspace = frame.displacements(view.basis[: view.k if len(mixture) > 1 else 0])
+    if seen := doubt(problem, mixture, rows.n, rng):
+        classifier = Classifier(view, mixture, bulk_parts(mixture, problem.least_weight))
+        return replace(bulk_fit(rows, classifier, estimate_cov, seen, rng), subspace=subspace)
+
+    classifier, modelled = Classifier(view, mixture), rows.n / 2 / problem.least_weight
+    if view.k == frame.dof == 1 and not estimate_cov:  # the cells hold exact sums, which saves a pass
+        moments = Moments(mixture.share * modelled, mixture.means[0] @ view.basis, mixture.covs[0])
+    else:
+        moments = Moments.of(rows, frame, classifier, estimate_cov)
+    along, across = mean_covariance(problem, mixture, modelled, rng)
+    return Fit(
+        mean=frame.point(moments.mean),
+        error=frame.covariance(along, view.basis, across),
+        contamination=1 - moments.total / rows.n,
+        classifier=classifier,
+        subspace=subspace,
+        cov=frame.covariance(moments.cov) if estimate_cov else None,
+    )
+
+
+def bulk_fit(rows: Rows, classifier: Classifier, estimate_cov: bool, seen: str, rng: np.random.Generator) -> Fit:
+    frame = classifier.view.frame
+    moments = Moments.of(rows, frame, classifier, estimate_cov)
+    cov: Covariance | None = None
+    if estimate_cov:
+        cov = frame.covariance(moments.cov)
+        scaled = replace(cov, gain=np.ones(rows.d)).dense()
+        own = Frame.whitening(frame.point(moments.mean), scaled, frame.gain)
+        frame = own if own.rank else frame
+    frame, error = spatial_median(rows, frame, classifier, rng)
+    kept = moments.total / rows.n
+    return Fit(
+        mean=frame.center,
+        error=frame.covariance(error),
+        contamination=1 - kept,
+        classifier=classifier,
+        subspace=np.empty((0, rows.d)),
+        cov=cov,
+        doubt=f"{seen}; returned the spatial median of the {kept:.1%} of rows that are not clearly apart",
+    )

@@ -1,0 +1,172 @@
+"""The mixture, the points that it is fitted to, and one call of the compiled optimiser."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from .._kernels.mixture import Likelihood
+from .._types import Array, Indices
+
+# Groups this many standard deviations apart exchange under 1% of their rows.
+SEPARATION = 5.0
+# A cloud beyond this distance cannot touch the majority, so it may be narrower without biasing the shared cov.
+REMOTE = 6.0
+# How much narrower, as a ratio of variances.
+REMOTE_FLOOR = 0.01
+
+
+@dataclass(frozen=True)
+class Points:
+    """Reduced rows: coordinates y (k by m), the squared length of p others, and how many rows each stands for."""
+
+    y: Array
+    rest: Array
+    count: Array
+    p: int
+
+    def __len__(self) -> int:
+        return len(self.count)
+
+    @property
+    def k(self) -> int:
+        return len(self.y)
+
+    @cached_property
+    def total(self) -> float:
+        return float(self.count.sum())
+
+    def take(self, indices: Indices) -> "Points":
+        return Points(self.y.take(indices, axis=1), self.rest[indices], self.count[indices], self.p)
+
+    def thinned(self, size: int, rng: np.random.Generator) -> "Points":
+        return self if len(self) <= size else self.take(rng.choice(len(self), size, replace=False))
+
+    def moments(self, mass: Array) -> tuple[float, Array, Array]:
+        """(scale of the rest, mean, covariance) under these masses."""
+        share = mass / mass.sum()
+        mean = self.y @ share
+        centred = self.y - mean[:, None]
+        return (share @ self.rest / self.p if self.p else 1.0), mean, centred * share @ centred.T
+
+
+def part(weight: float, scale: float, mean: Array, cov: Array) -> Array:
+    """One part's parameters, in the kernel's layout."""
+    return np.concatenate([(weight, scale), mean, cov.ravel()])
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """Part j has y ~ N(means[j], covs[j]) and rest ~ scales[j] chi2(p). Part 0 is the majority.
+
+    An atom (floor 0) is a shifted copy of the majority. A cloud is wider by at least the factor ``floors[j]``.
+    """
+
+    parameters: Array
+    floors: Array
+    log_likelihood: float = -math.inf
+    # The majority's share of the posterior mass. It is below its weight when the bound on that weight holds it up.
+    share: float = 1.0
+
+    def __len__(self) -> int:
+        return len(self.floors)
+
+    @property
+    def k(self) -> int:
+        return math.isqrt(self.parameters.shape[1] - 2)
+
+    @property
+    def weights(self) -> Array:
+        return self.parameters[:, 0]
+
+    @property
+    def scales(self) -> Array:
+        return self.parameters[:, 1]
+
+    @property
+    def means(self) -> Array:
+        return self.parameters[:, 2 : 2 + self.k]
+
+    @property
+    def covs(self) -> Array:
+        return self.parameters[:, 2 + self.k :].reshape(len(self), self.k, self.k)
+
+    @cached_property
+    def distances(self) -> Array:
+        """Of each part from the majority, in the majority's standard deviations."""
+        gaps = self.means - self.means[0]
+        return np.sqrt(np.einsum("ij,ji->i", gaps, np.linalg.solve(self.covs[0], gaps.T)))
+
+    def posteriors(self, points: Points) -> tuple[Array, Array]:
+        """(count * P(part | point), parts by points; log densities, less the terms that all parts share)."""
+        return _likelihood(points, self.floors).posteriors(self.parameters)
+
+    def slopes(self, y: Array) -> Array:
+        """The gradient of each part's log density at each point: parts by k by points."""
+        return np.linalg.inv(self.covs) @ (self.means[:, :, None] - y)
+
+    def plus(self, parameters: Array, cloud: bool) -> "Mixture":
+        """With one more part; the others make room for its weight."""
+        combined = np.vstack([self.parameters, parameters])
+        combined[:-1, 0] *= 1 - parameters[0]
+        return Mixture(combined, np.append(self.floors, float(cloud)))
+
+    def without(self, j: int) -> "Mixture":
+        return Mixture(np.delete(self.parameters, j, axis=0), np.delete(self.floors, j))
+
+    def with_kind(self, j: int, cloud: bool) -> "Mixture":
+        floors = self.floors.copy()
+        floors[j] = cloud
+        return Mixture(self.parameters, floors)
+
+    def led_by(self, j: int) -> "Mixture":
+        """With the majority in part j's place, and the reverse."""
+        swapped = Mixture(self.parameters.copy(), self.floors)
+        swapped.means[[0, j]], swapped.weights[[0, j]] = self.means[[j, 0]], self.weights[[j, 0]]
+        return swapped
+
+
+def _likelihood(points: Points, floors: Array) -> Likelihood:
+    return Likelihood(points.y, points.rest, points.count, points.p, floors)
+
+
+@dataclass(frozen=True)
+class Effort:
+    """When the optimiser stops: at a gain in log-likelihood below the tolerance, or after so many EM steps."""
+
+    tolerance: float
+    steps: int
+
+
+# A standard error of any parameter is worth 0.5 in log-likelihood.
+EXACT = Effort(1e-7, 3000)
+CLOSE = Effort(3e-3, 300)
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Points, and the constraints on a mixture for them."""
+
+    points: Points
+    # The majority is half of all rows, which is more than half of those not set aside.
+    least_weight: float
+    # The bound below which an estimated covariance must not collapse. None holds the covariance fixed.
+    least_cov: Array | None = None
+
+    def on(self, points: Points) -> "Problem":
+        return replace(self, points=points)
+
+    def single(self) -> Mixture:
+        """The majority alone."""
+        start = part(1.0, 1.0, np.zeros(self.points.k), np.eye(self.points.k))
+        return self.fit(Mixture(start[None], np.zeros(1)), CLOSE)
+
+    def fit(self, start: Mixture, effort: Effort) -> Mixture:
+        floors = np.minimum(start.floors, 0)
+        if start.floors.any():
+            floors = np.where(start.distances > REMOTE, REMOTE_FLOOR, 1) * (start.floors > 0)
+        parameters, log_likelihood, share, _ = _likelihood(self.points, floors).fit(
+            start.parameters, self.least_weight, self.least_cov, effort.tolerance, effort.steps
+        )
+        return Mixture(parameters, floors, log_likelihood, share)

@@ -1,0 +1,104 @@
+"""Whether a fitted mixture can be believed."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import chdtr, chdtri, ndtri
+
+from .._errors import CovarianceContradictedError
+from .._spectral.reduce import VARIANCE_TOLERANCE
+from .model import CLOSE, SEPARATION, Mixture, Problem
+from .search import rivals, score, simplified
+from .summary import LEAST_VARIANCE
+
+# Checks run on at most this many points, which already show any failure large enough to matter.
+MOST_POINTS = 2**15
+# Twice the log-likelihood ratio by which the majority must beat an overlapping rival: about two standard errors.
+RIVAL_EVIDENCE = 4.0
+# A rival nearer than this, in standard deviations, is the same answer.
+SAME_ANSWER = 0.2
+# The same ratio at which a fit without a majority is believed: about three standard errors.
+MINORITY_EVIDENCE = 9.0
+# The chance of calling a right ``cov`` wrong, if the parts are right.
+FALSE_CONTRADICTION = 1e-4
+# The majority's characteristic function is compared with the Gaussian's here. Rounding shows only higher up.
+FREQUENCIES = np.array([1.0, 2.0, 3.0])
+# The two may differ by this many standard errors, plus a margin for departures too small to bias the mean.
+SHAPE_EVIDENCE = 3.5
+SHAPE_TOLERANCE = 0.04
+# The shape is judged on this many points.
+SHAPE_POINTS = 2**13
+# A counted majority must pass one half by this share, or by three standard errors if that is less.
+MAJORITY_MARGIN = 0.005
+
+
+def no_majority(share: float, n: int) -> str | None:
+    if share > 0.5 + min(MAJORITY_MARGIN, 1.5 / math.sqrt(n)):
+        return None
+    return f"no group holds a clear majority of the rows (the largest found holds {share:.1%})"
+
+
+def doubt(problem: Problem, mixture: Mixture, n: int, rng: np.random.Generator) -> str | None:
+    """What speaks against the mixture, if anything. Raises if a given covariance is at fault."""
+    if problem.points.k > 1 and len(problem.points) > MOST_POINTS:
+        problem = problem.on(problem.points.thinned(MOST_POINTS, rng))
+        mixture = problem.fit(mixture, CLOSE)
+    if problem.least_cov is None:
+        _check_given_covariance(problem, mixture)
+
+    if len(mixture) > 1 and mixture.share <= problem.least_weight:
+        unbound = replace(problem, least_weight=0.0).fit(mixture, CLOSE)
+        if 2 * (unbound.log_likelihood - mixture.log_likelihood) > MINORITY_EVIDENCE:
+            return no_majority(min(unbound.weights.max() / 2 / problem.least_weight, 0.5), n)
+    if (mixture.distances[1:] > SEPARATION).all() or (mixture.distances[rivals(mixture)] > SEPARATION).any():
+        if found := no_majority(mixture.share / 2 / problem.least_weight, n):
+            return found
+    for j in rivals(mixture):
+        if mixture.distances[j] <= SEPARATION and (gap := _rival_gap(problem, mixture, j)) > SAME_ANSWER:
+            return f"two overlapping groups, {gap:.1f} standard deviations apart, could each be the majority"
+    if _misshapen(problem, mixture, n, rng):
+        return "the central group of rows is not Gaussian"
+    return None
+
+
+def _rival_gap(problem: Problem, mixture: Mixture, j: int) -> float:
+    """How far the mean would move if part j were the majority, or zero if the data rule that out."""
+    rival = problem.fit(mixture.led_by(j), CLOSE)
+    if 2 * (mixture.log_likelihood - rival.log_likelihood) > RIVAL_EVIDENCE:
+        return 0.0
+    gap = rival.means[0] - mixture.means[0]
+    return math.sqrt(gap @ np.linalg.solve(mixture.covs[0], gap))
+
+
+def _check_given_covariance(problem: Problem, mixture: Mixture) -> None:
+    """The covariance is wrong if freeing it fits clearly better, or as well with clearly fewer parts."""
+    k, p, n = problem.points.k, problem.points.p, problem.points.total
+    freed = replace(problem, least_cov=VARIANCE_TOLERANCE * LEAST_VARIANCE**0.5 * np.eye(k))
+    if n < 2 * (k + len(mixture)):
+        return
+    refit = simplified(freed, freed.fit(mixture, CLOSE))
+    ratios = np.append(np.linalg.eigvalsh(refit.covs[0]), [refit.scales[0] * n / (n - 1)] if p else [])
+    worst = ratios[np.abs(np.log(ratios)).argmax()]
+    evidence = score(problem, mixture) - score(freed, refit)
+    # Near shifts mimic extra variance, so dropping the one part that stood for them proves nothing.
+    needed = chdtri(k * (k + 1) / 2 + (p > 0), FALSE_CONTRADICTION) + (len(refit) < len(mixture)) * (k + 1) * math.log(n)
+    if evidence > needed and abs(math.log(worst)) > math.log(VARIANCE_TOLERANCE):
+        raise CovarianceContradictedError(float(worst))
+
+
+def _misshapen(problem: Problem, mixture: Mixture, n: int, rng: np.random.Generator) -> bool:
+    """Whether the majority's rows fail to be Gaussian along an axis, or chi-square in the rest."""
+    points = problem.points if problem.points.k <= 1 else problem.points.thinned(SHAPE_POINTS, rng)
+    mass = mixture.posteriors(points)[0][0]
+    scores = (points.y - mixture.means[0][:, None]) / np.sqrt(mixture.covs[0].diagonal())[:, None]
+    if points.p:
+        scale = points.moments(mass)[0]
+        tail = 0.5 / points.total
+        normal = ndtri(np.clip(chdtr(points.p, points.rest / scale), tail, 1 - tail))
+        # Whitening by a covariance from the same rows evens out their lengths.
+        evened = 1 if problem.least_cov is None else math.sqrt(max(1 - points.p / n, tail))
+        scores = np.vstack([scores, normal / evened])
+    observed = np.exp(1j * FREQUENCIES[:, None, None] * scores) @ mass / mass.sum()
+    misfit = np.abs(observed - np.exp(-(FREQUENCIES[:, None] ** 2) / 2)).max()
+    return bool(misfit > SHAPE_EVIDENCE / math.sqrt(mass.sum()) + SHAPE_TOLERANCE)

@@ -1,0 +1,1 @@
+"""Estimating the covariance together with the mean."""

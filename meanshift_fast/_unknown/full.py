@@ -1,0 +1,80 @@
+"""The fit with a full estimated covariance."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+from scipy.linalg import eigvalsh
+
+from .._data.rows import ArrayRows, Rows
+from .._fit import Fit
+from .._mixture.conclude import conclude
+from .._mixture.model import CLOSE, Mixture, Problem
+from .._mixture.search import search
+from .._mixture.summary import summarise
+from .._spectral.reduce import Round, noise_edge
+from .._types import Array
+from .._view import View, with_drift
+from .pilot import Columns, pilot
+from .pursuit import EXTREME_STARTS, pursue
+from .tilt import tilted
+
+# With fewer rows a column than this, half of the rows cannot give a usable covariance.
+ROWS_PER_COLUMN = 5
+# Directions are searched for on a sample of about this many values, and this many rows at most.
+SAMPLE_VALUES = 2**21
+SAMPLE_ROWS = 2**16
+# Tilting stops at a gain in log-likelihood that is worth less than one standard error, or after so many steps.
+TILT_TOLERANCE = 0.3
+TILT_STEPS = 6
+# The majority's spread is never taken as less than this share of the total, when choosing cells.
+LEAST_SPREAD = 1e-3
+
+
+def fit_full(rows: Rows, rng: np.random.Generator) -> Fit:
+    sample = rows.sample(max(min(SAMPLE_VALUES // rows.d, SAMPLE_ROWS), 2 * ROWS_PER_COLUMN * rows.d), rng)
+    columns = Columns.of(sample)
+    frame, high = pilot(rows, sample, columns, rng)
+    u = frame.whiten(sample[frame.squared_norms(sample) <= high])
+    # The frame's first axes are the leading principal components, which a shift often is.
+    basis = pursue(u, np.eye(EXTREME_STARTS, frame.rank), rng)
+    spread = _narrowest_spread(u @ basis[0]) if len(basis) else 1.0
+    del u
+    sampled = ArrayRows(sample)
+    view = with_drift(sampled, View(frame, basis, 0.0, high))
+
+    seed = int(rng.integers(2**32))
+    steps = columns.resolution * frame.gain
+    rounding = np.diag(steps) if frame.matrix is None else frame.matrix[: frame.rank] * steps
+
+    def problem_for(rows: Rows, view: View) -> Problem:
+        blur = view.basis @ rounding
+        return summarise(rows, view, seed, spread, blur @ blur.T)
+
+    problem = problem_for(sampled, view)
+    mixture = search(problem, rng)
+    for stage in [sampled] if len(sample) == rows.n else [sampled, rows]:
+        searched = view
+        for _ in range(TILT_STEPS if len(mixture) > 1 and view.k and view.p else 0):
+            view, gain = tilted(stage, view, mixture)
+            problem = problem_for(stage, view)
+            mixture = problem.fit(mixture, CLOSE)
+            if gain < TILT_TOLERANCE:
+                break
+        if view is searched and stage is rows:
+            problem = problem_for(stage, view)
+        if view is not searched or stage is rows:
+            mixture = search(problem, rng, mixture)
+    return replace(conclude(rows, view, problem, mixture, rng), rounds=(_excess_spectrum(view, mixture, rows.n),))
+
+
+def _narrowest_spread(values: Array) -> float:
+    """The shortest interval with a quarter of the values, which is within a factor 2 of the majority's deviation."""
+    ordered, quarter = np.sort(values), max(len(values) // 4, 1)
+    return float(np.clip((ordered[quarter:] - ordered[:-quarter]).min(), LEAST_SPREAD, 1))
+
+
+def _excess_spectrum(view: View, mixture: Mixture, n: int) -> Round:
+    """The total covariance, which is the identity in the frame, relative to the majority's."""
+    variances = np.append(eigvalsh(mixture.covs[0]) if view.k else [], np.full(view.p, mixture.scales[0]))
+    return Round(view.frame.dof, math.inf, noise_edge(view.frame.dof, n) - 1, 1 / np.sort(variances) - 1)

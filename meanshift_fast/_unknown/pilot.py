@@ -1,0 +1,93 @@
+"""A first whitening that plainly far rows cannot spoil."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import chdtri, fdtri
+
+from .._data.frame import Frame, gain_for, symmetric
+from .._data.rows import Rows
+from .._kernels.sums import weighted_sums
+from .._spectral.warm_start import warm_start
+from .._types import Array, Block, Mask
+
+# The median absolute deviation of a standard normal.
+NORMAL_MAD = 0.6744897501960817
+CONCENTRATION_STEPS = 3
+# Rows are admitted again until fewer than this share change sides, or for this many steps.
+SETTLED_SHARE = 0.002
+GROWTH_STEPS = 8
+# The chance that any inlier of a data set passes the quantile in ``far_norm``.
+FAR_PROBABILITY = 1e-3
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Each column's median and robust scale, and the least spread that its rounding lets a fit claim."""
+
+    median: Array
+    scale: Array
+    resolution: Array
+
+    @classmethod
+    def of(cls, values: Block) -> "Columns":
+        ordered = np.array(values.T, dtype=float, order="C")
+        ordered.sort()
+        n = len(values)
+        median = ordered[:, (n - 1) // 2] / 2 + ordered[:, n // 2] / 2
+        # Halves, so that values near the largest float cannot overflow.
+        ordered /= 2
+        resolution = np.zeros(len(median))
+        for j in np.flatnonzero(np.count_nonzero(ordered[:, 1:] == ordered[:, :-1], axis=1) >= n / 2):
+            gaps = np.diff(np.unique(ordered[j]))
+            if len(gaps):
+                # A Gaussian half a step wide hides the grid. A nearly constant column has less spread than that.
+                differing = np.mean(ordered[j] != median[j] / 2)
+                resolution[j] = np.sort(gaps)[(len(gaps) - 1) // 2] * min(1, 2 * np.sqrt(differing))
+        ordered -= median[:, None] / 2
+        np.abs(ordered, out=ordered)
+        ordered.partition(n // 2)
+        scale = np.maximum(ordered[:, n // 2] / (NORMAL_MAD / 2), resolution)
+        return cls(median, scale, resolution)
+
+    def frame(self) -> Frame:
+        return Frame.scaling(self.median, gain_for(self.scale))
+
+
+def far_norm(dof: int, fitted: int, n: int) -> float:
+    """The |u|² past which a row is plainly far, when the covariance comes from ``fitted`` rows."""
+    spare, chance = max(fitted - dof, 1), FAR_PROBABILITY / n
+    predictive = dof * (fitted + 1) / spare / fdtri(spare, dof, chance)
+    return float(max(2 * chdtri(dof, chance), predictive))
+
+
+def pilot(
+    rows: Rows, sample: Array, columns: Columns, rng: np.random.Generator
+) -> tuple[Frame, float]:
+    """The frame that whitens the rows that are not plainly far, and the |u|² past which a row is."""
+    scaled = warm_start(rows, sample, columns.frame(), rng)
+    rounding = np.diag((columns.resolution * scaled.gain) ** 2)
+
+    def whitening(kept: Mask, floor: Array | float) -> Frame:
+        first, second = weighted_sums(sample, scaled, kept[None].astype(float), True)
+        total = kept.sum()
+        mean = first[0] / total
+        cov = (symmetric(second) - total * np.outer(mean, mean)) / (total - 1)
+        return Frame.whitening(scaled.point(mean), cov + floor, scaled.gain)
+
+    # Concentration: the covariance of the nearest half, whose scale is then set by the median distance.
+    half = len(sample) // 2
+    norms = scaled.squared_norms(sample)
+    for _ in range(CONCENTRATION_STEPS):
+        frame = whitening(norms <= np.partition(norms, half)[half], rounding)
+        norms = frame.squared_norms(sample)
+    inflation = max(np.partition(norms, half)[half] / chdtri(frame.dof, 0.5), 1)
+    kept = norms <= inflation * far_norm(frame.dof, half + 1, rows.n)
+
+    for _ in range(GROWTH_STEPS):
+        frame = whitening(kept, 0.0)
+        high = far_norm(frame.dof, int(kept.sum()), rows.n)
+        kept, previous = frame.squared_norms(sample) <= high, kept
+        if np.mean(kept != previous) < SETTLED_SHARE:
+            break
+    return frame, high

@@ -1,0 +1,120 @@
+"""Projection pursuit: after whitening by the total covariance, shifts show only as departures from the Gaussian.
+
+The index of a direction is the squared length of the mean of some smooth, bounded features of the projection.
+They are orthonormal under the Gaussian and orthogonal to 1, t and t². Unlike skewness or kurtosis alone, the
+index has no blind share of outliers, and it sees shifts on both sides.
+"""
+
+import math
+from functools import cache
+
+import numpy as np
+from scipy.linalg import eigh, null_space
+from scipy.special import chdtri, ndtr
+
+from .._data.frame import Frame, symmetric
+from .._kernels.bins import histograms, table_weighted_sums
+from .._kernels.sums import weighted_sums
+from .._types import Array
+
+MOST_DIRECTIONS = 8
+# Projections are binned on this grid, out to six standard deviations.
+STEP, NODES = 0.1, 121
+# The features are polynomials of this degree in Phi(t / SQUASH): enough to see three groups.
+DEGREE = 7
+SQUASH = 1.6
+# Starts from each end of the kurtosis spectrum, and from the leading principal components.
+EXTREME_STARTS = 2
+# If those find nothing, so many random starts are tried on so many rows, and halved every few steps.
+RANDOM_STARTS = 64
+RANDOM_ROWS = 2**14
+STEPS_PER_HALVING = 3
+POLISHING_STEPS = 4
+# Newton steps are capped at this angle, since far from a peak they are mostly noise.
+LONGEST_STEP = 0.8
+# On Gaussian rows, sqrt(n * index) at the best direction found stays below NOISE_FLOOR + NOISE_SLOPE * sqrt(d).
+NOISE_FLOOR, NOISE_SLOPE = 3.6, 1.25
+# Row lengths are mapped to a Gaussian's through this many quantiles.
+LENGTH_KNOTS = 12
+
+
+@cache
+def _features() -> tuple[Array, Array]:
+    """The features and their derivatives on the grid, each nodes by features."""
+    t = (np.arange(NODES) - NODES // 2) * STEP
+    root = np.exp(-(t**2) / 4)
+    root /= np.linalg.norm(root)
+    raw = np.polynomial.legendre.legvander(2 * ndtr(t / SQUASH) - 1, DEGREE)
+    orthonormal = np.linalg.qr(raw * root[:, None])[0]
+    moments = np.vander(t, 3).T * root @ orthonormal
+    features = orthonormal @ null_space(moments) / root[:, None]
+    return features, np.gradient(features, STEP, axis=0)
+
+
+def pursue(u: Array, hints: Array, rng: np.random.Generator) -> Array:
+    """Orthonormal directions, as rows, along which the whitened rows u are not Gaussian."""
+    n, d = u.shape
+    found, remaining = np.empty((0, d)), np.eye(d)
+    # The last two directions need no search: the mixture can afford to take them whole.
+    while d > 2 and len(remaining) > 1 and len(found) < MOST_DIRECTIONS:
+        x = _with_gaussian_lengths(u @ remaining.T)
+        threshold = (NOISE_FLOOR + NOISE_SLOPE * math.sqrt(len(remaining))) ** 2 / n
+        direction, index = _climb(x, np.vstack([_cumulant_starts(x), hints @ remaining.T]))
+        if index < threshold and not len(found):
+            subset = x[:: math.ceil(n / RANDOM_ROWS)]
+            start, _ = _climb(subset, rng.standard_normal((RANDOM_STARTS, len(remaining))))
+            direction, index = _climb(x, start[None])
+        if index < threshold:
+            return found
+        found = np.vstack([found, direction @ remaining])
+        remaining = null_space(direction[None]).T @ remaining
+    return np.vstack([found, remaining]) if len(remaining) <= 2 else found
+
+
+def _with_gaussian_lengths(x: Array) -> Array:
+    """Rows rescaled to chi-square lengths. Heavy tails that are the same all round then favour no direction."""
+    n, d = x.shape
+    lengths = np.sqrt(np.einsum("ij,ij->i", x, x))
+    knots = min(LENGTH_KNOTS, max(n // 50, 2))
+    levels = ndtr(np.linspace(-1, 1, knots) * math.sqrt(chdtri(1, min(20 / n, 0.5))))
+    observed = np.append(np.quantile(lengths, levels), lengths.max())
+    expected = np.sqrt(chdtri(d, np.append(1 - levels, 0.5 / n)))
+    mapped = np.interp(lengths, np.append(0, observed), np.append(0, expected))
+    return np.asfortranarray(x * (mapped / np.maximum(lengths, np.finfo(float).tiny))[:, None])
+
+
+def _cumulant_starts(x: Array) -> Array:
+    norms = np.einsum("ij,ij->i", x, x)
+    frame = Frame.identity(x.shape[1])
+    first, fourth = weighted_sums(x, frame, np.array([norms, np.ones(len(x))]), True)
+    second = weighted_sums(x, frame, np.ones((1, len(x))), True)[1]
+    vectors = eigh(symmetric(fourth - (x.shape[1] + 4) * second))[1].T
+    return np.vstack([first[0] - (x.shape[1] + 2) * first[1], vectors[:EXTREME_STARTS], vectors[-EXTREME_STARTS:]])
+
+
+def _climb(x: Array, starts: Array) -> tuple[Array, float]:
+    """The best direction reached by Newton steps from the starts, and its index. The weaker half drops out in turn."""
+    n, frame, (features, slopes) = len(x), Frame.identity(x.shape[1]), _features()
+    lengths = np.linalg.norm(starts, axis=1, keepdims=True)
+    trial = np.ascontiguousarray((starts / np.maximum(lengths, np.finfo(float).tiny))[lengths[:, 0] > 0])
+    best, indices, steps = trial.copy(), np.zeros(len(trial)), np.zeros_like(trial)
+    halvings = max(math.ceil(math.log2(len(trial))) - 1, 0)
+    for turn in range(1, halvings * STEPS_PER_HALVING + POLISHING_STEPS + 1):
+        shares = histograms(x, frame, trial, None, STEP, NODES, False) / n
+        coefficients = shares @ features
+        index = np.einsum("ij,ij->i", coefficients, coefficients)
+        # With g the fitted log density ratio, the gradient is E[g'(t) x], and the curvature about E[g'(t)²].
+        tables = coefficients @ slopes.T
+        gradient = table_weighted_sums(x, frame, trial, tables, STEP) / n
+        gradient -= trial * np.einsum("ij,ij->i", gradient, trial)[:, None]
+        curvature = np.einsum("ij,ij->i", shares, tables**2)
+        newton = gradient / (np.maximum(curvature, np.linalg.norm(gradient, axis=1) / LONGEST_STEP)[:, None] + 1e-300)
+        better = (index > indices)[:, None]
+        best, steps = np.where(better, trial, best), np.where(better, newton, steps / 2)
+        indices = np.maximum(index, indices)
+        if turn % STEPS_PER_HALVING == 0 and len(best) > 2:
+            order = np.argsort(-indices)[: (len(best) + 1) // 2]
+            best, steps, indices = best[order], steps[order], indices[order]
+        trial = best + steps
+        trial /= np.linalg.norm(trial, axis=1, keepdims=True)
+    return best[indices.argmax()], float(indices.max())

@@ -1,0 +1,102 @@
+"""A row as the later stages see it: a few coordinates y, and the squared length of the rest."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import chdtri
+
+from ._data.frame import Frame
+from ._data.rows import Rows
+from ._kernels.sums import split, weighted_sums
+from ._types import Array, Block
+
+# The chance of adding a drift direction to data that have none. It costs only time.
+DRIFT_FALSE_ALARM = 1e-3
+
+
+@dataclass(frozen=True)
+class LeaveOut:
+    """Takes each row's own pull out of its coordinates, along directions that were fitted to the same rows.
+
+    A row of normalised weight w = exp(offset - rate |u|²) inflates its projection on eigenvector j by the factor
+    1 + w pull[j]. It adds drift_pull * (rest - drift_center) * rest to its projection on a last, drift direction.
+    """
+
+    rate: float
+    offset: float
+    pull: Array
+    drift_pull: float = 0.0
+    drift_center: float = 0.0
+
+    def apply(self, y: Array, rest: Array) -> None:
+        k = len(self.pull)
+        norms = rest + np.einsum("ij,ij->j", y, y)
+        if len(y) > k:
+            unexplained = rest + y[k] ** 2
+            y[k] -= self.drift_pull * (unexplained - self.drift_center) * unexplained
+        y[:k] /= 1 + self.pull[:, None] * np.exp(np.minimum(self.offset - self.rate * norms, 0))
+        np.maximum(norms - np.einsum("ij,ij->j", y, y), 0, out=rest)
+
+
+@dataclass(frozen=True)
+class View:
+    """y = basis @ u for whitened rows u. Rows with |u|² outside [low, high] are set aside."""
+
+    frame: Frame
+    basis: Array
+    low: float
+    high: float
+    leave_out: LeaveOut | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "basis", np.array(self.basis, order="C"))  # as the kernels need it
+
+    @property
+    def k(self) -> int:
+        return len(self.basis)
+
+    @property
+    def p(self) -> int:
+        """The degrees of freedom of the rest."""
+        return self.frame.dof - self.k
+
+    def coordinates(self, block: Block) -> tuple[Array, Array, Array]:
+        """(y with a column for each row, rest, 1 for a row inside the shell); all zero for the other rows."""
+        y, rest, inside = split(block, self.frame, self.basis, self.low, self.high)
+        if self.leave_out is not None and self.k and self.p:
+            self.leave_out.apply(y, rest)
+        return y, rest, inside
+
+    def for_new_rows(self) -> "View":
+        """New rows had no pull on the directions, and one near the centre is no outlier."""
+        return replace(self, low=0.0, leave_out=None)
+
+    def across(self, vectors: Array) -> Array:
+        """The vectors' parts orthogonal to the basis."""
+        return vectors - vectors @ self.basis.T @ self.basis
+
+
+def with_drift(rows: Rows, view: View) -> View:
+    """The view, plus the direction in which the longer rows lean, if they do.
+
+    Many small groups, each too weak for the spectrum, still lengthen their rows, and only their common
+    direction can bias the mean. For inliers, (rest - p - 2) u has mean zero even if the centre is slightly off.
+    """
+    if view.k == view.frame.rank:
+        return view
+    center = view.p + 2
+
+    def sums(block: Block) -> tuple[Array, float]:
+        _, rest, inside = split(block, view.frame, view.basis, view.low, view.high)
+        excess = (rest - center) * inside
+        return weighted_sums(block, view.frame, excess[None], False)[0][0], excess**2 @ rest
+
+    drift, noise = rows.sum(sums)
+    drift = view.across(drift)
+    length = float(np.linalg.norm(drift))
+    # A weighted centre leans away from the longer rows, which amplifies noise and drift alike.
+    amplification = 1.0 if view.leave_out is None else 1 + 2 * view.leave_out.rate
+    if not (length / amplification) ** 2 > noise / view.p * chdtri(view.p, DRIFT_FALSE_ALARM):
+        return view
+    leave_out = view.leave_out and replace(view.leave_out, drift_pull=amplification / length, drift_center=center)
+    return replace(view, basis=np.vstack([view.basis, drift / length]), leave_out=leave_out)

@@ -1,0 +1,35 @@
+project(
+  'meanshift_fast',
+  'c', 'cython',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>=1.3',
+  default_options: ['buildtype=release', 'c_std=c11'],
+)
+
+cc = meson.get_compiler('c')
+py = import('python').find_installation(pure: false)
+
+subdir('src_c')
+
+checked = get_option('bounds_checks') ? 'True' : 'False'
+cython_args = ['-Xboundscheck=' + checked, '-Xinitializedcheck=' + checked, '-Xwraparound=False', '-Xcdivision=True']
+
+foreach name : ['simd', 'tiles', 'sums', 'bins', 'mixture']
+  py.extension_module(
+    name,
+    'meanshift_fast/_kernels' / name + '.pyx',
+    cython_args: cython_args,
+    dependencies: vector_math,
+    limited_api: '3.11',
+    subdir: 'meanshift_fast/_kernels',
+    install: true,
+  )
+endforeach
+
+install_subdir(
+  'meanshift_fast',
+  install_dir: py.get_install_dir(),
+  install_tag: 'python-runtime',
+  exclude_directories: ['__pycache__', '_kernels/__pycache__', '_spectral/__pycache__', '_mixture/__pycache__', '_data/__pycache__', '_unknown/__pycache__'],
+)

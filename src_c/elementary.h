@@ -1,0 +1,62 @@
+/* Branch-free exp and log, which compilers vectorise. Both are accurate to a few units in the last place. */
+#ifndef MSF_ELEMENTARY_H
+#define MSF_ELEMENTARY_H
+
+#include <stdint.h>
+#include <string.h>
+
+/* log 2 in two parts; the first has trailing zero bits, so its product with an exponent is exact. */
+#define LN2_HIGH 0x1.62e42fee00000p-1
+#define LN2_LOW 0x1.a39ef35793c76p-33
+#define LOG2_E 0x1.71547652b82fep+0
+#define SQRT_HALF_BITS UINT64_C(0x3fe6a09e667f3bcd)
+#define ONE_BITS UINT64_C(0x3ff0000000000000)
+
+/* Adding this rounds to an integer and leaves it in the low bits. */
+#define ROUNDER 0x1.8p52
+
+/* exp is 0 below this. The square of exp(-350) is still normal, and subnormal arithmetic is slow. */
+#define EXP_FLOOR (-350.0)
+/* exp saturates here, just short of overflow. */
+#define EXP_CEILING 709.0
+
+static inline uint64_t to_bits(double x) {
+    uint64_t bits;
+    memcpy(&bits, &x, sizeof bits);
+    return bits;
+}
+
+static inline double from_bits(uint64_t bits) {
+    double x;
+    memcpy(&x, &bits, sizeof x);
+    return x;
+}
+
+/* exp(x) = 2^m exp(r) with |r| <= log(2) / 2, and exp(r) by its Taylor series, even and odd terms apart. */
+static inline double vector_exp(double x) {
+    double bounded = x > EXP_FLOOR ? x : EXP_FLOOR;
+    bounded = bounded < EXP_CEILING ? bounded : EXP_CEILING;
+    const double rounded = bounded * LOG2_E + ROUNDER;
+    const double m = rounded - ROUNDER;
+    const double r = (bounded - m * LN2_HIGH) - m * LN2_LOW;
+    const double s = r * r;
+    const double even =
+        1.0 / 2 + s * (1.0 / 24 + s * (1.0 / 720 + s * (1.0 / 40320 + s * (1.0 / 3628800 + s * (1.0 / 479001600)))));
+    const double odd = 1.0 / 6 + s * (1.0 / 120 + s * (1.0 / 5040 + s * (1.0 / 362880 + s * (1.0 / 39916800))));
+    const double value = (1.0 + (r + s * (even + r * odd))) * from_bits((to_bits(rounded) << 52) + ONE_BITS);
+    return x > EXP_FLOOR ? value : 0.0;
+}
+
+/* For normal x > 0: x = 2^m f with f in [sqrt(1/2), sqrt(2)), and log f = 2 atanh((f - 1) / (f + 1)). */
+static inline double vector_log(double x) {
+    const uint64_t biased = (to_bits(x) + (ONE_BITS - SQRT_HALF_BITS)) >> 52;
+    const double m = from_bits(to_bits(ROUNDER) + biased) - (ROUNDER + 1023.0);
+    const double f = from_bits(to_bits(x) - (biased << 52) + ONE_BITS);
+    const double t = (f - 1.0) / (f + 1.0);
+    const double s = t * t, q = s * s;
+    const double even = 1.0 / 3 + q * (1.0 / 7 + q * (1.0 / 11 + q * (1.0 / 15 + q * (1.0 / 19))));
+    const double odd = 1.0 / 5 + q * (1.0 / 9 + q * (1.0 / 13 + q * (1.0 / 17)));
+    return m * LN2_HIGH + (2.0 * t + (2.0 * t * s * (even + s * odd) + m * LN2_LOW));
+}
+
+#endif

@@ -1,0 +1,46 @@
+/* Vector maths on tiles, in one build for each instruction set.
+ *
+ * A tile holds a few hundred data rows feature by feature: value i of feature j is tile[j * ld + i].
+ * Every length n is a multiple of MSF_LANES, so no loop has a tail and sums have one fixed order.
+ */
+#ifndef MSF_VECTOR_MATH_H
+#define MSF_VECTOR_MATH_H
+
+#include <stddef.h>
+
+/* Four AVX2 registers: enough independent sums to hide the latency of a fused multiply-add. */
+#define MSF_LANES 16
+
+/* Loaded values are clamped here, so that their squares stay finite even after whitening. */
+#define MSF_CLAMP 1e100
+
+/* tile[j][i] = clamp((source[i][j] - center[j]) * gain[j]), for any number of rows. Strides count elements. */
+typedef void (*msf_load)(const void *source, ptrdiff_t row_stride, ptrdiff_t column_stride, ptrdiff_t rows,
+                         ptrdiff_t columns, const double *center, const double *gain, double *tile, ptrdiff_t ld);
+
+typedef struct {
+    const char *name;
+    msf_load load_float64;
+    msf_load load_float32;
+    /* out[i] = sum_j (tile[j][i] - center[j])^2 */
+    void (*squared_distance)(const double *tile, ptrdiff_t ld, ptrdiff_t k, const double *center, ptrdiff_t n,
+                             double *out);
+    /* out[i] = offset + sum_j factors[j] * tile[j][i] */
+    void (*combine)(const double *tile, ptrdiff_t ld, ptrdiff_t k, const double *factors, double offset, ptrdiff_t n,
+                    double *out);
+    /* sum_i a[i] * b[i] */
+    double (*dot)(const double *a, const double *b, ptrdiff_t n);
+    /* out[i] = a[i] * b[i]; out may be a */
+    void (*multiply)(const double *a, const double *b, ptrdiff_t n, double *out);
+    /* out[i] = sqrt(a[i]) */
+    void (*root)(const double *a, ptrdiff_t n, double *out);
+    /* out[i] = exp(offset - rate * norms[i]) where low <= norms[i] <= high, and 0 elsewhere */
+    void (*decay)(const double *norms, double rate, double offset, double low, double high, ptrdiff_t n, double *out);
+    /* log_total[i] = log sum_j exp(tile[j][i]), then tile[j][i] = mass[i] * exp(tile[j][i] - log_total[i]) */
+    void (*softmax)(double *tile, ptrdiff_t ld, ptrdiff_t k, const double *mass, ptrdiff_t n, double *log_total);
+} msf_vector_math;
+
+/* The builds that this CPU can run, slowest first; NULL past the last. */
+const msf_vector_math *msf_supported_build(int index);
+
+#endif
