@@ -7,7 +7,7 @@ from scipy.special import chdtri
 
 from ._data.frame import Frame
 from ._data.rows import Rows
-from ._kernels.sums import split, weighted_sums
+from ._kernels.sums import split
 from ._types import Array, Block
 
 # The chance of adding a drift direction to data that have none. It costs only time.
@@ -89,7 +89,7 @@ def with_drift(rows: Rows, view: View) -> View:
     def sums(block: Block) -> tuple[Array, float]:
         _, rest, inside = split(block, view.frame, view.basis, view.low, view.high)
         excess = (rest - center) * inside
-        return weighted_sums(block, view.frame, excess[None], False)[0][0], excess**2 @ rest
+        return view.frame.sums(block, excess[None])[0], excess**2 @ rest
 
     drift, noise = rows.sum(sums)
     drift = view.across(drift)

@@ -11,7 +11,6 @@
 #define SIMD
 #endif
 
-#define EACH_LANE(l) SIMD for (int l = 0; l < MSF_LANES; l++)
 
 /* Rows transposed together: their values of one feature fill a cache line of the tile. */
 #define STRIP 8
@@ -53,37 +52,94 @@ static inline double standardise(double value, double center, double gain) {
 DEFINE_LOAD(load_float64, double)
 DEFINE_LOAD(load_float32, float)
 
+/* Running sums live in registers only if the compiler sees them as whole vectors, so GCC and Clang are told. */
+#if defined(__GNUC__)
+#if defined(__AVX512F__)
+#define WIDTH 8
+#elif defined(__AVX__)
+#define WIDTH 4
+#else
+#define WIDTH 2
+#endif
+typedef double pack __attribute__((vector_size(WIDTH * sizeof(double)), aligned(sizeof(double)), may_alias));
+#else
+#define WIDTH 1
+typedef double pack;
+#endif
+
+#define PACKS (MSF_LANES / WIDTH)
+#define EACH_PACK(l) for (int l = 0; l < PACKS; l++)
+
+static const pack zero;
+
+static inline double total(pack sum) {
+    double lanes[WIDTH];
+    memcpy(lanes, &sum, sizeof lanes);
+    for (int half = WIDTH / 2; half > 0; half /= 2)
+        for (int l = 0; l < half; l++) lanes[l] += lanes[l + half];
+    return lanes[0];
+}
+
 static void squared_distance(const double *tile, ptrdiff_t ld, ptrdiff_t k, const double *center, ptrdiff_t n,
                              double *out) {
     for (ptrdiff_t i = 0; i < n; i += MSF_LANES) {
-        double sum[MSF_LANES] = {0};
+        pack sum[PACKS];
+        EACH_PACK(l) sum[l] = zero;
         for (ptrdiff_t j = 0; j < k; j++) {
-            const double *x = tile + j * ld + i, c = center[j];
-            EACH_LANE(l) sum[l] += (x[l] - c) * (x[l] - c);
+            const pack *x = (const pack *)(tile + j * ld + i);
+            EACH_PACK(l) sum[l] += (x[l] - center[j]) * (x[l] - center[j]);
         }
-        EACH_LANE(l) out[i + l] = sum[l];
+        pack *to = (pack *)(out + i);
+        EACH_PACK(l) to[l] = sum[l];
     }
 }
 
 static void combine(const double *tile, ptrdiff_t ld, ptrdiff_t k, const double *factors, double offset, ptrdiff_t n,
                     double *out) {
     for (ptrdiff_t i = 0; i < n; i += MSF_LANES) {
-        double sum[MSF_LANES];
-        EACH_LANE(l) sum[l] = offset;
+        pack sum[PACKS];
+        EACH_PACK(l) sum[l] = zero + offset;
         for (ptrdiff_t j = 0; j < k; j++) {
-            const double *x = tile + j * ld + i, factor = factors[j];
-            EACH_LANE(l) sum[l] += factor * x[l];
+            const pack *x = (const pack *)(tile + j * ld + i);
+            EACH_PACK(l) sum[l] += factors[j] * x[l];
         }
-        EACH_LANE(l) out[i + l] = sum[l];
+        pack *to = (pack *)(out + i);
+        EACH_PACK(l) to[l] = sum[l];
     }
 }
 
 static double dot(const double *a, const double *b, ptrdiff_t n) {
-    double sum[MSF_LANES] = {0};
-    for (ptrdiff_t i = 0; i < n; i += MSF_LANES) EACH_LANE(l) sum[l] += a[i + l] * b[i + l];
-    double quarter[4];
-    for (int l = 0; l < 4; l++) quarter[l] = (sum[l] + sum[l + 4]) + (sum[l + 8] + sum[l + 12]);
-    return (quarter[0] + quarter[2]) + (quarter[1] + quarter[3]);
+    pack sum[PACKS];
+    EACH_PACK(l) sum[l] = zero;
+    for (ptrdiff_t i = 0; i < n; i += MSF_LANES) {
+        EACH_PACK(l) sum[l] += ((const pack *)(a + i))[l] * ((const pack *)(b + i))[l];
+    }
+    pack folded = zero;
+    EACH_PACK(l) folded += sum[l];
+    return total(folded);
+}
+
+/* Eight sums from six loads keep both multiply-add units busy, in the sixteen registers of AVX2. */
+#define GRAM_ROWS 4
+#define GRAM_COLUMNS 2
+
+static void add_gram(const double *a, const double *b, ptrdiff_t ld, ptrdiff_t k, ptrdiff_t n, double *out) {
+    for (ptrdiff_t p = 0; p < k; p += GRAM_ROWS)
+        for (ptrdiff_t q = 0; q < p + GRAM_ROWS && q < k; q += GRAM_COLUMNS) {
+            /* A patch that overhangs the matrix repeats the last feature, and those sums are dropped. */
+            const pack *left[GRAM_ROWS], *right[GRAM_COLUMNS];
+            pack sum[GRAM_ROWS][GRAM_COLUMNS];
+            for (int r = 0; r < GRAM_ROWS; r++) left[r] = (const pack *)(a + (p + r < k ? p + r : k - 1) * ld);
+            for (int c = 0; c < GRAM_COLUMNS; c++) right[c] = (const pack *)(b + (q + c < k ? q + c : k - 1) * ld);
+            for (int r = 0; r < GRAM_ROWS; r++)
+                for (int c = 0; c < GRAM_COLUMNS; c++) sum[r][c] = zero;
+            for (ptrdiff_t i = 0; i < n / WIDTH; i++)
+                for (int r = 0; r < GRAM_ROWS; r++)
+                    for (int c = 0; c < GRAM_COLUMNS; c++) sum[r][c] += left[r][i] * right[c][i];
+            for (int r = 0; r < GRAM_ROWS; r++)
+                for (int c = 0; c < GRAM_COLUMNS; c++)
+                    if (p + r < k && q + c <= p + r) out[(p + r) * k + q + c] += total(sum[r][c]);
+        }
 }
 
 static void multiply(const double *a, const double *b, ptrdiff_t n, double *out) {
@@ -102,13 +158,13 @@ static void decay(const double *norms, double rate, double offset, double low, d
 }
 
 static void softmax(double *tile, ptrdiff_t ld, ptrdiff_t k, const double *mass, ptrdiff_t n, double *log_total) {
-    double total[SOFTMAX_RUN];
+    double sum[SOFTMAX_RUN];
     for (ptrdiff_t start = 0; start < n; start += SOFTMAX_RUN) {
         const ptrdiff_t run = n - start < SOFTMAX_RUN ? n - start : SOFTMAX_RUN;
         double *top = log_total + start;
         SIMD for (ptrdiff_t i = 0; i < run; i++) {
             top[i] = tile[start + i];
-            total[i] = 0.0;
+            sum[i] = 0.0;
         }
         for (ptrdiff_t j = 1; j < k; j++) {
             const double *x = tile + j * ld + start;
@@ -118,14 +174,14 @@ static void softmax(double *tile, ptrdiff_t ld, ptrdiff_t k, const double *mass,
             double *x = tile + j * ld + start;
             SIMD for (ptrdiff_t i = 0; i < run; i++) {
                 x[i] = vector_exp(x[i] - top[i]);
-                total[i] += x[i];
+                sum[i] += x[i];
             }
         }
         SIMD for (ptrdiff_t i = 0; i < run; i++) {
-            top[i] += vector_log(total[i]);
-            total[i] = mass[start + i] / total[i];
+            top[i] += vector_log(sum[i]);
+            sum[i] = mass[start + i] / sum[i];
         }
-        for (ptrdiff_t j = 0; j < k; j++) multiply(tile + j * ld + start, total, run, tile + j * ld + start);
+        for (ptrdiff_t j = 0; j < k; j++) multiply(tile + j * ld + start, sum, run, tile + j * ld + start);
     }
 }
 
@@ -135,5 +191,5 @@ static void softmax(double *tile, ptrdiff_t ld, ptrdiff_t k, const double *mass,
 #define NAME(build) QUOTE(build)
 
 const msf_vector_math TABLE(MSF_BUILD) = {
-    NAME(MSF_BUILD), load_float64, load_float32, squared_distance, combine, dot, multiply, root, decay, softmax,
+    NAME(MSF_BUILD), load_float64, load_float32, squared_distance, combine, dot, add_gram, multiply, root, decay, softmax,
 };

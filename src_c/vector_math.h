@@ -30,6 +30,8 @@ typedef struct {
                     double *out);
     /* sum_i a[i] * b[i] */
     double (*dot)(const double *a, const double *b, ptrdiff_t n);
+    /* out[p * k + q] += sum_i a[p][i] * b[q][i], for q <= p < k */
+    void (*add_gram)(const double *a, const double *b, ptrdiff_t ld, ptrdiff_t k, ptrdiff_t n, double *out);
     /* out[i] = a[i] * b[i]; out may be a */
     void (*multiply)(const double *a, const double *b, ptrdiff_t n, double *out);
     /* out[i] = sqrt(a[i]) */

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.linalg import eigh
 
-from .._kernels.sums import project
+from .._kernels.sums import project, weighted_sums
 from .._types import Array, Block
 
 # The gain of a column without spread: any other value than its centre is then infinitely far.
@@ -112,6 +112,12 @@ class Frame:
 
     def squared_norms(self, block: Block) -> Array:
         return project(block, self, np.empty((0, self.rank)))[1]
+
+    def sums(self, block: Block, weights: Array) -> Array:
+        """The sum of w u for each row w of weights. Whitening is linear, so it is applied to the sums."""
+        if self.matrix is None:
+            return weighted_sums(block, self, weights, False)[0]
+        return weighted_sums(block, Frame.scaling(self.center, self.gain), weights, False)[0] @ self.matrix[: self.rank].T
 
     def covariance(self, core: Array, basis: Array | None = None, isotropic: float = 0.0) -> Covariance:
         """In the user's units, the whitened matrix that is ``core`` on the basis and ``isotropic`` across it."""

@@ -27,6 +27,10 @@ class Span:
 
     def __init__(self, values: Block, frame: Frame) -> None:
         self._values, self.frame = values, frame
+        self._coefficients: Array | None = None
+        if values.shape[1] <= len(values):  # the columns are the smaller basis
+            self.coordinates: Array = frame.whiten(as_block(values))
+            return
         gram = np.zeros((len(values), len(values)))
         for _, slab in self._scaled_slabs():
             gram += slab @ slab.T
@@ -36,11 +40,13 @@ class Span:
         spectrum, vectors = eigh(gram / divisors / divisors[:, None], driver="evd")
         spans = spectrum > NULL_EIGENVALUE * spectrum[-1]
         roots = np.sqrt(spectrum[spans])
-        self.coordinates: Array = vectors[:, spans] * roots * lengths[:, None]
+        self.coordinates = vectors[:, spans] * roots * lengths[:, None]
         self._coefficients = vectors[:, spans] / roots / divisors[:, None]
 
     def lift(self, vectors: Array) -> Array:
         """Rows of span coordinates, as rows of scaled coordinates."""
+        if self._coefficients is None:
+            return vectors
         weights = vectors @ self._coefficients.T
         lifted = np.empty((len(vectors), self._values.shape[1]))
         for columns, slab in self._scaled_slabs():

@@ -12,7 +12,7 @@ from libc.math cimport INFINITY, log, sqrt
 from libc.string cimport memcpy, memset
 from scipy.linalg.cython_lapack cimport dsygv
 
-from meanshift_fast._kernels.simd cimport VectorMath, active, padded
+from meanshift_fast._kernels.simd cimport VectorMath, active, aligned, padded
 
 import numpy as np
 
@@ -61,10 +61,11 @@ cdef class Likelihood:
         self.centres = np.empty((self.parts, self.k + 1))
         self.constants = np.empty(self.parts)
         self.stats = np.empty((self.parts, self.length))
-        self.tile = np.empty((self.k + 2, TILE_ROWS))  # y, rest, count
-        self.shared, self.own = np.empty((2, self.k + 1, TILE_ROWS))
-        self.posterior = np.empty((self.parts, TILE_ROWS))
-        self.spare = np.ones((4, TILE_ROWS))
+        self.tile = aligned(self.k + 2, TILE_ROWS)  # y, rest, count
+        self.shared, self.own = aligned(self.k, TILE_ROWS), aligned(self.k, TILE_ROWS)
+        self.posterior = aligned(self.parts, TILE_ROWS)
+        self.spare = aligned(4, TILE_ROWS)
+        self.spare[3, :] = 1
         self.small = np.empty((5, self.k * self.k + 1))
         self.work = np.empty(LAPACK_WORK * (self.k + 1))
 
@@ -129,11 +130,10 @@ cdef class Likelihood:
         return width
 
     cdef void add_moment(self, double* mass, Py_ssize_t width, double* out) noexcept nogil:
-        cdef Py_ssize_t a, b
+        cdef Py_ssize_t a
         for a in range(self.k):
-            self.math.multiply(mass, &self.tile[a, 0], width, &self.spare[0, 0])
-            for b in range(a + 1):
-                out[a * self.k + b] += self.math.dot(&self.spare[0, 0], &self.tile[b, 0], width)
+            self.math.multiply(mass, &self.tile[a, 0], width, &self.own[a, 0])
+        self.math.add_gram(&self.own[0, 0], &self.tile[0, 0], TILE_ROWS, self.k, width, out)
 
     cdef double expect(self, double* theta) noexcept nogil:
         """The log-likelihood. Fills stats, with the second moments of all atoms pooled in the majority's row."""
@@ -287,7 +287,7 @@ cdef class Likelihood:
         return sqrt(change / bend) if change > bend > 0 else 1
 
     def fit(self, parameters, double least_weight, least_cov, double tolerance, Py_ssize_t max_steps):
-        """Climb from ``parameters``. Returns (parameters, log-likelihood, the majority's share, converged).
+        """Climb from ``parameters``. Returns (parameters, log-likelihood, the majority's share).
 
         Each cycle takes two EM steps, jumps along them (SQUAREM), and takes a third. A jump that loses
         likelihood is undone. The fit has converged when two cycles in a row gain less than ``tolerance``.
@@ -335,7 +335,7 @@ cdef class Likelihood:
                     unchecked = 0
                     with gil:
                         PyErr_CheckSignals()
-        return np.asarray(best_array), best, share / np.sum(self.count), calm == 2
+        return np.asarray(best_array), best, share / np.sum(self.count)
 
     def posteriors(self, parameters):
         """(count * P(part | point) as a (parts, n) array, each point's log density less the common terms)."""

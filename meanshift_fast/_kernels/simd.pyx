@@ -2,11 +2,22 @@
 
 import os
 
+import numpy as np
+
 cdef const VectorMath* chosen = NULL
 
 
 cdef const VectorMath* active() noexcept nogil:
     return chosen
+
+
+cdef object aligned(Py_ssize_t height, Py_ssize_t ld):
+    """An empty tile that starts on a cache line, so that no vector load straddles two."""
+    cdef Py_ssize_t size = max(height, 1) * ld
+    storage = np.empty(size + CACHE_LINE)
+    cdef double[::1] view = storage
+    cdef Py_ssize_t skip = -(<size_t> &view[0] // sizeof(double)) % <size_t> CACHE_LINE
+    return storage[skip:skip + size].reshape(-1, ld)
 
 
 def supported():

@@ -56,7 +56,7 @@ def reweighted_sums(block, frame, double rate, double offset, double low, double
     cdef Tiles tiles = Tiles(block, frame)
     cdef Py_ssize_t order = tiles.rank if second_order else 0
     first_sums, second_sums = np.zeros(tiles.rank), np.zeros((order, order))
-    cdef double[::1] first = first_sums, ones = np.ones(tiles.ld), scratch = np.empty(tiles.ld)
+    cdef double[::1] first = first_sums, ones = np.ones(tiles.ld), scratch = tiles.buffer(1)[0]
     cdef double[:, ::1] second = second_sums
     cdef double* weights = &scratch[0]
     cdef double total = 0, total_squares = 0

@@ -7,16 +7,15 @@ column-major, it is a (rows, features) matrix with leading dimension ``ld``. Pad
 from libc.string cimport memcpy, memset
 from scipy.linalg.cython_blas cimport dgemm, dsyrk
 
-from meanshift_fast._kernels.simd cimport active, padded
+from meanshift_fast._kernels.simd cimport CACHE_LINE, active, aligned, padded
 
 import numpy as np
 
 cdef enum:
     TILE_ROWS = 256  # deep enough for syrk to run at full speed, small enough for the L2 cache
     TILE_VALUES = 1048576  # very wide rows get shorter tiles
-    CACHE_LINE = 8  # added to ld, so that features do not all map to the same cache sets
     FEW_VECTORS = 3  # up to here, plain loops beat gemm, which packs its operands first
-    FEW_FEATURES = 12  # the same for syrk
+    FEW_FEATURES = 64  # the same for syrk
 
 
 cdef class Tiles:
@@ -50,7 +49,7 @@ cdef class Tiles:
             raise ValueError(f"the frame does not fit rows of {self.d} values")
 
         self.capacity = padded(max(1, min(TILE_ROWS, TILE_VALUES // self.d, self.n)))
-        self.ld = self.capacity + CACHE_LINE
+        self.ld = self.capacity + CACHE_LINE  # so that features do not all map to the same cache sets
         self.origin = np.zeros(self.height)
         self.raw = self.buffer(self.d)
         self.whitened = self.buffer(self.height) if self.has_matrix else self.raw
@@ -58,7 +57,7 @@ cdef class Tiles:
         self.start = self.size = 0
 
     cdef object buffer(self, Py_ssize_t height):
-        return np.empty((max(height, 1), self.ld))
+        return aligned(height, self.ld)
 
     cdef bint advance(self) noexcept nogil:
         """Load the next tile; false when the block is used up."""
@@ -115,13 +114,11 @@ cdef class Tiles:
         """Add sum_i weights[i] * row_i row_i' to the lower triangle of out. Overwrites the tile and the weights."""
         cdef int rank = self.rank, depth = self.width, ld = self.ld
         cdef double one = 1
-        cdef Py_ssize_t a, b
+        cdef Py_ssize_t a
         self.math.root(weights, depth, weights)
         for a in range(rank):
             self.math.multiply(self.values + a * self.ld, weights, depth, self.values + a * self.ld)
         if rank <= FEW_FEATURES:
-            for a in range(rank):
-                for b in range(a + 1):
-                    out[a * rank + b] += self.math.dot(self.values + a * ld, self.values + b * ld, depth)
+            self.math.add_gram(self.values, self.values, ld, rank, depth, out)
         else:
             dsyrk("U", "T", &rank, &depth, &one, self.values, &ld, &one, out, &rank)

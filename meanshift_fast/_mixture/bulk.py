@@ -11,6 +11,11 @@ from .._kernels.sums import weighted_sums
 from .._types import Array, Block, Mask
 from .model import SEPARATION, Mixture
 
+# Heavy tails inflate the bulk's covariance, so a part is also apart from this distance on, if the density on
+# the way to it falls below this share of its own.
+VALLEY_DISTANCE = 2.5
+VALLEY_DEPTH = 0.6
+VALLEY_POINTS = 32
 # Within this many standard deviations the median's pull fades to zero, so that ties cannot trap it.
 SOFTNESS = 0.3
 # The median is found on this many values, and then corrected by Newton steps on all rows.
@@ -21,18 +26,30 @@ WEISZFELD_TOLERANCE = 1e-7
 
 
 def bulk_parts(mixture: Mixture, least_weight: float) -> Mask:
-    """The majority, and every part within reach of the parts gathered so far, by their joint covariance."""
+    """The majority, and every part that is not clearly apart from the parts gathered so far."""
     members = np.arange(len(mixture)) == 0
     while True:
         weights = mixture.weights * members / (mixture.weights @ members)
         gaps = mixture.means - weights @ mixture.means
         cov = np.tensordot(weights, mixture.covs, 1) + gaps.T * weights @ gaps
-        reached = members | (np.einsum("ij,ji->i", gaps, np.linalg.solve(cov, gaps.T)) <= SEPARATION**2)
-        if (reached == members).all():
+        axes = np.linalg.solve(cov, gaps.T).T
+        distances = np.sqrt(np.einsum("ij,ij->i", gaps, axes))
+        apart = distances > SEPARATION
+        for j in np.flatnonzero(~apart & (distances > VALLEY_DISTANCE)):
+            apart[j] = _beyond_valley(mixture, gaps, axes[j], j)
+        if (members | apart).all():
             # Too small a bulk is only one group among several, and setting the others aside would be a guess.
             held = mixture.weights @ members - mixture.weights[0] + mixture.share
-            return members if held >= 0.9 * least_weight else np.ones_like(members)
-        members = reached
+            return members if held >= least_weight else np.ones_like(members)
+        members = members | ~apart
+
+
+def _beyond_valley(mixture: Mixture, gaps: Array, axis: Array, j: int) -> bool:
+    """Whether the density along the axis dips well below its value at part j, on the way there from the bulk."""
+    centres, variances = gaps @ axis, mixture.covs @ axis @ axis
+    path = np.linspace(0, centres[j], VALLEY_POINTS)[:, None]
+    density = np.exp(-((path - centres) ** 2) / (2 * variances)) @ (mixture.weights / np.sqrt(variances))
+    return bool(density.min() < VALLEY_DEPTH * density[-1])
 
 
 @dataclass(frozen=True)
@@ -81,7 +98,7 @@ def spatial_median(
 
     def gradient(block: Block) -> Array:
         weights = classifier(block) / np.sqrt(softness**2 + frame.squared_norms(block))
-        return weighted_sums(block, frame, weights[None], False)[0][0]
+        return frame.sums(block, weights[None])[0]
 
     for _ in range(NEWTON_STEPS if len(sample) < rows.n else 0):
         frame = frame.moved(bread @ rows.sum(gradient) / scale_up)

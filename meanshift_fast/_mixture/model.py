@@ -98,6 +98,11 @@ class Mixture:
         gaps = self.means - self.means[0]
         return np.sqrt(np.einsum("ij,ji->i", gaps, np.linalg.solve(self.covs[0], gaps.T)))
 
+    def misshape(self, scale: float, cov: Array, p: int) -> float:
+        """Twice the log-likelihood that a row of this scale and covariance loses by being taken for an atom's."""
+        ratios = np.maximum(np.append(np.linalg.eigvals(np.linalg.solve(self.covs[0], cov)).real, scale / self.scales[0]), 1e-9)
+        return float(np.append(np.ones(self.k), p) @ (ratios - 1 - np.log(ratios)))
+
     def posteriors(self, points: Points) -> tuple[Array, Array]:
         """(count * P(part | point), parts by points; log densities, less the terms that all parts share)."""
         return _likelihood(points, self.floors).posteriors(self.parameters)
@@ -163,10 +168,19 @@ class Problem:
         return self.fit(Mixture(start[None], np.zeros(1)), CLOSE)
 
     def fit(self, start: Mixture, effort: Effort) -> Mixture:
-        floors = np.minimum(start.floors, 0)
-        if start.floors.any():
-            floors = np.where(start.distances > REMOTE, REMOTE_FLOOR, 1) * (start.floors > 0)
-        parameters, log_likelihood, share, _ = _likelihood(self.points, floors).fit(
-            start.parameters, self.least_weight, self.least_cov, effort.tolerance, effort.steps
-        )
-        return Mixture(parameters, floors, log_likelihood, share)
+        mixture, floors = start, _floors(start)
+        while True:
+            parameters, log_likelihood, share = _likelihood(self.points, floors).fit(
+                mixture.parameters, self.least_weight, self.least_cov, effort.tolerance, effort.steps
+            )
+            mixture = Mixture(parameters, floors, log_likelihood, share)
+            # A remote cloud that came near loses its licence to be narrow.
+            floors = np.maximum(floors, _floors(mixture)) if REMOTE_FLOOR in floors else floors
+            if np.array_equal(floors, mixture.floors):
+                return mixture
+
+
+def _floors(mixture: Mixture) -> Array:
+    if not mixture.floors.any():
+        return mixture.floors
+    return np.where(mixture.distances > REMOTE, REMOTE_FLOOR, 1.0) * (mixture.floors > 0)

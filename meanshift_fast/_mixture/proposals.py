@@ -1,19 +1,19 @@
 """Starting points for a mixture with one part more. The optimiser and the penalty decide among them."""
 
 import math
-from collections.abc import Iterator
 
 import numpy as np
 
-from .._types import Array
+from .._types import Array, Indices
 from .model import Mixture, Points, Problem, part
 
 # Points tried as the centre of a new atom: some at random, and some of those that fit worst.
-RANDOM_SEEDS = 40
-WORST_SEEDS = 16
-# Seeds are ranked on at most this many points, as if the atom had this weight.
-RANKING_POINTS = 8192
+RANDOM_SEEDS = 32
+WORST_SEEDS = 12
+# Seeds are ranked on at most this many points, as if the atom had this weight or, if outlying, this many rows.
+RANKING_POINTS = 2**15
 TRIAL_WEIGHT = 0.02
+RARE_ROWS = 8
 # The share of rows, worst fitted first, that a new cloud starts from.
 WORST_SHARE = 0.05
 # An atom is tried as a cloud when its rows are this many standard errors too wide.
@@ -24,60 +24,66 @@ ONE_SIDED = (np.array([0.7, 0.3]), np.array([-0.5, 7 / 6]))
 TWO_SIDED = (np.array([0.68, 0.19, 0.13]), np.array([-0.1, 1.33, -1.42]))
 
 
-def proposals(problem: Problem, mixture: Mixture, rng: np.random.Generator) -> Iterator[Mixture]:
-    points = problem.points
+def proposals(problem: Problem, mixture: Mixture, rng: np.random.Generator) -> tuple[list[Mixture], float]:
+    """The starting points, and the clearest sign of misfit met on the way, in standard errors."""
+    points, scale, cov = problem.points, mixture.scales[0], mixture.covs[0]
     masses, log_density = mixture.posteriors(points)
-    whitener = np.linalg.inv(np.linalg.cholesky(mixture.covs[0]))
-    # Twice the surprise of each point, up to a constant. Its distribution is the same for every atom's rows.
-    surprise = -2 * log_density
-    order = np.argsort(-surprise)
+    order = np.argsort(log_density)
     worst = order[: np.searchsorted(np.cumsum(points.count[order]), WORST_SHARE * points.total) + 1]
-    scale, mean, cov = points.take(worst).moments(points.count[worst])
-    yield mixture.plus(part(WORST_SHARE, scale, mean, cov + mixture.covs[0]), cloud=True)
+    worst_scale, worst_mean, worst_cov = points.take(worst).moments(points.count[worst])
+    found = [mixture.plus(part(WORST_SHARE, worst_scale, worst_mean, worst_cov + cov), cloud=True)]
     if points.k == 0:
-        return
+        return found, math.inf
 
-    seed, weight = _best_seed(points, mixture, whitener, log_density, worst, rng)
-    yield mixture.plus(part(weight, mixture.scales[0], seed, mixture.covs[0]), cloud=False)
-    yield mixture.plus(part(weight, mixture.scales[0], seed, 2 * mixture.covs[0]), cloud=True)
-    yield from _widened(points, mixture, masses, whitener)
+    seed, weight, misfit = _best_seed(points, mixture, log_density, worst, rng)
+    found += [mixture.plus(part(weight, scale, seed, widening * cov), widening > 1) for widening in (1, 2)]
+    widths = _width_scores(points, mixture, masses)
+    if widths.max() > WIDENING_SCORE:
+        found.append(mixture.with_kind(int(widths.argmax()), cloud=True))
     if mixture.floors.any():
-        yield _halved(mixture, int(np.argmax(mixture.weights * (mixture.floors > 0))))
+        found.append(_halved(mixture, int(np.argmax(mixture.weights * (mixture.floors > 0)))))
     if problem.least_cov is not None:
-        yield from _majority_splits(points, mixture, masses[0])
+        splits, shape = _majority_splits(points, mixture, masses[0])
+        found, misfit = found + splits, max(misfit, shape)
+    return found, max(misfit, widths.max())
 
 
 def _best_seed(
-    points: Points, mixture: Mixture, whitener: Array, log_density: Array, worst: np.ndarray, rng: np.random.Generator
-) -> tuple[Array, float]:
-    """The point at which a small atom would claim the most rows beyond its weight, in standard errors."""
-    random = np.searchsorted(np.cumsum(np.sqrt(points.count)), rng.random(RANDOM_SEEDS) * np.sqrt(points.count).sum())
-    indices = np.concatenate([np.minimum(random, len(points) - 1), worst[:: math.ceil(len(worst) / WORST_SEEDS)]])
-    seeds = points.y[:, indices].T
+    points: Points, mixture: Mixture, log_density: Array, worst: Indices, rng: np.random.Generator
+) -> tuple[Array, float, float]:
+    """The point at which a small atom would claim the most rows beyond its weight: (point, weight, standard errors)."""
+    chances = np.cumsum(np.sqrt(points.count))
+    random = np.searchsorted(chances, rng.random(RANDOM_SEEDS) * chances[-1])
+    outlying = worst[np.unique(np.geomspace(1, len(worst), WORST_SEEDS).astype(int)) - 1]
+    seeds = points.y[:, np.concatenate([random, outlying])].T
     judges = slice(None, None, math.ceil(len(points) / RANKING_POINTS))
+    whitener, scale = np.linalg.inv(np.linalg.cholesky(mixture.covs[0])), mixture.scales[0]
     z, centres, count = whitener @ points.y[:, judges], seeds @ whitener.T, points.count[judges]
-    scale = mixture.scales[0]
-    constant = np.log(whitener.diagonal()).sum() - points.p / 2 * math.log(scale) + math.log(TRIAL_WEIGHT)
-    per_point = constant - (np.einsum("ij,ij->j", z, z) + points.rest[judges] / scale) / 2 - log_density[judges]
-    log_odds = centres @ z + per_point - np.einsum("ij,ij->i", centres, centres)[:, None] / 2
-    # The atom's posterior is the logistic function of the log odds; single precision ranks as well, and faster.
-    excess = np.tanh(log_odds.astype(np.float32) / 2) / 2 + (0.5 - TRIAL_WEIGHT)
-    claimed = excess @ count
-    best = np.argmax(claimed / np.sqrt(excess**2 @ count + 1))
-    return seeds[best], TRIAL_WEIGHT + max(claimed[best] / count.sum(), 0)
+    weights = np.repeat([TRIAL_WEIGHT, min(RARE_ROWS / count.sum(), TRIAL_WEIGHT)], [len(random), len(outlying)])
+
+    # The log odds of the atom against the mixture are bilinear in (z, 1, a point's term) and (centre, its term, 1).
+    per_point = -(np.einsum("ij,ij->j", z, z) + points.rest[judges] / scale) / 2 - log_density[judges]
+    per_point += np.log(whitener.diagonal()).sum() - points.p / 2 * math.log(scale)
+    per_seed = np.log(weights) - np.einsum("ij,ij->i", centres, centres) / 2
+    log_odds = np.column_stack([centres, per_seed, np.ones(len(seeds))]) @ np.vstack([z, np.ones(len(count)), per_point])
+    # The atom's posterior is (1 + tanh(log odds / 2)) / 2. Single precision ranks as well, and faster.
+    excess = np.tanh(np.multiply(log_odds, 0.5, dtype=np.float32))
+    excess += (1 - 2 * weights[:, None]).astype(np.float32)
+    count = count.astype(np.float32)
+    claimed = excess @ count / 2
+    scores = claimed / np.sqrt(np.square(excess, out=excess) @ count / 4 + 1)
+    best = scores.argmax()
+    return seeds[best], weights[best] + max(claimed[best] / count.sum(), 0), float(scores[best])
 
 
-def _widened(points: Points, mixture: Mixture, masses: Array, whitener: Array) -> Iterator[Mixture]:
-    """The atom whose rows are most clearly too wide or too narrow for it, as a cloud."""
-    scores = np.zeros(len(mixture))
-    for j in np.flatnonzero((mixture.floors == 0) & masses.any(axis=1))[1:]:
-        scale, _, cov = points.moments(masses[j])
-        misfit = ((whitener @ cov @ whitener.T - np.eye(points.k)) ** 2).sum()
-        misfit += points.p * (scale / mixture.scales[0] - 1) ** 2
-        terms = points.k * (points.k + 1) / 2 + (points.p > 0)
-        scores[j] = (masses[j].sum() * misfit / 2 - terms) / math.sqrt(2 * terms)
-    if scores.max() > WIDENING_SCORE:
-        yield mixture.with_kind(int(scores.argmax()), cloud=True)
+def _width_scores(points: Points, mixture: Mixture, masses: Array) -> Array:
+    """For each shifted atom, by how many standard errors its rows are too wide or too narrow for it."""
+    scores, terms = np.zeros(len(mixture)), points.k * (points.k + 1) / 2 + (points.p > 0)
+    for j in np.flatnonzero((mixture.floors == 0) & (masses.sum(axis=1) > points.k + 1)):
+        if j:
+            scale, _, cov = points.moments(masses[j])
+            scores[j] = (masses[j].sum() * mixture.misshape(scale, cov, points.p) - terms) / math.sqrt(2 * terms)
+    return scores
 
 
 def _halved(mixture: Mixture, j: int) -> Mixture:
@@ -87,17 +93,18 @@ def _halved(mixture: Mixture, j: int) -> Mixture:
     return _divided(mixture, j, np.full(2, 0.5), np.outer((-1, 1), offset))
 
 
-def _majority_splits(points: Points, mixture: Mixture, mass: Array) -> Iterator[Mixture]:
+def _majority_splits(points: Points, mixture: Mixture, mass: Array) -> tuple[list[Mixture], float]:
     """A free covariance swallows overlapping groups, and no single new atom then gains; so divide the majority."""
     cov = mixture.covs[0]
     deviations = np.sqrt(cov.diagonal())
     t = (points.y - mixture.means[0][:, None]) / deviations[:, None]
     share, squares = mass / mass.sum(), t * t
     skewness, kurtosis = (squares - 3) * t @ share, (squares - 6) * squares @ share + 3
-    axis = np.argmax(skewness**2 / 6 + kurtosis**2 / 24)
+    departure = skewness**2 / 6 + kurtosis**2 / 24
+    axis = departure.argmax()
     unit = math.copysign(1, skewness[axis]) * cov[axis] / deviations[axis]
-    for weights, offsets in (ONE_SIDED, TWO_SIDED):
-        yield _divided(mixture, 0, weights, np.outer(offsets, unit))
+    splits = [_divided(mixture, 0, weights, np.outer(offsets, unit)) for weights, offsets in (ONE_SIDED, TWO_SIDED)]
+    return splits, math.sqrt(mass.sum() * departure[axis])
 
 
 def _divided(mixture: Mixture, j: int, weights: Array, offsets: Array) -> Mixture:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
@@ -10,12 +11,29 @@ from .proposals import proposals
 
 # Enough for a dozen separate groups; clouds absorb any more.
 MOST_PARTS = 14
-# The search runs on these numbers of points in turn, each from the last one's result.
-SEARCH_SIZES = (2**12, 2**15, 2**18)
+# With several coordinates, the search runs on a sample, and goes on in larger ones while they show misfit.
+FIRST_POINTS = 2**12
+LATER_POINTS = (2**15, 2**18)
+# In standard errors; the best of a few dozen seeds seldom reaches it by chance.
+MISFIT_SCORE = 3.5
 # A proposal gets about this many point-steps, within the bounds below, to show its worth.
-TRIAL_WORK = 60_000
+TRIAL_WORK = 50_000
 TRIAL_STEPS = (13, 200)
 TRIAL_TOLERANCE = 0.03
+# Where steps are dear, all proposals run one short heat and only the best go on.
+HEAT = Effort(TRIAL_TOLERANCE, 4)
+FINALISTS = 2
+PROMISING_SHARE = 1 / 3
+# A cloud is tried as an atom unless that would lose this many times the penalty saved.
+NARROWING_SLACK = 3.0
+# So many parts are tried for dropping, and only if they are sure of less than this share of their rows.
+DROPPED_PARTS = 2
+SURE_SHARE = 0.6
+# The penalty for each parameter in small samples, where log n would admit chance groups.
+LEAST_PENALTY = 4.0
+# With a free covariance, a narrower majority plus near shifts can mimic a wider one. Of two such fits we prefer
+# the one with fewer outliers, as if this many more rows were known to be inliers.
+PRIOR_INLIERS = 5.0
 # A free covariance can collapse on a tight minority. The bound on the majority's weight then exceeds its share
 # of the rows by more than this factor.
 LEAST_SHARE = 0.8
@@ -29,50 +47,64 @@ def score(problem: Problem, mixture: Mixture) -> float:
     """BIC, lower is better, with the small-sample factor of corrected AIC."""
     points = problem.points
     shape = points.k * (points.k + 1) // 2 + (points.p > 0)
-    free = problem.least_cov is not None
-    if free and mixture.share < LEAST_SHARE * problem.least_weight:
-        return math.inf
     added = (len(mixture) - 1) * (points.k + 1) + np.count_nonzero(mixture.floors) * shape
+    penalty = added * max(math.log(points.total), LEAST_PENALTY)
+    if problem.least_cov is None:
+        return penalty - 2 * mixture.log_likelihood
+    if mixture.share < LEAST_SHARE * problem.least_weight:
+        return math.inf
     # Estimating a covariance and the parts' means uses up rows.
-    spare = points.total - free * (points.k + 2 * len(mixture) + added / max(points.k, 1))
-    penalty = added * max(math.log(points.total), 4) * points.total / max(spare, 1)
-    return -2 * mixture.log_likelihood + penalty
+    spare = points.total - points.k - 2 * len(mixture) - added / max(points.k, 1)
+    log_prior = PRIOR_INLIERS * math.log(mixture.weights[0])
+    return penalty * points.total / max(spare, 1) - 2 * (mixture.log_likelihood + log_prior)
 
 
 def search(problem: Problem, rng: np.random.Generator, start: Mixture | None = None) -> Mixture:
     """The best mixture found, converged on all the points."""
-    mixture, merged = start, problem.points.k <= 1
-    for size in SEARCH_SIZES:
-        # Cells are few already, and a sample of them would not be a sample of the rows.
-        stage = problem if merged else problem.on(problem.points.thinned(size, rng))
-        if start is not None and len(stage.points) < min(len(problem.points), SEARCH_SIZES[1]):
-            continue
-        before = stage.single() if mixture is None else simplified(stage, stage.fit(mixture, CLOSE))
-        mixture = _grown(stage, before, rng)
-        if len(stage.points) == len(problem.points) or (mixture is before and size > SEARCH_SIZES[0]):
+    if problem.points.k <= 1:  # cells are few already, and a sample of them would not be a sample of the rows
+        first = problem.single() if start is None else simplified(problem, problem.fit(start, CLOSE))
+        return problem.fit(_grown(problem, first, rng), EXACT)
+
+    if start is None:
+        stage = problem.on(problem.points.thinned(FIRST_POINTS, rng))
+        start = _grown(stage, stage.single(), rng)
+    mixture = start
+    for size in LATER_POINTS:
+        stage = problem.on(problem.points.thinned(size, rng))
+        before = stage.fit(mixture, _trial(stage))
+        mixture = _grown(stage, before, rng, only_on_misfit=True)
+        if len(stage.points) == len(problem.points) or mixture is before:
             break
-    assert mixture is not None
-    return problem.fit(mixture, EXACT)
+    return problem.fit(mixture, EXACT if len(problem.points) <= FIRST_POINTS else CLOSE)
 
 
 def _trial(problem: Problem) -> Effort:
     return Effort(TRIAL_TOLERANCE, int(np.clip(TRIAL_WORK // len(problem.points), *TRIAL_STEPS)))
 
 
-def _grown(problem: Problem, best: Mixture, rng: np.random.Generator) -> Mixture:
-    effort = _trial(problem)
+def _grown(problem: Problem, best: Mixture, rng: np.random.Generator, only_on_misfit: bool = False) -> Mixture:
+    effort, by_score = _trial(problem), partial(score, problem)
     while len(best) < MOST_PARTS:
-        trials = [problem.fit(proposal, effort) for proposal in proposals(problem, best, rng)]
-        challenger = min(trials, key=lambda mixture: score(problem, mixture))
-        # A challenger that recovers a good part of its penalty may still win once it is converged and simplified.
-        gain = 2 * (challenger.log_likelihood - best.log_likelihood)
-        if not gain > (score(problem, challenger) - score(problem, best) + gain) / 3:
+        starts, misfit = proposals(problem, best, rng)
+        if only_on_misfit and misfit < MISFIT_SCORE:
             break
-        challenger = simplified(problem, problem.fit(challenger, CLOSE))
-        if not score(problem, challenger) < score(problem, best) - LEAST_GAIN:
+        if effort.steps == TRIAL_STEPS[0]:
+            starts = sorted((problem.fit(start, HEAT) for start in starts), key=by_score)[:FINALISTS]
+        challenger = min((problem.fit(start, effort) for start in starts), key=by_score)
+        # A challenger that recovers a good part of its penalty may still win once it is simplified.
+        gain = 2 * (challenger.log_likelihood - best.log_likelihood)
+        if not gain > PROMISING_SHARE * (by_score(challenger) - by_score(best) + gain):
+            break
+        challenger = simplified(problem, _settled(problem, challenger))
+        if not by_score(challenger) < by_score(best) - LEAST_GAIN:
             break
         best = challenger
     return best
+
+
+def _settled(problem: Problem, mixture: Mixture) -> Mixture:
+    effort = Effort(TRIAL_TOLERANCE, 2 * _trial(problem).steps)
+    return min(problem.fit(mixture, effort), mixture, key=partial(score, problem))
 
 
 def simplified(problem: Problem, mixture: Mixture) -> Mixture:
@@ -82,22 +114,31 @@ def simplified(problem: Problem, mixture: Mixture) -> Mixture:
         for neighbour in _simpler(problem, mixture):
             trial = problem.fit(neighbour, effort)
             if score(problem, trial) < score(problem, mixture) - LEAST_GAIN:
-                mixture = problem.fit(trial, CLOSE)
+                mixture = _settled(problem, trial)
                 break
         else:
             return mixture
 
 
 def _simpler(problem: Problem, mixture: Mixture) -> Iterator[Mixture]:
+    """The changes that have a chance, by cheap estimates of what each would lose."""
     if len(mixture) == 1:
         return
-    if problem.points.k:
-        yield from (mixture.led_by(j) for j in rivals(mixture))
-        yield from (mixture.with_kind(j, cloud=False) for j in np.flatnonzero(mixture.floors))
-    # Only the two parts that are least sure of their rows are worth a refit without them.
-    masses = mixture.posteriors(problem.points)[0][1:]
-    certainty = masses**2 @ (1 / problem.points.count) / np.maximum(masses.sum(axis=1), 1)
-    yield from (mixture.without(j + 1) for j in np.argsort(certainty)[:2])
+    points = problem.points
+    masses = mixture.posteriors(points)[0]
+    sizes = np.maximum(masses.sum(axis=1), 1)
+    # The rows that a part is sure of; losing it costs at least about one in log-likelihood for each.
+    own = masses**2 @ (1 / points.count)
+    affordable = (points.k + 1) * (points.k + 2) * math.log(max(points.total, 2))
+    if points.k:
+        if mixture.weights[0] < problem.least_weight + RIVAL_WEIGHT:
+            yield from (mixture.led_by(j) for j in rivals(mixture))
+        for j in np.flatnonzero(mixture.floors):
+            if own[j] * mixture.misshape(mixture.scales[j], mixture.covs[j], points.p) < NARROWING_SLACK * affordable:
+                yield mixture.with_kind(j, cloud=False)
+    for j in np.argsort(own[1:] / sizes[1:])[:DROPPED_PARTS] + 1:
+        if own[j] < max(SURE_SHARE * sizes[j], affordable):
+            yield mixture.without(j)
 
 
 def rivals(mixture: Mixture) -> list[int]:

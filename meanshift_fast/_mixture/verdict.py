@@ -7,9 +7,9 @@ import numpy as np
 from scipy.special import chdtr, chdtri, ndtri
 
 from .._errors import CovarianceContradictedError
-from .._spectral.reduce import VARIANCE_TOLERANCE
+from .._spectral.reduce import VARIANCE_TOLERANCE, noise_edge
 from .model import CLOSE, SEPARATION, Mixture, Problem
-from .search import rivals, score, simplified
+from .search import rivals, simplified
 from .summary import LEAST_VARIANCE
 
 # Checks run on at most this many points, which already show any failure large enough to matter.
@@ -22,6 +22,8 @@ SAME_ANSWER = 0.2
 MINORITY_EVIDENCE = 9.0
 # The chance of calling a right ``cov`` wrong, if the parts are right.
 FALSE_CONTRADICTION = 1e-4
+# A majority within this of its least weight may be a piece of a wider group.
+SLIM_MAJORITY = 0.15
 # The majority's characteristic function is compared with the Gaussian's here. Rounding shows only higher up.
 FREQUENCIES = np.array([1.0, 2.0, 3.0])
 # The two may differ by this many standard errors, plus a margin for departures too small to bias the mean.
@@ -44,8 +46,8 @@ def doubt(problem: Problem, mixture: Mixture, n: int, rng: np.random.Generator) 
     if problem.points.k > 1 and len(problem.points) > MOST_POINTS:
         problem = problem.on(problem.points.thinned(MOST_POINTS, rng))
         mixture = problem.fit(mixture, CLOSE)
-    if problem.least_cov is None:
-        _check_given_covariance(problem, mixture)
+    if problem.least_cov is None and (found := _judge_given_covariance(problem, mixture, n)):
+        return found
 
     if len(mixture) > 1 and mixture.share <= problem.least_weight:
         unbound = replace(problem, least_weight=0.0).fit(mixture, CLOSE)
@@ -71,20 +73,31 @@ def _rival_gap(problem: Problem, mixture: Mixture, j: int) -> float:
     return math.sqrt(gap @ np.linalg.solve(mixture.covs[0], gap))
 
 
-def _check_given_covariance(problem: Problem, mixture: Mixture) -> None:
-    """The covariance is wrong if freeing it fits clearly better, or as well with clearly fewer parts."""
-    k, p, n = problem.points.k, problem.points.p, problem.points.total
-    freed = replace(problem, least_cov=VARIANCE_TOLERANCE * LEAST_VARIANCE**0.5 * np.eye(k))
-    if n < 2 * (k + len(mixture)):
-        return
-    refit = simplified(freed, freed.fit(mixture, CLOSE))
-    ratios = np.append(np.linalg.eigvalsh(refit.covs[0]), [refit.scales[0] * n / (n - 1)] if p else [])
-    worst = ratios[np.abs(np.log(ratios)).argmax()]
-    evidence = score(problem, mixture) - score(freed, refit)
+def _judge_given_covariance(problem: Problem, mixture: Mixture, n: int) -> str | None:
+    """Compare with a fit whose covariance is free. Raises if that is clearly better; reports a doubt if it is as good."""
+    k, p, modelled = problem.points.k, problem.points.p, problem.points.total
+    if modelled < 2 * (k + len(mixture)):
+        return None
+    freed = replace(problem, least_cov=LEAST_VARIANCE * np.eye(k))
+    refit = freed.fit(mixture, CLOSE)
+    # A covariance that is too small gets the majority cut into pieces, of which the largest is barely one half.
+    cut_up = len(mixture) > 1 and mixture.weights[0] < problem.least_weight + SLIM_MAJORITY
+    refit = simplified(freed, refit) if cut_up else refit
+
+    # Directions chosen for their variance may pass 1 by as much as the noise edge.
+    ratios = np.append(np.linalg.eigvalsh(refit.covs[0]), refit.scales[0] * n / (n - 1) if p else 1)
+    allowed = VARIANCE_TOLERANCE * np.append(np.full(k, noise_edge(k + p, modelled, 0) if p else 1), 1)
+    excess = np.abs(np.log(ratios)) - np.log(allowed)
+    if excess.max() <= 0:
+        return None
+    loss, dropped = 2 * (mixture.log_likelihood - refit.log_likelihood), len(mixture) - len(refit)
     # Near shifts mimic extra variance, so dropping the one part that stood for them proves nothing.
-    needed = chdtri(k * (k + 1) / 2 + (p > 0), FALSE_CONTRADICTION) + (len(refit) < len(mixture)) * (k + 1) * math.log(n)
-    if evidence > needed and abs(math.log(worst)) > math.log(VARIANCE_TOLERANCE):
-        raise CovarianceContradictedError(float(worst))
+    saved = max(dropped - 1, 0) * (k + 1) * math.log(modelled)
+    if saved - loss > (0 if saved else chdtri(k * (k + 1) / 2 + (p > 0), FALSE_CONTRADICTION)):
+        raise CovarianceContradictedError(float(ratios[excess.argmax()]))
+    if dropped and loss < RIVAL_EVIDENCE and np.linalg.norm(refit.means[0] - mixture.means[0]) > SAME_ANSWER:
+        return "the central rows are wider than cov, which near shifts and too small a cov would explain equally well"
+    return None
 
 
 def _misshapen(problem: Problem, mixture: Mixture, n: int, rng: np.random.Generator) -> bool:

@@ -24,8 +24,8 @@ ROWS_PER_COLUMN = 5
 # Directions are searched for on a sample of about this many values, and this many rows at most.
 SAMPLE_VALUES = 2**21
 SAMPLE_ROWS = 2**16
-# Tilting stops at a gain in log-likelihood that is worth less than one standard error, or after so many steps.
-TILT_TOLERANCE = 0.3
+# Tilting stops once a step gains less than this in log-likelihood for each unknown, which is the noise's own worth.
+TILT_TOLERANCE = 0.5
 TILT_STEPS = 6
 # The majority's spread is never taken as less than this share of the total, when choosing cells.
 LEAST_SPREAD = 1e-3
@@ -59,7 +59,7 @@ def fit_full(rows: Rows, rng: np.random.Generator) -> Fit:
             view, gain = tilted(stage, view, mixture)
             problem = problem_for(stage, view)
             mixture = problem.fit(mixture, CLOSE)
-            if gain < TILT_TOLERANCE:
+            if gain < TILT_TOLERANCE * view.k * view.p:
                 break
         if view is searched and stage is rows:
             problem = problem_for(stage, view)

@@ -28,8 +28,9 @@ EXTREME_STARTS = 2
 # If those find nothing, so many random starts are tried on so many rows, and halved every few steps.
 RANDOM_STARTS = 64
 RANDOM_ROWS = 2**14
-STEPS_PER_HALVING = 3
-POLISHING_STEPS = 4
+RANDOM_STEPS = 3
+# Steps for the last direction standing.
+POLISHING_STEPS = 3
 # Newton steps are capped at this angle, since far from a peak they are mostly noise.
 LONGEST_STEP = 0.8
 # On Gaussian rows, sqrt(n * index) at the best direction found stays below NOISE_FLOOR + NOISE_SLOPE * sqrt(d).
@@ -59,11 +60,11 @@ def pursue(u: Array, hints: Array, rng: np.random.Generator) -> Array:
     while d > 2 and len(remaining) > 1 and len(found) < MOST_DIRECTIONS:
         x = _with_gaussian_lengths(u @ remaining.T)
         threshold = (NOISE_FLOOR + NOISE_SLOPE * math.sqrt(len(remaining))) ** 2 / n
-        direction, index = _climb(x, np.vstack([_cumulant_starts(x), hints @ remaining.T]))
+        direction, index = _climb(x, np.vstack([_cumulant_starts(x), hints @ remaining.T]), 1)
         if index < threshold and not len(found):
             subset = x[:: math.ceil(n / RANDOM_ROWS)]
-            start, _ = _climb(subset, rng.standard_normal((RANDOM_STARTS, len(remaining))))
-            direction, index = _climb(x, start[None])
+            start, _ = _climb(subset, rng.standard_normal((RANDOM_STARTS, len(remaining))), RANDOM_STEPS)
+            direction, index = _climb(x, start[None], 1)
         if index < threshold:
             return found
         found = np.vstack([found, direction @ remaining])
@@ -92,14 +93,14 @@ def _cumulant_starts(x: Array) -> Array:
     return np.vstack([first[0] - (x.shape[1] + 2) * first[1], vectors[:EXTREME_STARTS], vectors[-EXTREME_STARTS:]])
 
 
-def _climb(x: Array, starts: Array) -> tuple[Array, float]:
+def _climb(x: Array, starts: Array, steps_per_halving: int) -> tuple[Array, float]:
     """The best direction reached by Newton steps from the starts, and its index. The weaker half drops out in turn."""
     n, frame, (features, slopes) = len(x), Frame.identity(x.shape[1]), _features()
     lengths = np.linalg.norm(starts, axis=1, keepdims=True)
     trial = np.ascontiguousarray((starts / np.maximum(lengths, np.finfo(float).tiny))[lengths[:, 0] > 0])
     best, indices, steps = trial.copy(), np.zeros(len(trial)), np.zeros_like(trial)
-    halvings = max(math.ceil(math.log2(len(trial))) - 1, 0)
-    for turn in range(1, halvings * STEPS_PER_HALVING + POLISHING_STEPS + 1):
+    halvings = math.ceil(math.log2(len(trial)))
+    for turn in range(1, halvings * steps_per_halving + POLISHING_STEPS + 1):
         shares = histograms(x, frame, trial, None, STEP, NODES, False) / n
         coefficients = shares @ features
         index = np.einsum("ij,ij->i", coefficients, coefficients)
@@ -112,7 +113,7 @@ def _climb(x: Array, starts: Array) -> tuple[Array, float]:
         better = (index > indices)[:, None]
         best, steps = np.where(better, trial, best), np.where(better, newton, steps / 2)
         indices = np.maximum(index, indices)
-        if turn % STEPS_PER_HALVING == 0 and len(best) > 2:
+        if turn % steps_per_halving == 0:
             order = np.argsort(-indices)[: (len(best) + 1) // 2]
             best, steps, indices = best[order], steps[order], indices[order]
         trial = best + steps

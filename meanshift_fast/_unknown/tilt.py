@@ -6,7 +6,6 @@ import numpy as np
 from scipy.linalg import polar
 
 from .._data.rows import Rows
-from .._kernels.sums import weighted_sums
 from .._mixture.model import Mixture, Points
 from .._types import Array, Block
 from .._view import View
@@ -24,7 +23,7 @@ def tilted(rows: Rows, view: View, mixture: Mixture) -> tuple[View, float]:
         posteriors = mixture.posteriors(Points(y, rest, inside, view.p))[0]
         psi = np.einsum("jn,jkn->kn", posteriors, mixture.slopes(y)) + y * (1 / mixture.scales @ posteriors)
         regressors = np.vstack([inside, y, psi])
-        return regressors @ regressors.T, weighted_sums(block, view.frame, regressors, False)[0]
+        return regressors @ regressors.T, view.frame.sums(block, regressors)
 
     gram, products = rows.sum(sums)
     # A direction whose signal is no larger than its p unknowns hardly moves.
