@@ -27,9 +27,11 @@ foreach name : ['simd', 'tiles', 'sums', 'bins', 'mixture']
   )
 endforeach
 
+packages = ['.', '_data', '_interval', '_kernels', '_mixture', '_spectral', '_unknown']
+caches = []
+foreach package : packages
+  caches += package / '__pycache__'
+endforeach
 install_subdir(
-  'meanshift_fast',
-  install_dir: py.get_install_dir(),
-  install_tag: 'python-runtime',
-  exclude_directories: ['__pycache__', '_kernels/__pycache__', '_spectral/__pycache__', '_mixture/__pycache__', '_data/__pycache__', '_unknown/__pycache__'],
+  'meanshift_fast', install_dir: py.get_install_dir(), install_tag: 'python-runtime', exclude_directories: caches,
 )

@@ -6,7 +6,9 @@ from pkgutil import extend_path
 __path__ = extend_path(__path__, __name__)
 
 from . import datasets
+from ._empirical_null import EmpiricalNull, empirical_null
 from ._errors import ModelWarning
+from ._interval.api import MeanInterval, mean_interval
 from ._kernels.simd import instruction_set
 from ._result import MeanEstimate
 from ._robust_mean import robust_mean
@@ -18,13 +20,17 @@ from ._spectral.reduce import Round
 __version__ = "0.1.0"
 
 __all__ = [
+    "EmpiricalNull",
     "MeanEstimate",
+    "MeanInterval",
     "ModelWarning",
     "PaperSchedule",
     "Round",
     "datasets",
     "deconvolve_mean",
+    "empirical_null",
     "instruction_set",
+    "mean_interval",
     "reweighted_moment",
     "robust_mean",
 ]

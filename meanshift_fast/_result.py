@@ -6,13 +6,13 @@ from typing import Any, Literal
 import numpy as np
 
 from ._data import validate
-from ._data.frame import Covariance
+from ._data.frame import Covariance, Frame
 from ._data.labels import Labels
 from ._data.rows import Rows
 from ._data.threads import single_blas_thread
 from ._fit import Classifier, Fit
 from ._spectral.reduce import Round
-from ._types import Array, Labelled
+from ._types import Array, Block, Labelled
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -97,6 +97,12 @@ class MeanEstimate:
             probabilities[complete] = scored
         one_row = table.is_vector and len(self.mean) > 1
         return probabilities if one_row else Labels.of_index(X).attach(probabilities)
+
+    def _squared_distances(self, block: Block) -> Array:
+        center = np.asarray(self.mean)
+        if isinstance(self._cov, Covariance):
+            return self._cov.squared_distances(block, center)
+        return Frame.whitening(center, self._cov).squared_norms(block)
 
     def plot(self, X: Any) -> Any:
         """Draw the spectrum against the noise edge, and the rows along the main shift with the fitted parts.

@@ -34,11 +34,25 @@ class Covariance:
     directions: Array
     core: Array
 
-    def dense(self) -> Array:
+    def scaled(self) -> Array:
+        """The covariance of gain * x, which cannot overflow."""
         scaled = self.directions.T @ self.core @ self.directions
         scaled[np.diag_indices_from(scaled)] += self.diagonal
-        scaled = scaled / self.gain / self.gain[:, None]
-        return (scaled + scaled.T) / 2
+        return scaled
+
+    def dense(self) -> Array:
+        matrix = self.scaled() / self.gain / self.gain[:, None]
+        return (matrix + matrix.T) / 2
+
+    def squared_distances(self, block: Block, center: Array) -> Array:
+        """Mahalanobis distances. With a diagonal part they need no d by d matrix, by Woodbury's identity."""
+        if np.ndim(self.diagonal) == 0:
+            return Frame.whitening(center, self.scaled(), self.gain).squared_norms(block)
+        extra_gain = np.divide(1, np.sqrt(self.diagonal), out=np.ones(len(center)), where=np.greater(self.diagonal, 0))
+        factors = np.ascontiguousarray(np.sqrt(self.core) @ self.directions * extra_gain)
+        along, norms = project(block, Frame.scaling(center, self.gain * extra_gain), factors)
+        inner = np.eye(len(factors)) + factors @ factors.T
+        return norms - np.einsum("ij,ij->j", along, np.linalg.solve(inner, along))
 
     def deviations(self) -> Array:
         variances = self.diagonal + np.einsum("ij,ij->j", self.core @ self.directions, self.directions)
@@ -90,7 +104,7 @@ class Frame:
         return cls(center, gain, rank, rank, np.ascontiguousarray((vectors / lengths).T), vectors * lengths)
 
     def with_null_directions(self) -> "Frame":
-        return replace(self, rank=len(self.center))
+        return self if self.rank == len(self.center) else replace(self, rank=len(self.center))
 
     def at(self, center: Array) -> "Frame":
         return replace(self, center=center)
@@ -111,7 +125,7 @@ class Frame:
         return project(block, self, None)[0].T
 
     def squared_norms(self, block: Block) -> Array:
-        return project(block, self, np.empty((0, self.rank)))[1]
+        return project(block, self.with_null_directions(), np.empty((0, len(self.center))))[1]
 
     def sums(self, block: Block, weights: Array) -> Array:
         """The sum of w u for each row w of weights. Whitening is linear, so it is applied to the sums."""

@@ -4,6 +4,7 @@ import numbers
 import sys
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -29,13 +30,14 @@ class Table:
     labels: Labels
     is_vector: bool
 
-    @property
+    @cached_property
     def column_names(self) -> Sequence[object]:
         return range(self.values.shape[1]) if self.labels.names is None else list(self.labels.names)
 
     def select(self, columns: Sequence[int]) -> "Table":
-        which = slice(columns[0], columns[0] + 1) if len(columns) == 1 else list(columns)
-        return Table(self.values[:, which], Labels([self.column_names[j] for j in columns]), False)
+        which = slice(columns.start, columns.stop) if isinstance(columns, range) else columns  # a slice copies nothing
+        names = self.column_names
+        return Table(self.values[:, which], Labels([names[j] for j in columns]), False)
 
     def rows(self, nan_policy: str = "raise", workers: int | None = None, progress: Progress | None = None) -> Rows:
         omit = choice("nan_policy", nan_policy, ("raise", "omit")) == "omit"

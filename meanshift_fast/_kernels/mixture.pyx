@@ -207,6 +207,8 @@ cdef class Likelihood:
             if self.floors[j]:
                 part[SCALE] = max(part[SCALE], self.floors[j] * theta[SCALE])
                 self.raise_to(part + self.cov, theta + self.cov, self.floors[j])
+                if self.free and self.floors[j] < 1:
+                    self.raise_to(part + self.cov, &self.least_cov[0], 1)
             else:
                 part[SCALE] = theta[SCALE]
                 memcpy(part + self.cov, theta + self.cov, self.k * self.k * sizeof(double))

@@ -43,8 +43,7 @@ def bulk_fit(rows: Rows, classifier: Classifier, estimate_cov: bool, seen: str, 
     cov: Covariance | None = None
     if estimate_cov:
         cov = frame.covariance(moments.cov)
-        scaled = replace(cov, gain=np.ones(rows.d)).dense()
-        own = Frame.whitening(frame.point(moments.mean), scaled, frame.gain)
+        own = Frame.whitening(frame.point(moments.mean), cov.scaled(), frame.gain)
         frame = own if own.rank else frame
     frame, error = spatial_median(rows, frame, classifier, rng)
     kept = moments.total / rows.n

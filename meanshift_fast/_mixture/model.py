@@ -11,8 +11,9 @@ from .._types import Array, Indices
 
 # Groups this many standard deviations apart exchange under 1% of their rows.
 SEPARATION = 5.0
-# A cloud beyond this distance cannot touch the majority, so it may be narrower without biasing the shared cov.
-REMOTE = 6.0
+# A cloud beyond this distance hardly touches the majority, so it may be narrower: a tight group of outliers
+# must not drag an estimated covariance down.
+REMOTE = 4.0
 # How much narrower, as a ratio of variances.
 REMOTE_FLOOR = 0.01
 

@@ -14,6 +14,8 @@ WORST_SEEDS = 12
 RANKING_POINTS = 2**15
 TRIAL_WEIGHT = 0.02
 RARE_ROWS = 8
+# The seeds left after each round of ranking.
+SEED_SURVIVORS = (8, 3, 1)
 # The share of rows, worst fitted first, that a new cloud starts from.
 WORST_SHARE = 0.05
 # An atom is tried as a cloud when its rows are this many standard errors too wide.
@@ -41,7 +43,9 @@ def proposals(problem: Problem, mixture: Mixture, rng: np.random.Generator) -> t
     if widths.max() > WIDENING_SCORE:
         found.append(mixture.with_kind(int(widths.argmax()), cloud=True))
     if mixture.floors.any():
-        found.append(_halved(mixture, int(np.argmax(mixture.weights * (mixture.floors > 0)))))
+        heaviest = int(np.argmax(mixture.weights * (mixture.floors > 0)))
+        halves = _halved(mixture, heaviest)
+        found += [halves, halves.with_kind(heaviest, cloud=False).with_kind(len(mixture), cloud=False)]
     if problem.least_cov is not None:
         splits, shape = _majority_splits(points, mixture, masses[0])
         found, misfit = found + splits, max(misfit, shape)
@@ -55,25 +59,29 @@ def _best_seed(
     chances = np.cumsum(np.sqrt(points.count))
     random = np.searchsorted(chances, rng.random(RANDOM_SEEDS) * chances[-1])
     outlying = worst[np.unique(np.geomspace(1, len(worst), WORST_SEEDS).astype(int)) - 1]
-    seeds = points.y[:, np.concatenate([random, outlying])].T
     judges = slice(None, None, math.ceil(len(points) / RANKING_POINTS))
-    whitener, scale = np.linalg.inv(np.linalg.cholesky(mixture.covs[0])), mixture.scales[0]
-    z, centres, count = whitener @ points.y[:, judges], seeds @ whitener.T, points.count[judges]
+    root, scale = np.linalg.cholesky(mixture.covs[0]), mixture.scales[0]
+    whitener = np.linalg.inv(root)
+    centres = (whitener @ points.y[:, np.concatenate([random, outlying])]).T
+    z, count = whitener @ points.y[:, judges], points.count[judges].astype(np.float32)
     weights = np.repeat([TRIAL_WEIGHT, min(RARE_ROWS / count.sum(), TRIAL_WEIGHT)], [len(random), len(outlying)])
 
     # The log odds of the atom against the mixture are bilinear in (z, 1, a point's term) and (centre, its term, 1).
     per_point = -(np.einsum("ij,ij->j", z, z) + points.rest[judges] / scale) / 2 - log_density[judges]
     per_point += np.log(whitener.diagonal()).sum() - points.p / 2 * math.log(scale)
-    per_seed = np.log(weights) - np.einsum("ij,ij->i", centres, centres) / 2
-    log_odds = np.column_stack([centres, per_seed, np.ones(len(seeds))]) @ np.vstack([z, np.ones(len(count)), per_point])
-    # The atom's posterior is (1 + tanh(log odds / 2)) / 2. Single precision ranks as well, and faster.
-    excess = np.tanh(np.multiply(log_odds, 0.5, dtype=np.float32))
-    excess += (1 - 2 * weights[:, None]).astype(np.float32)
-    count = count.astype(np.float32)
-    claimed = excess @ count / 2
-    scores = claimed / np.sqrt(np.square(excess, out=excess) @ count / 4 + 1)
-    best = scores.argmax()
-    return seeds[best], weights[best] + max(claimed[best] / count.sum(), 0), float(scores[best])
+    features = np.vstack([z, np.ones(len(count)), per_point]) / 2
+    for survivors in SEED_SURVIVORS:
+        per_seed = np.log(weights) - np.einsum("ij,ij->i", centres, centres) / 2
+        # The atom's posterior is (1 + tanh(log odds / 2)) / 2. Single precision ranks as well, and faster.
+        twice = np.tanh(np.column_stack([centres, per_seed, np.ones(len(centres))]) @ features, dtype=np.float32) + 1
+        rows, squares = twice @ count / 2, twice**2 @ count / 4
+        expected = weights * count.sum()
+        scores = (rows - expected) / np.sqrt(np.maximum(squares - weights * (2 * rows - expected), 0) + 1)
+        kept = np.argsort(-scores)[:survivors]
+        # A row lies about sqrt(k) from its group's centre, so the survivors move to the mean of what they claim.
+        claims = twice[kept] * count + np.finfo(np.float32).tiny
+        centres, weights = claims @ z.T / claims.sum(axis=1, keepdims=True), weights[kept]
+    return root @ centres[0], min(max(rows[kept[0]] / count.sum(), weights[0]), 0.5), float(scores[kept[0]])
 
 
 def _width_scores(points: Points, mixture: Mixture, masses: Array) -> Array:

@@ -29,8 +29,9 @@ NARROWING_SLACK = 3.0
 # So many parts are tried for dropping, and only if they are sure of less than this share of their rows.
 DROPPED_PARTS = 2
 SURE_SHARE = 0.6
-# The penalty for each parameter in small samples, where log n would admit chance groups.
-LEAST_PENALTY = 4.0
+# The first atom pays BIC's log n for each parameter, which keeps clean data clean. Once there are shifts, too few
+# parts bias the mean, so later parameters pay only this. It measured best among 2, 3, 5 and log n.
+PENALTY = 5.0
 # With a free covariance, a narrower majority plus near shifts can mimic a wider one. Of two such fits we prefer
 # the one with fewer outliers, as if this many more rows were known to be inliers.
 PRIOR_INLIERS = 5.0
@@ -44,11 +45,12 @@ LEAST_GAIN = 0.1
 
 
 def score(problem: Problem, mixture: Mixture) -> float:
-    """BIC, lower is better, with the small-sample factor of corrected AIC."""
+    """Penalised deviance, lower is better, with the small-sample factor of corrected AIC."""
     points = problem.points
     shape = points.k * (points.k + 1) // 2 + (points.p > 0)
     added = (len(mixture) - 1) * (points.k + 1) + np.count_nonzero(mixture.floors) * shape
-    penalty = added * max(math.log(points.total), LEAST_PENALTY)
+    first = min(added, points.k + 1)
+    penalty = first * max(math.log(points.total), PENALTY) + (added - first) * PENALTY
     if problem.least_cov is None:
         return penalty - 2 * mixture.log_likelihood
     if mixture.share < LEAST_SHARE * problem.least_weight:

@@ -24,6 +24,10 @@ MINORITY_EVIDENCE = 9.0
 FALSE_CONTRADICTION = 1e-4
 # A majority within this of its least weight may be a piece of a wider group.
 SLIM_MAJORITY = 0.15
+# So may a lone other part within this many standard deviations.
+BARELY_SPLIT = 1.5
+# Beside a solid majority, near shifts that no part describes can raise a free variance by up to this factor.
+WIDENING_TOLERANCE = 1.25
 # The majority's characteristic function is compared with the Gaussian's here. Rounding shows only higher up.
 FREQUENCIES = np.array([1.0, 2.0, 3.0])
 # The two may differ by this many standard errors, plus a margin for departures too small to bias the mean.
@@ -82,20 +86,22 @@ def _judge_given_covariance(problem: Problem, mixture: Mixture, n: int) -> str |
     refit = freed.fit(mixture, CLOSE)
     # A covariance that is too small gets the majority cut into pieces, of which the largest is barely one half.
     cut_up = len(mixture) > 1 and mixture.weights[0] < problem.least_weight + SLIM_MAJORITY
-    refit = simplified(freed, refit) if cut_up else refit
+    barely_split = len(mixture) == 2 and k > 0 and mixture.distances[1] < BARELY_SPLIT
+    refit = simplified(freed, refit) if cut_up or barely_split else refit
 
-    # Directions chosen for their variance may pass 1 by as much as the noise edge.
     ratios = np.append(np.linalg.eigvalsh(refit.covs[0]), refit.scales[0] * n / (n - 1) if p else 1)
-    allowed = VARIANCE_TOLERANCE * np.append(np.full(k, noise_edge(k + p, modelled, 0) if p else 1), 1)
+    allowed = np.where((ratios < 1) | cut_up | barely_split, VARIANCE_TOLERANCE, WIDENING_TOLERANCE)
+    if p:  # directions chosen for their variance may miss 1 by as much as the noise edge
+        allowed[:k] *= noise_edge(k + p, modelled, 0)
     excess = np.abs(np.log(ratios)) - np.log(allowed)
-    if excess.max() <= 0:
-        return None
     loss, dropped = 2 * (mixture.log_likelihood - refit.log_likelihood), len(mixture) - len(refit)
     # Near shifts mimic extra variance, so dropping the one part that stood for them proves nothing.
     saved = max(dropped - 1, 0) * (k + 1) * math.log(modelled)
-    if saved - loss > (0 if saved else chdtri(k * (k + 1) / 2 + (p > 0), FALSE_CONTRADICTION)):
+    needed = 0 if saved else chdtri(k * (k + 1) / 2 + (p > 0), FALSE_CONTRADICTION)
+    if excess.max() > 0 and saved - loss > needed:
         raise CovarianceContradictedError(float(ratios[excess.argmax()]))
-    if dropped and loss < RIVAL_EVIDENCE and np.linalg.norm(refit.means[0] - mixture.means[0]) > SAME_ANSWER:
+    moved = np.linalg.norm(refit.means[0] - mixture.means[0])
+    if dropped and loss < RIVAL_EVIDENCE and (moved > SAME_ANSWER or (k and len(refit) == 1)):
         return "the central rows are wider than cov, which near shifts and too small a cov would explain equally well"
     return None
 

@@ -1,0 +1,166 @@
+"""Efron's empirical null: the distribution of the z-values that are not discoveries."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+from scipy.special import ndtr
+
+from ._data import validate
+from ._data.frame import Frame, gain_for
+from ._data.labels import Labels, is_pandas
+from ._data.threads import single_blas_thread
+from ._errors import ModelWarning
+from ._estimate import estimate
+from ._fit import Classifier, Fit
+from ._mixture.model import Points
+from ._types import Array, Labelled
+
+
+@dataclass(frozen=True)
+class _Null:
+    """One column's null, and the mixture that describes all its values."""
+
+    mean: float
+    scale: float
+    fraction: float
+    classifier: Classifier
+
+    def standardised(self, z: Array) -> Array:
+        return Frame.scaling(np.array([self.mean]), gain_for(np.array([self.scale]))).whiten(z[:, None])[:, 0]
+
+    def local_fdr(self, z: Array) -> Array:
+        view, mixture, bulk = self.classifier.view.for_new_rows(), self.classifier.mixture, self.classifier.bulk
+        if mixture is None or bulk is None:
+            return Classifier(view, mixture)(z[:, None])
+        # The null is then not one of the parts, but the mixture still is a good density to divide by.
+        y, rest, inside = view.coordinates(z[:, None])
+        log_density = mixture.posteriors(Points(y, rest, inside, view.p))[1]
+        width = self.scale * view.frame.gain[0]
+        log_null = np.log(mixture.weights @ bulk / width) - self.standardised(z) ** 2 / 2
+        return inside * np.exp(np.minimum(log_null - log_density, 0))
+
+
+@dataclass(frozen=True, eq=False)
+class EmpiricalNull:
+    """The null N(mean, scale²) of a vector of z-values, or of each column of a matrix.
+
+    Attributes
+    ----------
+    mean, scale, null_fraction : float, ndarray or Series
+        Numbers for a vector, and one for each column of a matrix.
+    model_ok : bool, ndarray or Series
+        False where the values contradict the model; the null then describes their bulk.
+    n_samples, n_omitted : int, ndarray or Series
+        Values used, and values dropped as missing.
+    """
+
+    mean: Labelled
+    scale: Labelled
+    null_fraction: Labelled
+    model_ok: Labelled
+    n_samples: Labelled
+    n_omitted: Labelled
+    _nulls: tuple[_Null, ...] = field(repr=False)
+    _labels: Labels = field(repr=False)
+    _nan_policy: str = field(repr=False)
+
+    def local_fdr(self, z: Any) -> Labelled:
+        """Each value's probability of being null. The mean of this over any selection estimates its FDR."""
+        return self._each_value(z, lambda null, values: np.minimum(null.local_fdr(values), 1))
+
+    def pvalues(self, z: Any, alternative: Literal["two-sided", "less", "greater"] = "two-sided") -> Labelled:
+        """P-values under the empirical null."""
+        tails: dict[str, Callable[[Array], Array]] = {
+            "two-sided": lambda t: 2 * ndtr(-np.abs(t)),
+            "less": ndtr,
+            "greater": lambda t: ndtr(-t),
+        }
+        tail = tails[validate.choice("alternative", alternative, tails)]
+        return self._each_value(z, lambda null, values: tail(null.standardised(values)))
+
+    def plot(self, z: Any) -> Any:
+        """Draw the null over the histogram of z, a panel for each column. Returns the Matplotlib figure."""
+        from ._plot import plot_nulls
+
+        table = validate.new_rows(z, self._labels, len(self._nulls), "z")
+        return plot_nulls([(null.mean, null.scale, null.fraction) for null in self._nulls], table)
+
+    def _each_value(self, z: Any, function: Callable[[_Null, Array], Array]) -> Labelled:
+        """The function of each value, in the shape and with the labels of z. Omitted values give NaN."""
+        single = np.ndim(z) == 0
+        table = validate.new_rows([z] if single else z, self._labels, len(self._nulls), "z")
+        if self._nan_policy == "raise":
+            table.rows().sum(len)
+        values = np.asarray(table.values, dtype=float)
+        result = np.full(values.shape, np.nan)
+        for null, column, out in zip(self._nulls, values.T, result.T, strict=True):
+            present = np.isfinite(column)
+            out[present] = function(null, column[present])
+        if single:
+            return float(result[0, 0])
+        if len(self._nulls) > 1:  # back from the fit's order of columns to z's
+            given = Labels.of_index(z) if table.is_vector else Labels.of_columns(z)
+            result = result[:, given.positions_in(self._labels, "z")]
+        shaped = result.reshape(np.shape(z))
+        return Labels.of_index(z).attach(shaped, Labels.of_columns(z)) if is_pandas(z) else shaped
+
+
+def empirical_null(z: Any, *, scale: Any = None, nan_policy: Literal["raise", "omit"] = "raise") -> EmpiricalNull:
+    """Estimate the null distribution from z-values of which up to half are shifted.
+
+    Each column of a matrix is fitted by itself, so this is also the tool for data in which cells, not whole
+    rows, are shifted.
+
+    Parameters
+    ----------
+    z : array_like, shape (n,) or (n, d)
+    scale : float or array_like, optional
+        The null's standard deviation, if known. If the data contradict it, it is estimated, with a warning.
+    nan_policy : {"raise", "omit"}
+        With "omit", each column drops its own missing values, and the result's methods give NaN for them.
+
+    Returns
+    -------
+    EmpiricalNull
+
+    Examples
+    --------
+    >>> import numpy as np, meanshift_fast as msf
+    >>> z = np.random.default_rng(0).normal(0.2, 1.3, 50_000)
+    >>> z[:5000] += 5
+    >>> null = msf.empirical_null(z)
+    >>> print(round(null.mean, 1), round(null.scale, 1), round(null.null_fraction, 2))
+    0.2 1.3 0.9
+    """
+    table = validate.table(z, "z")
+    d = table.values.shape[1]
+    scales = None if scale is None else validate.scales(scale, table.labels, d)
+    fits: list[Fit] = []
+    counts = []
+    with single_blas_thread:
+        for j in range(d):
+            rows = table.select(range(j, j + 1)).rows(nan_policy)
+            fits.append(estimate(rows, None if scales is None else scales[j : j + 1] ** 2, np.random.default_rng(0)))
+            counts.append((rows.n, rows.n_omitted))
+
+    nulls = []
+    for j, fit in enumerate(fits):
+        deviation = scales[j] if fit.cov is None and scales is not None else fit.cov and fit.cov.deviations()[0]
+        nulls.append(_Null(float(fit.mean[0]), float(deviation or 0), 1 - max(fit.contamination, 0), fit.classifier))
+    doubts = [(name, fit.doubt) for name, fit in zip(table.column_names, fits, strict=True) if fit.doubt]
+    if doubts:
+        where = "" if table.is_vector else f"in {len(doubts)} of {d} columns, first in column {doubts[0][0]!r}: "
+        warnings.warn(f"{where}{doubts[0][1]}", ModelWarning, stacklevel=2)
+
+    records = [
+        (null.mean, null.scale, null.fraction, fit.doubt is None, *count)
+        for null, fit, count in zip(nulls, fits, counts, strict=True)
+    ]
+    mean, deviations, fraction, model_ok, used, omitted = (
+        np.array(values).item() if table.is_vector else table.labels.attach(np.array(values))
+        for values in zip(*records, strict=True)
+    )
+    return EmpiricalNull(mean, deviations, fraction, model_ok, used, omitted, tuple(nulls), table.labels, nan_policy)

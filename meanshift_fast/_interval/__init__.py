@@ -1,0 +1,1 @@
+"""Intervals that hold for any shifts, by inverting a test of fit."""

@@ -1,0 +1,135 @@
+"""A scikit-learn estimator, which can stand in for ``MinCovDet`` or ``EllipticEnvelope``."""
+
+from typing import Any, Literal
+
+import numpy as np
+from scipy.linalg import pinvh
+
+from ._data import validate
+from ._data.frame import NULL_EIGENVALUE
+from ._data.rows import as_block
+from ._optional import require
+from ._robust_mean import robust_mean
+from ._spectral.paper import PaperSchedule
+from ._types import Array
+
+require("sklearn", "sklearn")
+
+from sklearn.base import BaseEstimator, OutlierMixin  # noqa: E402
+from sklearn.utils.validation import check_is_fitted, validate_data  # noqa: E402
+
+__all__ = ["RobustMean"]
+
+
+class RobustMean(OutlierMixin, BaseEstimator):
+    """The majority's mean and covariance, and a detector of shifted rows.
+
+    The parameters are those of `meanshift_fast.robust_mean`, with ``rng`` named ``random_state``.
+
+    Attributes
+    ----------
+    location_ : ndarray, shape (d,)
+    covariance_, precision_ : ndarray, shape (d, d)
+        Built on access. For a singular covariance the precision is a generalised inverse.
+    support_ : ndarray of bool, shape (n,)
+        The training rows that are more likely inliers than not.
+    dist_ : ndarray, shape (n,)
+        Their squared Mahalanobis distances.
+    contamination_ : float
+    offset_ : float
+        ``decision_function`` is ``score_samples`` less this, which is 1/2.
+    estimate_ : MeanEstimate
+        The whole result.
+
+    Examples
+    --------
+    >>> from meanshift_fast.datasets import make_contaminated
+    >>> from meanshift_fast.sklearn import RobustMean
+    >>> X, _, outliers = make_contaminated(5000, 4, shift=8.0)
+    >>> bool(((RobustMean().fit_predict(X) == -1) == outliers).mean() > 0.999)
+    True
+    """
+
+    def __init__(
+        self,
+        *,
+        cov: Any = None,
+        method: Literal["refined", "spectral"] = "refined",
+        schedule: PaperSchedule | None = None,
+        refit_cov: bool = True,
+        nan_policy: Literal["raise", "omit"] = "raise",
+        random_state: Any = 0,
+        workers: int | None = None,
+        progress: bool | None = None,
+    ) -> None:
+        self.cov = cov
+        self.method = method
+        self.schedule = schedule
+        self.refit_cov = refit_cov
+        self.nan_policy = nan_policy
+        self.random_state = random_state
+        self.workers = workers
+        self.progress = progress
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = self.nan_policy == "omit"
+        return tags
+
+    def fit(self, X: Any, y: Any = None) -> "RobustMean":
+        """Fit to the rows of X; y is ignored."""
+        options = self.get_params(deep=False)
+        seed = options.pop("random_state")
+        rng = seed.randint(2**31) if isinstance(seed, np.random.RandomState) else seed
+        data = self._validated(X, reset=True)
+        self.estimate_ = robust_mean(data, rng=rng, **options)
+        self.location_ = np.asarray(self.estimate_.mean)
+        self.contamination_ = self.estimate_.contamination
+        self.offset_ = 0.5
+        self.support_ = self.score_samples(X) >= self.offset_
+        self.dist_ = self.mahalanobis(X)
+        return self
+
+    @property
+    def covariance_(self) -> Array:
+        check_is_fitted(self)
+        return np.asarray(self.estimate_.cov)
+
+    @property
+    def precision_(self) -> Array:
+        cov = self.covariance_
+        # Inverting the correlations keeps columns in very different units from looking singular.
+        deviations = np.sqrt(np.where(cov.diagonal() > 0, cov.diagonal(), 1))
+        scales = np.outer(deviations, deviations)
+        return pinvh(cov / scales, rtol=NULL_EIGENVALUE) / scales
+
+    def get_precision(self) -> Array:
+        """The same as ``precision_``."""
+        return self.precision_
+
+    def mahalanobis(self, X: Any) -> Array:
+        """Squared Mahalanobis distances, as scikit-learn's covariance estimators give them."""
+        check_is_fitted(self)
+        values = as_block(validate.table(self._validated(X)).values)
+        if self.nan_policy == "raise":
+            validate.table(values).rows().sum(len)
+        return np.where(np.isfinite(values).all(axis=1), self.estimate_._squared_distances(values), np.nan)
+
+    def score_samples(self, X: Any) -> Array:
+        """Each row's probability of being an inlier."""
+        check_is_fitted(self)
+        return np.asarray(self.estimate_.inlier_proba(self._validated(X), nan_policy=self.nan_policy))
+
+    def decision_function(self, X: Any) -> Array:
+        """Negative for rows that are more likely shifted than not."""
+        return self.score_samples(X) - self.offset_
+
+    def predict(self, X: Any) -> Any:
+        """-1 for rows that are more likely shifted than not, or omitted as missing, and 1 for the others."""
+        return np.where(self.decision_function(X) >= 0, 1, -1)
+
+    def _validated(self, X: Any, reset: bool = False) -> Any:
+        data = np.ma.filled(X.astype(float), np.nan) if np.ma.is_masked(X) else X
+        values = validate_data(self, data, reset=reset, ensure_all_finite=False)
+        # A frame goes on with its labels, so that a labelled cov is matched to them.
+        return X if hasattr(X, "columns") else values
