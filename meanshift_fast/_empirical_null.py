@@ -33,8 +33,8 @@ class _Null:
 
     def local_fdr(self, z: Array) -> Array:
         view, mixture, bulk = self.classifier.view.for_new_rows(), self.classifier.mixture, self.classifier.bulk
-        if mixture is None or bulk is None:
-            return Classifier(view, mixture)(z[:, None])
+        if mixture is None or bulk is None or self.scale == 0:
+            return Classifier(view, mixture, bulk)(z[:, None])
         # The null is then not one of the parts, but the mixture still is a good density to divide by.
         y, rest, inside = view.coordinates(z[:, None])
         log_density = mixture.posteriors(Points(y, rest, inside, view.p))[1]

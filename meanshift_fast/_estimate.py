@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from ._data import validate
-from ._data.frame import Covariance
+from ._data.frame import Covariance, Frame
 from ._data.rows import Rows
 from ._errors import CovarianceContradictedError
 from ._fit import Fit
 from ._identical import fit_identical
-from ._known import fit_known
+from ._known import fit_known, fit_whitened
 from ._spectral.paper import PaperSchedule
 from ._spectral.warm_start import SAMPLE_ROWS
 from ._types import Array
@@ -58,7 +58,7 @@ def estimate(
 
 
 def _typical(deviations: Array) -> float:
-    return float(np.median(deviations))
+    return float(np.quantile(deviations, 0.5, method="higher"))
 
 
 def _fit_unknown(
@@ -69,7 +69,8 @@ def _fit_unknown(
     fit = fit_full(rows, rng)
     if method == "refined" or fit.doubt or fit.cov is None:
         return fit
+    frame = Frame.whitening(fit.mean, fit.cov.scaled(), fit.cov.gain)
     try:
-        return replace(fit_known(rows, sample, fit.cov.dense(), method, schedule, rng), cov=fit.cov)
+        return replace(fit_whitened(rows, sample, frame, method, schedule, rng), cov=fit.cov)
     except CovarianceContradictedError:
         return replace(fit, doubt="no one covariance suits the spectral method; returned the refined estimate")

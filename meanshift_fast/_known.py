@@ -36,18 +36,20 @@ def fit_known(
         raise CovarianceContradictedError(np.inf)
     if rows.d <= rows.n or cov.ndim == 2 or schedule is not None:
         validate.matrix_order(rows.d)
-        return _fit_whitened(rows, sample, Frame.whitening(sample[0], cov), method, schedule, rng)
+        return fit_whitened(rows, sample, Frame.whitening(sample[0], cov), method, schedule, rng)
 
     validate.matrix_order(rows.n)
     values = rows.whole()
     center = np.concatenate([np.quantile(slab, 0.5, axis=0, method="lower") for _, slab in column_slabs(values)])
     gain = gain_for(np.sqrt(cov))
     span = Span(values, Frame.scaling(center, gain))
+    if not span.coordinates.size:  # the rows differ by nothing, on the scale of cov
+        raise CovarianceContradictedError(0.0)
     frame = Frame.identity(span.coordinates.shape[1], int((gain < EXACT_GAIN).sum()))
-    return _fit_whitened(ArrayRows(span.coordinates), span.coordinates, frame, method, None, rng).lifted(span)
+    return fit_whitened(ArrayRows(span.coordinates), span.coordinates, frame, method, None, rng).lifted(span)
 
 
-def _fit_whitened(
+def fit_whitened(
     rows: Rows, sample: Array, frame: Frame, method: str, schedule: PaperSchedule | None, rng: np.random.Generator
 ) -> Fit:
     frame = settle(sample, warm_start(rows, sample, frame, rng))

@@ -56,7 +56,8 @@ class Covariance:
 
     def deviations(self) -> Array:
         variances = self.diagonal + np.einsum("ij,ij->j", self.core @ self.directions, self.directions)
-        return np.where(self.gain < EXACT_GAIN, np.sqrt(np.maximum(variances, 0)) / self.gain, 0)
+        with np.errstate(over="ignore"):
+            return np.where(self.gain < EXACT_GAIN, np.sqrt(np.maximum(variances, 0)) / self.gain, 0)
 
 
 @dataclass(frozen=True)
@@ -137,8 +138,8 @@ class Frame:
         """In the user's units, the whitened matrix that is ``core`` on the basis and ``isotropic`` across it."""
         basis = np.eye(self.rank) if basis is None else basis
         excess = core - isotropic * np.eye(len(core))
-        if self.inverse is None:
-            return Covariance(self.gain, isotropic, basis, excess)
+        if self.inverse is None or isotropic == 0:
+            return Covariance(self.gain, isotropic, self._scaled(basis), excess)
         whitened = basis.T @ excess @ basis + isotropic * np.eye(self.rank)
         return Covariance(self.gain, 0.0, self.inverse[:, : self.rank].T, whitened)
 

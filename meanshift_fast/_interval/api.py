@@ -104,7 +104,7 @@ def mean_interval(
     error = (1 - level) / (count if simultaneous else 1)
 
     results: list[tuple[float, float, bool]] = []
-    with single_blas_thread:
+    with single_blas_thread, np.errstate(over="ignore"):  # a length that overflows is as long as any
         scales = None if cov is None else _scales(validate.covariance(cov, labels, d), vectors)
         # Directions share a pass, unless each must leave out rows of its own.
         size = 1 if validate.choice("nan_policy", nan_policy, ("raise", "omit")) == "omit" else DIRECTIONS_PER_PASS
@@ -148,7 +148,7 @@ def _intervals(
     def projected(block: Block) -> Block:
         if vectors is None:
             return block
-        with np.errstate(over="ignore", invalid="ignore"):  # a row that overflows is as far as any
+        with np.errstate(over="ignore", invalid="ignore"):
             return np.nan_to_num(block @ vectors.T, nan=np.finfo(float).max)
 
     outlines = [

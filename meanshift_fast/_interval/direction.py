@@ -30,7 +30,6 @@ QUARTER_NOISE = 12.0
 # Unknown scales are tried this far apart, relatively, over sqrt(n); and at most this many of them.
 SCALE_SPACING = 0.7
 MOST_SCALES = 150
-WIDEST_SCALE_SPACING = 0.03
 
 
 @dataclass(frozen=True)
@@ -57,7 +56,7 @@ class Outline:
         middle = np.unique(ordered[n // 8 : n - n // 8])
         step = float(np.median(np.diff(middle))) if len(middle) > 1 else 0.0
         unit, noise = max(length, step), math.exp(min(QUARTER_NOISE / math.sqrt(n), 2))
-        if unit == 0:
+        if not 0 < 2 * unit < math.inf:
             return cls(ordered[n // 2], 0.0, quantiles, (0.0, 0.0))
         least, most = max(length - step, step / 4) / QUARTER_LENGTHS[1], (length + step) / QUARTER_LENGTHS[0]
         return cls(ordered[n // 2], unit, quantiles, (least / noise / unit, most * noise / unit))
@@ -65,13 +64,13 @@ class Outline:
     def interval(self, fine: Array, contamination: float, error: float) -> tuple[float, float] | None:
         """The interval, or None if no mixture fits. ``fine`` is the histogram of (value - center) / unit."""
         low, high = self.quantile_interval
-        if self.unit == 0 or math.isinf(low):
+        if not 0 < self.unit < math.inf or math.isinf(low):
             return (low, high) if low == high or math.isinf(low) else None
         # A mean farther from the median than the window would need more than half of the rows to be shifted.
         within = (max((low - self.center) / self.unit, -HALF_WIDTH), min((high - self.center) / self.unit, HALF_WIDTH))
         histogram = _coarsened(fine, within)
         span = math.log(self.scales[1] / self.scales[0])
-        spacing = min(SCALE_SPACING / math.sqrt(fine.sum()), WIDEST_SCALE_SPACING)
+        spacing = SCALE_SPACING / math.sqrt(fine.sum())
         count = min(math.ceil(span / spacing), MOST_SCALES) + 1
         kept = None
         for scale in np.geomspace(*self.scales, count):

@@ -18,7 +18,7 @@ from .._types import Array
 PSEUDO_COUNT = 3.0
 # Candidates and shifts lie on a grid of this spacing times n^(-1/2) standard deviations, within these bounds.
 SPACING = 1.0
-SPACING_RANGE = (0.002, 0.02)
+SPACING_RANGE = (0.002, 0.1)
 # The least-squares step uses atoms this far apart. Coarser ones can only weaken its proofs, never spoil them.
 ATOM_SPACING = 0.05
 # Shifts farther than this outside the bins all look the same.
@@ -50,7 +50,7 @@ def hull(
     from scipy.optimize import nnls  # slow to import
 
     n, edges = histogram.counts.sum(), histogram.edges
-    step = scale * float(np.clip(SPACING / math.sqrt(n), *SPACING_RANGE))
+    step = scale * float(np.clip(max(SPACING / math.sqrt(n), 2 * scale_slack), *SPACING_RANGE))
     weights = n / np.sqrt(histogram.counts + PSEUDO_COUNT)
     observed = weights * histogram.counts / n
     grid = np.arange(edges[0] - REACH * scale, edges[-1] + REACH * scale + step, step)

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import eigh
 
-from .._data.frame import Frame, symmetric
+from .._data.frame import Covariance, Frame, symmetric
 from .._data.rows import Rows
 from .._fit import Classifier
 from .._kernels.sums import weighted_sums
@@ -16,6 +17,8 @@ from .model import SEPARATION, Mixture
 VALLEY_DISTANCE = 2.5
 VALLEY_DEPTH = 0.6
 VALLEY_POINTS = 32
+# A bulk must pass one half by more than rounding.
+TIE = 1e-6
 # Within this many standard deviations the median's pull fades to zero, so that ties cannot trap it.
 SOFTNESS = 0.3
 # The median is found on this many values, and then corrected by Newton steps on all rows.
@@ -40,7 +43,7 @@ def bulk_parts(mixture: Mixture, least_weight: float) -> Mask:
         if (members | apart).all():
             # Too small a bulk is only one group among several, and setting the others aside would be a guess.
             held = mixture.weights @ members - mixture.weights[0] + mixture.share
-            return members if held >= least_weight else np.ones_like(members)
+            return members if held > least_weight * (1 + TIE) else np.ones_like(members)
         members = members | ~apart
 
 
@@ -71,6 +74,11 @@ class Moments:
         if second_order:
             second = (symmetric(second) - total * np.outer(mean, mean)) / max(total - 1, 1)
         return cls(total, mean, second)
+
+    def covariance(self, frame: Frame) -> Covariance:
+        """In the user's units. Kept as a square, so that rounding cannot make a flat direction's variance negative."""
+        values, vectors = eigh(self.cov, driver="evd")
+        return frame.covariance(np.diag(np.maximum(values, 0)), vectors.T)
 
 
 def spatial_median(

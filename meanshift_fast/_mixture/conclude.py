@@ -33,7 +33,7 @@ def conclude(rows: Rows, view: View, problem: Problem, mixture: Mixture, rng: np
         contamination=1 - moments.total / rows.n,
         classifier=classifier,
         subspace=subspace,
-        cov=frame.covariance(moments.cov) if estimate_cov else None,
+        cov=moments.covariance(frame) if estimate_cov else None,
     )
 
 
@@ -42,7 +42,7 @@ def bulk_fit(rows: Rows, classifier: Classifier, estimate_cov: bool, seen: str, 
     moments = Moments.of(rows, frame, classifier, estimate_cov)
     cov: Covariance | None = None
     if estimate_cov:
-        cov = frame.covariance(moments.cov)
+        cov = moments.covariance(frame)
         own = Frame.whitening(frame.point(moments.mean), cov.scaled(), frame.gain)
         frame = own if own.rank else frame
     frame, error = spatial_median(rows, frame, classifier, rng)

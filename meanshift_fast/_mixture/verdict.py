@@ -20,6 +20,8 @@ RIVAL_EVIDENCE = 4.0
 SAME_ANSWER = 0.2
 # The same ratio at which a fit without a majority is believed: about three standard errors.
 MINORITY_EVIDENCE = 9.0
+# However weak the evidence, the majority must hold this share of the rows that its weight claims.
+LEAST_HELD = 0.9
 # The chance of calling a right ``cov`` wrong, if the parts are right.
 FALSE_CONTRADICTION = 1e-4
 # A majority within this of its least weight may be a piece of a wider group.
@@ -53,6 +55,8 @@ def doubt(problem: Problem, mixture: Mixture, n: int, rng: np.random.Generator) 
     if problem.least_cov is None and (found := _judge_given_covariance(problem, mixture, n)):
         return found
 
+    if mixture.share < LEAST_HELD * problem.least_weight:
+        return no_majority(mixture.share / 2 / problem.least_weight, n)
     if len(mixture) > 1 and mixture.share <= problem.least_weight:
         unbound = replace(problem, least_weight=0.0).fit(mixture, CLOSE)
         if 2 * (unbound.log_likelihood - mixture.log_likelihood) > MINORITY_EVIDENCE:

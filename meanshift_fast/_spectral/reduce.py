@@ -108,6 +108,8 @@ def first_round(rows: Rows, frame: Frame, b: float, most_kept: int) -> tuple[Vie
     low, high = shell(frame.dof, rows.n)
     offset = frame.dof / b  # keeps an inlier's weight near one
     sums = rows.sum(lambda block: reweighted_sums(block, frame, 1 / b, offset, low, high, True))
+    if sums[0] == 0:  # no row at all is in the inliers' shell
+        raise CovarianceContradictedError(math.inf)
     spectrum = Spectrum.of(sums, frame.dof, b)
     _check_lower_edge(spectrum, frame.dof, b)
     kept = min(spectrum.kept, most_kept)

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.linalg import eigvalsh
 
+from .._data.frame import EXACT_GAIN
 from .._data.rows import ArrayRows, Rows
 from .._fit import Fit
 from .._mixture.conclude import conclude
@@ -44,7 +45,7 @@ def fit_full(rows: Rows, rng: np.random.Generator) -> Fit:
     view = with_drift(sampled, View(frame, basis, 0.0, high))
 
     seed = int(rng.integers(2**32))
-    steps = columns.resolution * frame.gain
+    steps = np.minimum(columns.resolution, 1 / frame.gain) * frame.gain * (frame.gain < EXACT_GAIN)
     rounding = np.diag(steps) if frame.matrix is None else frame.matrix[: frame.rank] * steps
 
     def problem_for(rows: Rows, view: View) -> Problem:

@@ -9,7 +9,7 @@ from .._data.frame import Frame, gain_for, symmetric
 from .._data.rows import Rows
 from .._kernels.sums import weighted_sums
 from .._spectral.warm_start import warm_start
-from .._types import Array, Block, Mask
+from .._types import Array, Block
 
 # The median absolute deviation of a standard normal.
 NORMAL_MAD = 0.6744897501960817
@@ -38,7 +38,7 @@ class Columns:
         # Halves, so that values near the largest float cannot overflow.
         ordered /= 2
         resolution = np.zeros(len(median))
-        for j in np.flatnonzero(np.count_nonzero(ordered[:, 1:] == ordered[:, :-1], axis=1) >= n / 2):
+        for j in np.flatnonzero(np.count_nonzero(ordered[:, 1:] == ordered[:, :-1], axis=1) >= n // 2):
             gaps = np.diff(np.unique(ordered[j]))
             if len(gaps):
                 # A Gaussian half a step wide hides the grid. A nearly constant column has less spread than that.
@@ -61,33 +61,35 @@ def far_norm(dof: int, fitted: int, n: int) -> float:
     return float(max(2 * chdtri(dof, chance), predictive))
 
 
-def pilot(
-    rows: Rows, sample: Array, columns: Columns, rng: np.random.Generator
-) -> tuple[Frame, float]:
+def pilot(rows: Rows, sample: Array, columns: Columns, rng: np.random.Generator) -> tuple[Frame, float]:
     """The frame that whitens the rows that are not plainly far, and the |u|² past which a row is."""
     scaled = warm_start(rows, sample, columns.frame(), rng)
     rounding = np.diag((columns.resolution * scaled.gain) ** 2)
 
-    def whitening(kept: Mask, floor: Array | float) -> Frame:
-        first, second = weighted_sums(sample, scaled, kept[None].astype(float), True)
-        total = kept.sum()
-        mean = first[0] / total
-        cov = (symmetric(second) - total * np.outer(mean, mean)) / (total - 1)
-        return Frame.whitening(scaled.point(mean), cov + floor, scaled.gain)
+    def whitening(norms: Array, high: float, floor: Array | float) -> tuple[Frame, Array, float]:
+        """The frame of the rows up to ``high``, every row's |u|² in it, and the least that takes in a majority."""
+        # Measured from one of those rows, a column that is constant among them is exactly zero.
+        anchored, kept = scaled.at(sample[norms.argmin()]), norms <= high
+        first, second = weighted_sums(sample, anchored, kept[None] / kept.sum(), True)
+        cov = (symmetric(second) - np.outer(first, first)) * kept.sum() / max(kept.sum() - 1, 1)
+        frame = Frame.whitening(anchored.point(first[0]), cov + floor, scaled.gain)
+        return measured(frame if frame.rank else anchored)
+
+    def measured(frame: Frame) -> tuple[Frame, Array, float]:
+        norms = frame.squared_norms(sample)
+        return frame, norms, float(np.partition(norms, len(norms) // 2)[len(norms) // 2])
 
     # Concentration: the covariance of the nearest half, whose scale is then set by the median distance.
-    half = len(sample) // 2
-    norms = scaled.squared_norms(sample)
+    frame, norms, middle = measured(scaled)
     for _ in range(CONCENTRATION_STEPS):
-        frame = whitening(norms <= np.partition(norms, half)[half], rounding)
-        norms = frame.squared_norms(sample)
-    inflation = max(np.partition(norms, half)[half] / chdtri(frame.dof, 0.5), 1)
-    kept = norms <= inflation * far_norm(frame.dof, half + 1, rows.n)
+        frame, norms, middle = whitening(norms, middle, rounding)
+    inflation = max(middle / chdtri(frame.dof, 0.5), 1)
+    high = inflation * far_norm(frame.dof, len(sample) // 2 + 1, rows.n)
 
     for _ in range(GROWTH_STEPS):
-        frame = whitening(kept, 0.0)
-        high = far_norm(frame.dof, int(kept.sum()), rows.n)
-        kept, previous = frame.squared_norms(sample) <= high, kept
-        if np.mean(kept != previous) < SETTLED_SHARE:
+        kept = norms <= high
+        frame, norms, middle = whitening(norms, high, 0.0)
+        high = max(far_norm(frame.dof, int(kept.sum()), rows.n), middle)
+        if np.mean(kept != (norms <= high)) < SETTLED_SHARE:
             break
     return frame, high
