@@ -14,7 +14,6 @@ from ._mixture.conclude import conclude
 from ._mixture.search import search
 from ._mixture.summary import summarise
 from ._mixture.verdict import no_majority
-from ._spectral.moment import shell
 from ._spectral.paper import PaperSchedule, paper_fit
 from ._spectral.pipeline import spectral_fit
 from ._spectral.reduce import Round, bandwidth, first_round, settle
@@ -26,6 +25,8 @@ from ._view import View, with_drift
 MOST_DIRECTIONS = 12
 # The likelihood needs no help in suppressing outliers, so its round is this much flatter and sees farther ones.
 EXTRA_BANDWIDTH = 16.0
+# One feature is modelled out to this many standard deviations. Cells are cheap, and a cloud cut short needs many parts.
+LINE_REACH = 30.0
 
 
 def fit_known(
@@ -63,7 +64,7 @@ def fit_whitened(
 def _refined_fit(rows: Rows, frame: Frame, rng: np.random.Generator) -> Fit:
     rounds: tuple[Round, ...] = ()
     if frame.dof == 1:
-        view = View(frame, np.ones((1, 1)), *shell(1, rows.n))
+        view = View(frame, np.ones((1, 1)), 0.0, LINE_REACH**2)
     else:
         view, spectrum = first_round(rows, frame, bandwidth(frame.dof, rows.n) + EXTRA_BANDWIDTH, MOST_DIRECTIONS)
         view, rounds = with_drift(rows, view), (spectrum.round,)

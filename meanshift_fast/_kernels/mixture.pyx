@@ -289,7 +289,7 @@ cdef class Likelihood:
         return sqrt(change / bend) if change > bend > 0 else 1
 
     def fit(self, parameters, double least_weight, least_cov, double tolerance, Py_ssize_t max_steps):
-        """Climb from ``parameters``. Returns (parameters, log-likelihood, the majority's share).
+        """Climb from ``parameters``. Returns (parameters, log-likelihood, the majority's share, steps).
 
         Each cycle takes two EM steps, jumps along them (SQUAREM), and takes a third. A jump that loses
         likelihood is undone. The fit has converged when two cycles in a row gain less than ``tolerance``.
@@ -337,7 +337,7 @@ cdef class Likelihood:
                     unchecked = 0
                     with gil:
                         PyErr_CheckSignals()
-        return np.asarray(best_array), best, share / np.sum(self.count)
+        return np.asarray(best_array), best, share / np.sum(self.count), steps
 
     def posteriors(self, parameters):
         """(count * P(part | point) as a (parts, n) array, each point's log density less the common terms)."""

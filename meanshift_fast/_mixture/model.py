@@ -1,7 +1,7 @@
 """The mixture, the points that it is fitted to, and one call of the compiled optimiser."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -16,6 +16,12 @@ SEPARATION = 5.0
 REMOTE = 4.0
 # How much narrower, as a ratio of variances.
 REMOTE_FLOOR = 0.01
+# The search may cost about as much as two whole easy fits, and small data always get enough for a dozen parts.
+WORK_PER_VALUE = 10
+LEAST_WORK = 1e8
+# No one run of the optimiser takes more of that than this, but each gets a full cycle.
+ONE_FIT_SHARE = 0.25
+LEAST_STEPS = 4
 
 
 @dataclass(frozen=True)
@@ -150,6 +156,29 @@ EXACT = Effort(1e-7, 3000)
 CLOSE = Effort(3e-3, 300)
 
 
+@dataclass
+class Budget:
+    """Bounds the search, so that hard data cost a small multiple of easy data. Work is counted, not timed, which
+    keeps results reproducible; a unit is about a nanosecond."""
+
+    allowed: float = math.inf
+    spent: float = 0.0
+
+    @classmethod
+    def for_values(cls, values: int) -> "Budget":
+        return cls(max(LEAST_WORK, WORK_PER_VALUE * values))
+
+    @property
+    def used_up(self) -> bool:
+        return self.spent > self.allowed
+
+
+def _step_work(points: Points, floors: Array) -> float:
+    """Of one EM step, as measured: a density for each part, and a matrix product for each covariance."""
+    k, matrices = points.k, np.count_nonzero(floors) + 1
+    return len(points) * (3 + len(floors) * (2 + k / 4) + matrices * k**2 / 5) + matrices * 150 * (k + 1) ** 2
+
+
 @dataclass(frozen=True)
 class Problem:
     """Points, and the constraints on a mixture for them."""
@@ -159,6 +188,7 @@ class Problem:
     least_weight: float
     # The bound below which an estimated covariance must not collapse. None holds the covariance fixed.
     least_cov: Array | None = None
+    budget: Budget = field(default_factory=Budget)
 
     def on(self, points: Points) -> "Problem":
         return replace(self, points=points)
@@ -170,10 +200,13 @@ class Problem:
 
     def fit(self, start: Mixture, effort: Effort) -> Mixture:
         mixture, floors = start, _floors(start)
+        work = _step_work(self.points, floors)
+        most_steps = int(min(effort.steps, max(ONE_FIT_SHARE * self.budget.allowed / work, LEAST_STEPS)))
         while True:
-            parameters, log_likelihood, share = _likelihood(self.points, floors).fit(
-                mixture.parameters, self.least_weight, self.least_cov, effort.tolerance, effort.steps
+            parameters, log_likelihood, share, steps = _likelihood(self.points, floors).fit(
+                mixture.parameters, self.least_weight, self.least_cov, effort.tolerance, most_steps
             )
+            self.budget.spent += steps * work
             mixture = Mixture(parameters, floors, log_likelihood, share)
             # A remote cloud that came near loses its licence to be narrow.
             floors = np.maximum(floors, _floors(mixture)) if REMOTE_FLOOR in floors else floors

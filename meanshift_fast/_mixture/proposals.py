@@ -1,6 +1,7 @@
 """Starting points for a mixture with one part more. The optimiser and the penalty decide among them."""
 
 import math
+from functools import partial, reduce
 
 import numpy as np
 
@@ -11,11 +12,14 @@ from .model import Mixture, Points, Problem, part
 RANDOM_SEEDS = 32
 WORST_SEEDS = 12
 # Seeds are ranked on at most this many points, as if the atom had this weight or, if outlying, this many rows.
-RANKING_POINTS = 2**15
+RANKING_POINTS = 2**14
 TRIAL_WEIGHT = 0.02
 RARE_ROWS = 8
 # The seeds left after each round of ranking.
-SEED_SURVIVORS = (8, 3, 1)
+SEED_SURVIVORS = (16, 12, 12)
+# Seeds nearer than this, in standard deviations, mark one group. It is beyond doubt at this many standard errors.
+SAME_SEED = 2.0
+CLEAR_SCORE = 5.0
 # The share of rows, worst fitted first, that a new cloud starts from.
 WORST_SHARE = 0.05
 # An atom is tried as a cloud when its rows are this many standard errors too wide.
@@ -26,8 +30,8 @@ ONE_SIDED = (np.array([0.7, 0.3]), np.array([-0.5, 7 / 6]))
 TWO_SIDED = (np.array([0.68, 0.19, 0.13]), np.array([-0.1, 1.33, -1.42]))
 
 
-def proposals(problem: Problem, mixture: Mixture, rng: np.random.Generator) -> tuple[list[Mixture], float]:
-    """The starting points, and the clearest sign of misfit met on the way, in standard errors."""
+def proposals(problem: Problem, mixture: Mixture, rng: np.random.Generator, room: int) -> tuple[list[Mixture], float]:
+    """The starting points, with at most ``room`` new atoms, and the clearest sign of misfit met on the way, in standard errors."""
     points, scale, cov = problem.points, mixture.scales[0], mixture.covs[0]
     masses, log_density = mixture.posteriors(points)
     order = np.argsort(log_density)
@@ -37,8 +41,12 @@ def proposals(problem: Problem, mixture: Mixture, rng: np.random.Generator) -> t
     if points.k == 0:
         return found, math.inf
 
-    seed, weight, misfit = _best_seed(points, mixture, log_density, worst, rng)
+    seeds = _seeds(points, mixture, log_density, worst, rng)
+    seed, weight, misfit = seeds[0]
     found += [mixture.plus(part(weight, scale, seed, widening * cov), widening > 1) for widening in (1, 2)]
+    clear = [part(weight, scale, seed, cov) for seed, weight, score in seeds[:room] if score > CLEAR_SCORE]
+    if len(clear) > 2:  # many groups are found in one round, not in a round each
+        found.append(reduce(partial(Mixture.plus, cloud=False), clear, mixture))
     widths = _width_scores(points, mixture, masses)
     if widths.max() > WIDENING_SCORE:
         found.append(mixture.with_kind(int(widths.argmax()), cloud=True))
@@ -52,10 +60,10 @@ def proposals(problem: Problem, mixture: Mixture, rng: np.random.Generator) -> t
     return found, max(misfit, widths.max())
 
 
-def _best_seed(
+def _seeds(
     points: Points, mixture: Mixture, log_density: Array, worst: Indices, rng: np.random.Generator
-) -> tuple[Array, float, float]:
-    """The point at which a small atom would claim the most rows beyond its weight: (point, weight, standard errors)."""
+) -> list[tuple[Array, float, float]]:
+    """Where a small atom would claim more rows than its weight, best first: (point, weight, standard errors)."""
     chances = np.cumsum(np.sqrt(points.count))
     random = np.searchsorted(chances, rng.random(RANDOM_SEEDS) * chances[-1])
     outlying = worst[np.unique(np.geomspace(1, len(worst), WORST_SEEDS).astype(int)) - 1]
@@ -81,7 +89,10 @@ def _best_seed(
         # A row lies about sqrt(k) from its group's centre, so the survivors move to the mean of what they claim.
         claims = twice[kept] * count + np.finfo(np.float32).tiny
         centres, weights = claims @ z.T / claims.sum(axis=1, keepdims=True), weights[kept]
-    return root @ centres[0], min(max(rows[kept[0]] / count.sum(), weights[0]), 0.5), float(scores[kept[0]])
+    gaps = np.linalg.norm(centres[:, None] - centres, axis=2)
+    distinct = np.flatnonzero(~np.tril(gaps < SAME_SEED, -1).any(axis=1))
+    shares = np.clip(rows[kept] / count.sum(), weights, 0.5)
+    return [(root @ centres[i], shares[i], float(scores[kept[i]])) for i in distinct]
 
 
 def _width_scores(points: Points, mixture: Mixture, masses: Array) -> Array:

@@ -72,6 +72,8 @@ def search(problem: Problem, rng: np.random.Generator, start: Mixture | None = N
         start = _grown(stage, stage.single(), rng)
     mixture = start
     for size in LATER_POINTS:
+        if problem.budget.used_up:
+            break
         stage = problem.on(problem.points.thinned(size, rng))
         before = stage.fit(mixture, _trial(stage))
         mixture = _grown(stage, before, rng, only_on_misfit=True)
@@ -86,8 +88,8 @@ def _trial(problem: Problem) -> Effort:
 
 def _grown(problem: Problem, best: Mixture, rng: np.random.Generator, only_on_misfit: bool = False) -> Mixture:
     effort, by_score = _trial(problem), partial(score, problem)
-    while len(best) < MOST_PARTS:
-        starts, misfit = proposals(problem, best, rng)
+    while len(best) < MOST_PARTS and (len(best) == 1 or not problem.budget.used_up):
+        starts, misfit = proposals(problem, best, rng, MOST_PARTS - len(best))
         if only_on_misfit and misfit < MISFIT_SCORE:
             break
         if effort.steps == TRIAL_STEPS[0]:
@@ -118,6 +120,8 @@ def simplified(problem: Problem, mixture: Mixture) -> Mixture:
             if score(problem, trial) < score(problem, mixture) - LEAST_GAIN:
                 mixture = _settled(problem, trial)
                 break
+            if problem.budget.spent > 2 * problem.budget.allowed:
+                return mixture
         else:
             return mixture
 

@@ -8,7 +8,7 @@ from .._data.rows import Rows
 from .._kernels.bins import merge_cells
 from .._types import Array, Block
 from .._view import View
-from .model import Points, Problem
+from .model import Budget, Points, Problem
 
 # Cells are this wide times n^(-1/4), so the variance that merging loses, width² / 12, stays far below the noise.
 CELL_WIDTH = 1.5
@@ -64,4 +64,4 @@ def summarise(rows: Rows, view: View, seed: int, spread: float = 1.0, least_cov:
     if least_cov is not None:
         cell_variance = (step * spread / 2) ** 2 if view.k == 1 else 0.0
         least_cov = least_cov + max(cell_variance, LEAST_VARIANCE) * np.eye(view.k)
-    return Problem(Points(*arrays, view.p), rows.n / 2 / max(pile.inside, 1), least_cov)
+    return Problem(Points(*arrays, view.p), rows.n / 2 / max(pile.inside, 1), least_cov, Budget.for_values(rows.n * rows.d))

@@ -8,7 +8,7 @@ from scipy.special import chdtr, chdtri, ndtri
 
 from .._errors import CovarianceContradictedError
 from .._spectral.reduce import VARIANCE_TOLERANCE, noise_edge
-from .model import CLOSE, SEPARATION, Mixture, Problem
+from .model import CLOSE, SEPARATION, Budget, Mixture, Problem
 from .search import rivals, simplified
 from .summary import LEAST_VARIANCE
 
@@ -49,6 +49,7 @@ def no_majority(share: float, n: int) -> str | None:
 
 def doubt(problem: Problem, mixture: Mixture, n: int, rng: np.random.Generator) -> str | None:
     """What speaks against the mixture, if anything. Raises if a given covariance is at fault."""
+    problem = replace(problem, budget=Budget(problem.budget.allowed / 2))
     if problem.points.k > 1 and len(problem.points) > MOST_POINTS:
         problem = problem.on(problem.points.thinned(MOST_POINTS, rng))
         mixture = problem.fit(mixture, CLOSE)

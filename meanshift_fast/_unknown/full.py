@@ -42,7 +42,7 @@ def fit_full(rows: Rows, rng: np.random.Generator) -> Fit:
     spread = _narrowest_spread(u @ basis[0]) if len(basis) else 1.0
     del u
     sampled = ArrayRows(sample)
-    view = with_drift(sampled, View(frame, basis, 0.0, high))
+    view = with_drift(rows, View(frame, basis, 0.0, high))
 
     seed = int(rng.integers(2**32))
     steps = np.minimum(columns.resolution, 1 / frame.gain) * frame.gain * (frame.gain < EXACT_GAIN)

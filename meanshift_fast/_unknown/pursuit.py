@@ -29,12 +29,14 @@ EXTREME_STARTS = 2
 RANDOM_STARTS = 64
 RANDOM_ROWS = 2**14
 RANDOM_STEPS = 3
+# In more dimensions, no random start lies near enough to any direction to climb to it.
+RANDOM_DIMENSIONS = 24
 # Steps for the last direction standing.
 POLISHING_STEPS = 3
 # Newton steps are capped at this angle, since far from a peak they are mostly noise.
 LONGEST_STEP = 0.8
-# On Gaussian rows, sqrt(n * index) at the best direction found stays below NOISE_FLOOR + NOISE_SLOPE * sqrt(d).
-NOISE_FLOOR, NOISE_SLOPE = 3.6, 1.25
+# On Gaussian rows, sqrt(n * index) at the best direction found seldom passes NOISE_FLOOR + NOISE_SLOPE * sqrt(d).
+NOISE_FLOOR, NOISE_SLOPE = 2.7, 1.65
 # Row lengths are mapped to a Gaussian's through this many quantiles.
 LENGTH_KNOTS = 12
 
@@ -61,7 +63,7 @@ def pursue(u: Array, hints: Array, rng: np.random.Generator) -> Array:
         x = _with_gaussian_lengths(u @ remaining.T)
         threshold = (NOISE_FLOOR + NOISE_SLOPE * math.sqrt(len(remaining))) ** 2 / n
         direction, index = _climb(x, np.vstack([_cumulant_starts(x), hints @ remaining.T]), 1)
-        if index < threshold and not len(found):
+        if index < threshold and not len(found) and d <= RANDOM_DIMENSIONS:
             subset = x[:: math.ceil(n / RANDOM_ROWS)]
             start, _ = _climb(subset, rng.standard_normal((RANDOM_STARTS, len(remaining))), RANDOM_STEPS)
             direction, index = _climb(x, start[None], 1)
