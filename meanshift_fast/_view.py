@@ -15,26 +15,39 @@ DRIFT_FALSE_ALARM = 1e-3
 
 
 @dataclass(frozen=True)
+class Drift:
+    """How the drift direction depends on a row.
+
+    It is the sum of (rest - center) u, less ``lean`` times the eigenvectors, over its length. So a row adds
+    pull * (rest - center) * rest to its own projection, and inherits -lean times its pull on the eigenvectors.
+    """
+
+    center: float
+    pull: float
+    lean: Array
+
+
+@dataclass(frozen=True)
 class LeaveOut:
     """Takes each row's own pull out of its coordinates, along directions that were fitted to the same rows.
 
     A row of normalised weight w = exp(offset - rate |u|²) inflates its projection on eigenvector j by the factor
-    1 + w pull[j]. It adds drift_pull * (rest - drift_center) * rest to its projection on a last, drift direction.
+    1 + w pull[j]. A drift direction, if there is one, comes last.
     """
 
     rate: float
     offset: float
     pull: Array
-    drift_pull: float = 0.0
-    drift_center: float = 0.0
+    drift: Drift | None = None
 
     def apply(self, y: Array, rest: Array) -> None:
         k = len(self.pull)
         norms = rest + np.einsum("ij,ij->j", y, y)
-        if len(y) > k:
+        fair = y[:k] / (1 + self.pull[:, None] * np.exp(np.minimum(self.offset - self.rate * norms, 0)))
+        if self.drift is not None:
             unexplained = rest + y[k] ** 2
-            y[k] -= self.drift_pull * (unexplained - self.drift_center) * unexplained
-        y[:k] /= 1 + self.pull[:, None] * np.exp(np.minimum(self.offset - self.rate * norms, 0))
+            y[k] += self.drift.lean @ (y[:k] - fair) - self.drift.pull * (unexplained - self.drift.center) * unexplained
+        y[:k] = fair
         np.maximum(norms - np.einsum("ij,ij->j", y, y), 0, out=rest)
 
 
@@ -91,12 +104,13 @@ def with_drift(rows: Rows, view: View) -> View:
         excess = (rest - center) * inside
         return view.frame.sums(block, excess[None])[0], excess**2 @ rest
 
-    drift, noise = rows.sum(sums)
-    drift = view.across(drift)
+    total, noise = rows.sum(sums)
+    drift = view.across(total)
     length = float(np.linalg.norm(drift))
     # A weighted centre leans away from the longer rows, which amplifies noise and drift alike.
     amplification = 1.0 if view.leave_out is None else 1 + 2 * view.leave_out.rate
     if not (length / amplification) ** 2 > noise / view.p * chdtri(view.p, DRIFT_FALSE_ALARM):
         return view
-    leave_out = view.leave_out and replace(view.leave_out, drift_pull=amplification / length, drift_center=center)
+    dependence = Drift(center, amplification / length, view.basis @ total / length)
+    leave_out = view.leave_out and replace(view.leave_out, drift=dependence)
     return replace(view, basis=np.vstack([view.basis, drift / length]), leave_out=leave_out)

@@ -2,8 +2,9 @@
 
 A point is (y, rest): k coordinates, and the squared length of p others. Part j has y ~ N(mean, cov) and
 rest ~ scale * chi2(p). Its parameters are one row: weight, scale, mean, cov. Part 0 is the majority. A part with
-``floors[j] == 0`` is an atom and shares the majority's cov and scale; any other is a cloud, whose cov and scale are
-at least ``floors[j]`` times the majority's. Sufficient statistics have the layout of the parameters.
+``floors[j] == 0`` is an atom and shares the majority's cov and scale. Any other is a cloud: its cov and scale are at
+least the majority's if ``floors[j] == 1``, and otherwise at least ``floors[j]`` times the identity. Sufficient
+statistics have the layout of the parameters.
 """
 
 cimport cython
@@ -40,7 +41,7 @@ cdef class Likelihood:
     # Constraints: with a least_cov the majority's cov and scale are free, and otherwise they stay as they start.
     cdef bint free
     cdef double least_weight
-    cdef const double[::1] least_cov
+    cdef const double[::1] least_cov, identity
     # For each part: the inverse Cholesky factor of cov, the mean times it, and the log of the density's constant.
     cdef double[:, ::1] whiteners, centres
     cdef double[::1] constants
@@ -59,6 +60,7 @@ cdef class Likelihood:
         # Arrays that would be empty for k = 0 have a spare entry, so that their address can be taken.
         self.whiteners = np.zeros((self.parts, self.k * self.k + 1))
         self.centres = np.empty((self.parts, self.k + 1))
+        self.identity = np.append(np.eye(self.k), 0.0)
         self.constants = np.empty(self.parts)
         self.stats = np.empty((self.parts, self.length))
         self.tile = aligned(self.k + 2, TILE_ROWS)  # y, rest, count
@@ -204,10 +206,13 @@ cdef class Likelihood:
             part = theta + j * self.length
             part[WEIGHT] = max(part[WEIGHT], TINY)
             others += part[WEIGHT]
-            if self.floors[j]:
-                part[SCALE] = max(part[SCALE], self.floors[j] * theta[SCALE])
-                self.raise_to(part + self.cov, theta + self.cov, self.floors[j])
-                if self.free and self.floors[j] < 1:
+            if self.floors[j] == 1:
+                part[SCALE] = max(part[SCALE], theta[SCALE])
+                self.raise_to(part + self.cov, theta + self.cov, 1)
+            elif self.floors[j]:
+                part[SCALE] = max(part[SCALE], self.floors[j])
+                self.raise_to(part + self.cov, &self.identity[0], self.floors[j])
+                if self.free:
                     self.raise_to(part + self.cov, &self.least_cov[0], 1)
             else:
                 part[SCALE] = theta[SCALE]

@@ -21,9 +21,9 @@ VALLEY_POINTS = 32
 TIE = 1e-6
 # Within this many standard deviations the median's pull fades to zero, so that ties cannot trap it.
 SOFTNESS = 0.3
-# The median is found on this many values, and then corrected by Newton steps on all rows.
+# The median is found on a sample of so many rows. One Newton step on all rows then squares its error.
+SAMPLE_ROWS = 2**15
 SAMPLE_VALUES = 2**21
-NEWTON_STEPS = 2
 WEISZFELD_STEPS = 200
 WEISZFELD_TOLERANCE = 1e-7
 
@@ -85,7 +85,7 @@ def spatial_median(
     rows: Rows, frame: Frame, classifier: Classifier, rng: np.random.Generator, softness: float = SOFTNESS
 ) -> tuple[Frame, Array]:
     """The frame centred on the minimiser of sum sqrt(softness² + |u|²), and its whitened sandwich covariance."""
-    sample = rows.sample(max(SAMPLE_VALUES // rows.d, 5 * rows.d), rng)
+    sample = rows.sample(max(min(SAMPLE_VALUES // rows.d, SAMPLE_ROWS), 5 * rows.d), rng)
     identity, members = Frame.identity(frame.rank), classifier(sample)
     u, members = frame.whiten(sample[members > 0]), members[members > 0]
     center = members @ u / members.sum()
@@ -108,6 +108,6 @@ def spatial_median(
         weights = classifier(block) / np.sqrt(softness**2 + frame.squared_norms(block))
         return frame.sums(block, weights[None])[0]
 
-    for _ in range(NEWTON_STEPS if len(sample) < rows.n else 0):
+    if len(sample) < rows.n:
         frame = frame.moved(bread @ rows.sum(gradient) / scale_up)
     return frame, error

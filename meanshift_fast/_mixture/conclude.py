@@ -9,7 +9,8 @@ from .._data.rows import Rows
 from .._fit import Classifier, Fit
 from .._view import View
 from .bulk import Moments, bulk_parts, spatial_median
-from .model import Mixture, Problem
+from .model import Budget, Mixture, Problem
+from .search import search
 from .stderr import mean_covariance
 from .verdict import doubt
 
@@ -18,6 +19,10 @@ def conclude(rows: Rows, view: View, problem: Problem, mixture: Mixture, rng: np
     estimate_cov, frame = problem.least_cov is not None, view.frame
     subspace = frame.displacements(view.basis[: view.k if len(mixture) > 1 else 0])
     if seen := doubt(problem, mixture, rows.n, rng):
+        if view.k and view.p:
+            # Heavy tails use up the parts on slices of the rest, so groups are looked for again in y alone.
+            points = replace(problem.points, rest=np.zeros(len(problem.points)), p=0)
+            mixture = search(replace(problem, points=points, budget=Budget(problem.budget.allowed / 2)), rng)
         classifier = Classifier(view, mixture, bulk_parts(mixture, problem.least_weight))
         return replace(bulk_fit(rows, classifier, estimate_cov, seen, rng), subspace=subspace)
 

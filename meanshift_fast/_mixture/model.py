@@ -14,8 +14,8 @@ SEPARATION = 5.0
 # A cloud beyond this distance hardly touches the majority, so it may be narrower: a tight group of outliers
 # must not drag an estimated covariance down.
 REMOTE = 4.0
-# How much narrower, as a ratio of variances.
-REMOTE_FLOOR = 0.01
+# Its least variance. A bound relative to the majority would reward shrinking the majority.
+REMOTE_FLOOR = 1e-3
 # The search may cost about as much as two whole easy fits, and small data always get enough for a dozen parts.
 WORK_PER_VALUE = 10
 LEAST_WORK = 1e8
@@ -67,7 +67,7 @@ def part(weight: float, scale: float, mean: Array, cov: Array) -> Array:
 class Mixture:
     """Part j has y ~ N(means[j], covs[j]) and rest ~ scales[j] chi2(p). Part 0 is the majority.
 
-    An atom (floor 0) is a shifted copy of the majority. A cloud is wider by at least the factor ``floors[j]``.
+    An atom (floor 0) is a shifted copy of the majority. A cloud (floor 1) is wider, unless it is remote.
     """
 
     parameters: Array

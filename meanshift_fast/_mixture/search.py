@@ -6,7 +6,8 @@ from functools import partial
 
 import numpy as np
 
-from .model import CLOSE, EXACT, Effort, Mixture, Problem
+from .._types import Array
+from .model import CLOSE, EXACT, REMOTE_FLOOR, Effort, Mixture, Problem
 from .proposals import proposals
 
 # Enough for a dozen separate groups; clouds absorb any more.
@@ -32,11 +33,13 @@ SURE_SHARE = 0.6
 # The first atom pays BIC's log n for each parameter, which keeps clean data clean. Once there are shifts, too few
 # parts bias the mean, so later parameters pay only this. It measured best among 2, 3, 5 and log n.
 PENALTY = 5.0
-# With a free covariance, a narrower majority plus near shifts can mimic a wider one. Of two such fits we prefer
-# the one with fewer outliers, as if this many more rows were known to be inliers.
-PRIOR_INLIERS = 5.0
-# A free covariance can collapse on a tight minority. The bound on the majority's weight then exceeds its share
-# of the rows by more than this factor.
+# A pursued direction was chosen to look non-Gaussian. On clean data that is worth about this for each dimension.
+DIRECTION_PENALTY = 3.0
+# With a free covariance, a narrower majority plus shifts near zero can mimic a wider one. As is usual for an
+# empirical null, we prefer the larger majority, as if this many more rows near it were known to be inliers.
+PRIOR_INLIERS = 20.0
+# A free covariance can collapse on repeated rows, whatever that costs elsewhere. Such a fit is barred if those
+# rows are less than this share of a majority.
 LEAST_SHARE = 0.8
 # A part this heavy might be the true majority.
 RIVAL_WEIGHT = 0.2
@@ -53,12 +56,19 @@ def score(problem: Problem, mixture: Mixture) -> float:
     penalty = first * max(math.log(points.total), PENALTY) + (added - first) * PENALTY
     if problem.least_cov is None:
         return penalty - 2 * mixture.log_likelihood
-    if mixture.share < LEAST_SHARE * problem.least_weight:
+    if mixture.share < LEAST_SHARE * problem.least_weight and _collapsed(mixture, problem.least_cov):
         return math.inf
     # Estimating a covariance and the parts' means uses up rows.
-    spare = points.total - points.k - 2 * len(mixture) - added / max(points.k, 1)
-    log_prior = PRIOR_INLIERS * math.log(mixture.weights[0])
+    spare = points.total - points.k - len(mixture)
+    nearby = mixture.weights @ np.exp(-(mixture.distances**2) / 2)
+    log_prior = min(PRIOR_INLIERS, points.total / PRIOR_INLIERS) * math.log(mixture.weights[0] / nearby)
+    penalty += DIRECTION_PENALTY * points.p * (points.k > 0 and len(mixture) > 1)
     return penalty * points.total / max(spare, 1) - 2 * (mixture.log_likelihood + log_prior)
+
+
+def _collapsed(mixture: Mixture, least_cov: Array) -> bool:
+    margins = np.linalg.eigvalsh(mixture.covs[0] - 2 * least_cov)
+    return bool(margins.min(initial=1) < 0 or mixture.scales[0] < REMOTE_FLOOR)
 
 
 def search(problem: Problem, rng: np.random.Generator, start: Mixture | None = None) -> Mixture:

@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import chdtr, chdtri, ndtri
+from scipy.special import chdtr, chdtri, ndtri, rel_entr
 
 from .._errors import CovarianceContradictedError
 from .._spectral.reduce import VARIANCE_TOLERANCE, noise_edge
@@ -76,7 +76,12 @@ def doubt(problem: Problem, mixture: Mixture, n: int, rng: np.random.Generator) 
 def _rival_gap(problem: Problem, mixture: Mixture, j: int) -> float:
     """How far the mean would move if part j were the majority, or zero if the data rule that out."""
     rival = problem.fit(mixture.led_by(j), CLOSE)
-    if 2 * (mixture.log_likelihood - rival.log_likelihood) > RIVAL_EVIDENCE:
+    evidence = 2 * (mixture.log_likelihood - rival.log_likelihood)
+    # What counts is the majority of these rows, so the binomial part of the doubt about the weights is taken out.
+    # Each evidence is a squared gap over a variance, and the variances subtract.
+    ours, theirs = mixture.weights[0], rival.weights[j]
+    counted = 2 * problem.points.total * (rel_entr(ours, theirs) + rel_entr(1 - ours, 1 - theirs))
+    if evidence > RIVAL_EVIDENCE * max(1 - evidence / max(counted, RIVAL_EVIDENCE / 8), 0):
         return 0.0
     gap = rival.means[0] - mixture.means[0]
     return math.sqrt(gap @ np.linalg.solve(mixture.covs[0], gap))

@@ -37,6 +37,8 @@ POLISHING_STEPS = 3
 LONGEST_STEP = 0.8
 # On Gaussian rows, sqrt(n * index) at the best direction found seldom passes NOISE_FLOOR + NOISE_SLOPE * sqrt(d).
 NOISE_FLOOR, NOISE_SLOPE = 2.7, 1.65
+# So many random starts find this much more in noise.
+RANDOM_NOISE = 1.2
 # Row lengths are mapped to a Gaussian's through this many quantiles.
 LENGTH_KNOTS = 12
 
@@ -67,6 +69,7 @@ def pursue(u: Array, hints: Array, rng: np.random.Generator) -> Array:
             subset = x[:: math.ceil(n / RANDOM_ROWS)]
             start, _ = _climb(subset, rng.standard_normal((RANDOM_STARTS, len(remaining))), RANDOM_STEPS)
             direction, index = _climb(x, start[None], 1)
+            threshold *= RANDOM_NOISE
         if index < threshold:
             return found
         found = np.vstack([found, direction @ remaining])
