@@ -12,8 +12,7 @@ from .._kernels.sums import weighted_sums
 from .._types import Array, Block, Mask
 from .model import SEPARATION, Mixture
 
-# Heavy tails inflate the bulk's covariance, so a part is also apart from this distance on, if the density on
-# the way to it falls below this share of its own.
+# A part is also apart from this distance on, if the density on the way to it falls below this share of its own.
 VALLEY_DISTANCE = 2.5
 VALLEY_DEPTH = 0.6
 VALLEY_POINTS = 32
@@ -34,7 +33,8 @@ def bulk_parts(mixture: Mixture, least_weight: float) -> Mask:
     while True:
         weights = mixture.weights * members / (mixture.weights @ members)
         gaps = mixture.means - weights @ mixture.means
-        cov = np.tensordot(weights, mixture.covs, 1) + gaps.T * weights @ gaps
+        # The clouds' own width is left out, or heavy tails would bring every group within reach.
+        cov = mixture.covs[0] + gaps.T * weights @ gaps
         axes = np.linalg.solve(cov, gaps.T).T
         distances = np.sqrt(np.einsum("ij,ij->i", gaps, axes))
         apart = distances > SEPARATION
