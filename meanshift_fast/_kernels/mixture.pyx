@@ -1,15 +1,17 @@
 """Maximum likelihood for a mixture of shifted Gaussians, by extrapolated EM.
 
 A point is (y, rest): k coordinates, and the squared length of p others. Part j has y ~ N(mean, cov) and
-rest ~ scale * chi2(p). Its parameters are one row: weight, scale, mean, cov. Part 0 is the majority. A part with
-``floors[j] == 0`` is an atom and shares the majority's cov and scale. Any other is a cloud: its cov and scale are at
-least the majority's if ``floors[j] == 1``, and otherwise at least ``floors[j]`` times the identity. Sufficient
-statistics have the layout of the parameters.
+rest ~ scale * chi2(shape * p) / shape. Its parameters are one row: weight, scale, shape, mean, cov. Sufficient
+statistics have the same layout. Part 0 is the majority, and has shape 1.
+
+A part with ``floors[j] == 0`` is an atom, and shares all but its weight and mean with the majority. Any other is a
+cloud. Its cov and scale are at least the majority's if ``floors[j] == 1``, and otherwise at least ``floors[j]``.
+Its shape runs from 1, for Gaussian shifts, to that of a noncentral chi-square, for shifts all of one length.
 """
 
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
-from libc.math cimport INFINITY, log, sqrt
+from libc.math cimport INFINITY, M_PI, log, sqrt
 from libc.string cimport memcpy, memset
 from scipy.linalg.cython_lapack cimport dsygv
 
@@ -20,7 +22,8 @@ import numpy as np
 cdef enum:
     WEIGHT = 0
     SCALE = 1
-    MEAN = 2
+    SHAPE = 2
+    MEAN = 3
     TILE_ROWS = 128  # a dozen coordinates and parts then fit the L1 cache
     LAPACK_WORK = 64  # words of workspace a dimension, above dsygv's block size
     POINTS_BETWEEN_SIGNAL_CHECKS = 200000  # some milliseconds of work
@@ -29,13 +32,30 @@ cdef double TINY = 1e-12  # keeps weights, scales and pivots positive
 cdef double STRIDE_GROWTH = 4  # how fast the cap on extrapolation adapts
 
 
+cdef double log_gamma(double x) noexcept nogil:
+    """By Stirling's series, after a shift that makes it accurate. The C library's writes to a global variable."""
+    cdef double product = 1, inverse_square
+    while x < 16:
+        product *= x
+        x += 1
+    inverse_square = 1 / (x * x)
+    return ((x - 0.5) * log(x) - x + log(2 * M_PI) / 2 - log(product)
+            + (1 / 12.0 - inverse_square * (1 / 360.0 - inverse_square * (1 / 1260.0 - inverse_square / 1680))) / x)
+
+
+cdef double gamma_shape(double gap) noexcept nogil:
+    """The root a of log a - digamma(a) = gap, with the left side taken as 1 / (2 a) + 1 / (12 a² + 2 a)."""
+    gap = max(gap, TINY)
+    return (3 - gap + sqrt((gap - 3) * (gap - 3) + 24 * gap)) / (12 * gap)
+
+
 @cython.final
 cdef class Likelihood:
     """The likelihood of fixed points under mixtures with fixed kinds of parts."""
 
     cdef const VectorMath* math
     cdef const double[:, ::1] y
-    cdef const double[::1] rest, count, floors
+    cdef const double[::1] rest, log_rest, count, floors
     cdef double p
     cdef Py_ssize_t k, n, parts, cov, length
     # Constraints: with a least_cov the majority's cov and scale are free, and otherwise they stay as they start.
@@ -48,12 +68,12 @@ cdef class Likelihood:
     cdef double[:, ::1] stats, tile, shared, own, posterior, spare, small
     cdef double[::1] work
 
-    def __init__(self, y, rest, count, double p, floors):
+    def __init__(self, y, rest, log_rest, count, double p, floors):
         self.math = active()
-        self.y, self.rest, self.count, self.p, self.floors = y, rest, count, p, floors
+        self.y, self.rest, self.log_rest, self.count, self.p, self.floors = y, rest, log_rest, count, p, floors
         self.k, self.n = y.shape
         self.parts = len(floors)
-        if not self.n == len(rest) == len(count) or self.parts == 0:
+        if not self.n == len(rest) == len(log_rest) == len(count) or self.parts == 0:
             raise ValueError("the arrays differ in length")
         self.cov = MEAN + self.k
         self.length = self.cov + self.k * self.k
@@ -63,11 +83,11 @@ cdef class Likelihood:
         self.identity = np.append(np.eye(self.k), 0.0)
         self.constants = np.empty(self.parts)
         self.stats = np.empty((self.parts, self.length))
-        self.tile = aligned(self.k + 2, TILE_ROWS)  # y, rest, count
+        self.tile = aligned(self.k + 4, TILE_ROWS)  # y, rest, log rest, a squared distance, count
         self.shared, self.own = aligned(self.k, TILE_ROWS), aligned(self.k, TILE_ROWS)
         self.posterior = aligned(self.parts, TILE_ROWS)
-        self.spare = aligned(4, TILE_ROWS)
-        self.spare[3, :] = 1
+        self.spare = aligned(3, TILE_ROWS)  # log densities, the atoms' mass, ones
+        self.spare[2, :] = 1
         self.small = np.empty((5, self.k * self.k + 1))
         self.work = np.empty(LAPACK_WORK * (self.k + 1))
 
@@ -84,7 +104,11 @@ cdef class Likelihood:
         cdef double value
         for j in range(self.parts):
             part, inverse = theta + j * self.length, &self.whiteners[j, 0]
-            self.constants[j] = log(part[WEIGHT]) - 0.5 * self.p * log(part[SCALE])
+            self.constants[j] = log(part[WEIGHT])
+            if self.p:  # the gamma density's constant, over that of chi2(p)
+                value = part[SHAPE] * self.p / 2
+                self.constants[j] += log_gamma(self.p / 2) - log_gamma(value) - value * log(part[SCALE] / part[SHAPE])
+                self.constants[j] -= (value - self.p / 2) * log(2)
             for a in range(k):
                 for b in range(a + 1):
                     value = part[self.cov + a * k + b]
@@ -106,29 +130,32 @@ cdef class Likelihood:
             self.math.combine(&self.tile[0, 0], TILE_ROWS, a + 1, &self.whiteners[j, a * self.k], 0, width,
                               out + a * TILE_ROWS)
 
+    cdef void load(self, const double* values, Py_ssize_t size, Py_ssize_t row) noexcept nogil:
+        memcpy(&self.tile[row, 0], values, size * sizeof(double))
+        memset(&self.tile[row, 0] + size, 0, (padded(size) - size) * sizeof(double))
+
     cdef Py_ssize_t assign(self, double* theta, Py_ssize_t start) noexcept nogil:
         """Load a tile; put count * P(part | point) in posterior and the log density in spare[0]. Returns its width."""
         cdef Py_ssize_t j, k = self.k, size = min(TILE_ROWS, self.n - start), width = padded(size)
-        cdef double[2] factors
+        cdef double[3] factors
         cdef double* whitened
-        for j in range(k + 2):
-            memcpy(&self.tile[j, 0], &self.y[j, start] if j < k else &self.rest[start] if j == k else
-                   &self.count[start], size * sizeof(double))
-            if size < width:
-                memset(&self.tile[j, size], 0, (width - size) * sizeof(double))
-        memcpy(&self.spare[1, 0], &self.tile[k, 0], width * sizeof(double))
+        cdef double* part
+        for j in range(k):
+            self.load(&self.y[j, start], size, j)
+        self.load(&self.rest[start], size, k)
+        self.load(&self.log_rest[start], size, k + 1)
+        self.load(&self.count[start], size, k + 3)
         self.whiten(0, width, &self.shared[0, 0])
         for j in range(self.parts):
-            whitened = &self.shared[0, 0]
+            part, whitened = theta + j * self.length, &self.shared[0, 0]
             if self.floors[j]:
                 whitened = &self.own[0, 0]
                 self.whiten(j, width, whitened)
-            # log density = constant - |whitened - centre|^2 / 2 - rest / (2 scale), less terms common to all parts
-            self.math.squared_distance(whitened, TILE_ROWS, k, &self.centres[j, 0], width, &self.spare[0, 0])
-            factors[0], factors[1] = -0.5, -0.5 / theta[j * self.length + SCALE]
-            self.math.combine(&self.spare[0, 0], TILE_ROWS, 2, factors, self.constants[j], width,
-                              &self.posterior[j, 0])
-        self.math.softmax(&self.posterior[0, 0], TILE_ROWS, self.parts, &self.tile[k + 1, 0], width, &self.spare[0, 0])
+            # Less the terms common to all parts, the log density is linear in rest, its log, and a squared distance.
+            self.math.squared_distance(whitened, TILE_ROWS, k, &self.centres[j, 0], width, &self.tile[k + 2, 0])
+            factors[0], factors[1], factors[2] = -0.5 * part[SHAPE] / part[SCALE], (part[SHAPE] - 1) * self.p / 2, -0.5
+            self.math.combine(&self.tile[k, 0], TILE_ROWS, 3, factors, self.constants[j], width, &self.posterior[j, 0])
+        self.math.softmax(&self.posterior[0, 0], TILE_ROWS, self.parts, &self.tile[k + 3, 0], width, &self.spare[0, 0])
         return width
 
     cdef void add_moment(self, double* mass, Py_ssize_t width, double* out) noexcept nogil:
@@ -148,20 +175,21 @@ cdef class Likelihood:
         memset(&self.stats[0, 0], 0, self.parts * self.length * sizeof(double))
         while start < self.n:
             width = self.assign(theta, start)
-            total += self.math.dot(&self.spare[0, 0], &self.tile[self.k + 1, 0], width)
+            total += self.math.dot(&self.spare[0, 0], &self.tile[self.k + 3, 0], width)
             for j in range(self.parts):
                 mass, stats = &self.posterior[j, 0], &self.stats[j, 0]
-                stats[WEIGHT] += self.math.dot(mass, &self.spare[3, 0], width)
+                stats[WEIGHT] += self.math.dot(mass, &self.spare[2, 0], width)
                 if self.p:
                     stats[SCALE] += self.math.dot(mass, &self.tile[self.k, 0], width)
                 for a in range(self.k):
                     stats[MEAN + a] += self.math.dot(mass, &self.tile[a, 0], width)
                 if self.floors[j]:
+                    stats[SHAPE] += self.math.dot(mass, &self.tile[self.k + 1, 0], width)
                     self.add_moment(mass, width, stats + self.cov)
                 is_atom[j] = self.floors[j] == 0
             if self.free:
-                self.math.combine(&self.posterior[0, 0], TILE_ROWS, self.parts, is_atom, 0, width, &self.spare[2, 0])
-                self.add_moment(&self.spare[2, 0], width, &self.stats[0, 0] + self.cov)
+                self.math.combine(&self.posterior[0, 0], TILE_ROWS, self.parts, is_atom, 0, width, &self.spare[1, 0])
+                self.add_moment(&self.spare[1, 0], width, &self.stats[0, 0] + self.cov)
             start += TILE_ROWS
         return total
 
@@ -197,7 +225,7 @@ cdef class Likelihood:
 
     cdef void constrain(self, double* theta) noexcept nogil:
         cdef Py_ssize_t j
-        cdef double others = 0
+        cdef double ratio, others = 0
         cdef double* part
         if self.free:
             self.raise_to(theta + self.cov, &self.least_cov[0], 1)
@@ -217,6 +245,9 @@ cdef class Likelihood:
             else:
                 part[SCALE] = theta[SCALE]
                 memcpy(part + self.cov, theta + self.cov, self.k * self.k * sizeof(double))
+            # chi2(p) with noncentrality (ratio - 1) p has mean ratio p and variance 2 (2 ratio - 1) p.
+            ratio = max(part[SCALE] / theta[SCALE], 1.0)
+            part[SHAPE] = max(min(part[SHAPE], ratio * ratio / (2 * ratio - 1)), 1.0)
         theta[WEIGHT] = max(theta[WEIGHT], TINY)
         theta[WEIGHT] = max(theta[WEIGHT] / (theta[WEIGHT] + others), self.least_weight)
         for j in range(1, self.parts):
@@ -250,7 +281,8 @@ cdef class Likelihood:
                     else:
                         pooled[a * k + b] += value
             if self.floors[j] and self.p:
-                part[SCALE] = stats[SCALE] / (self.p * mass)
+                part[SCALE] = max(stats[SCALE] / (self.p * mass), TINY)
+                part[SHAPE] = 2 * gamma_shape(log(self.p * part[SCALE]) - stats[SHAPE] / mass) / self.p
             if not self.free:
                 continue
             if self.floors[j] == 0 or (self.floors[j] == 1 and part[SCALE] < theta[SCALE]):

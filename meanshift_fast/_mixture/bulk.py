@@ -16,6 +16,8 @@ from .model import SEPARATION, Mixture
 VALLEY_DISTANCE = 2.5
 VALLEY_DEPTH = 0.6
 VALLEY_POINTS = 32
+# A core is solid if it holds this share of a majority.
+SOLID_CORE = 0.8
 # A bulk must pass one half by more than rounding.
 TIE = 1e-6
 # Within this many standard deviations the median's pull fades to zero, so that ties cannot trap it.
@@ -33,8 +35,9 @@ def bulk_parts(mixture: Mixture, least_weight: float) -> Mask:
     while True:
         weights = mixture.weights * members / (mixture.weights @ members)
         gaps = mixture.means - weights @ mixture.means
-        # The clouds' own width is left out, or heavy tails would bring every group within reach.
-        cov = mixture.covs[0] + gaps.T * weights @ gaps
+        # Round a solid core the clouds' own width is left out, or heavy tails would bring every group within reach.
+        solid = mixture.share > SOLID_CORE * least_weight
+        cov = (mixture.covs[0] if solid else np.tensordot(weights, mixture.covs, 1)) + gaps.T * weights @ gaps
         axes = np.linalg.solve(cov, gaps.T).T
         distances = np.sqrt(np.einsum("ij,ij->i", gaps, axes))
         apart = distances > SEPARATION

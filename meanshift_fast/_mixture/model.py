@@ -44,6 +44,10 @@ class Points:
     def total(self) -> float:
         return float(self.count.sum())
 
+    @cached_property
+    def log_rest(self) -> Array:
+        return np.log(np.maximum(self.rest, np.finfo(float).eps))
+
     def take(self, indices: Indices) -> "Points":
         return Points(self.y.take(indices, axis=1), self.rest[indices], self.count[indices], self.p)
 
@@ -60,14 +64,14 @@ class Points:
 
 def part(weight: float, scale: float, mean: Array, cov: Array) -> Array:
     """One part's parameters, in the kernel's layout."""
-    return np.concatenate([(weight, scale), mean, cov.ravel()])
+    return np.concatenate([(weight, scale, 1.0), mean, cov.ravel()])
 
 
 @dataclass(frozen=True)
 class Mixture:
-    """Part j has y ~ N(means[j], covs[j]) and rest ~ scales[j] chi2(p). Part 0 is the majority.
+    """Part j has y ~ N(means[j], covs[j]) and rest ~ scales[j] chi2(shapes[j] p) / shapes[j].
 
-    An atom (floor 0) is a shifted copy of the majority. A cloud (floor 1) is wider, unless it is remote.
+    Part 0 is the majority. An atom (floor 0) is a shifted copy of the majority. A cloud (floor 1) is wider, unless it is remote.
     """
 
     parameters: Array
@@ -81,7 +85,7 @@ class Mixture:
 
     @property
     def k(self) -> int:
-        return math.isqrt(self.parameters.shape[1] - 2)
+        return math.isqrt(self.parameters.shape[1] - 3)
 
     @property
     def weights(self) -> Array:
@@ -92,12 +96,16 @@ class Mixture:
         return self.parameters[:, 1]
 
     @property
+    def shapes(self) -> Array:
+        return self.parameters[:, 2]
+
+    @property
     def means(self) -> Array:
-        return self.parameters[:, 2 : 2 + self.k]
+        return self.parameters[:, 3 : 3 + self.k]
 
     @property
     def covs(self) -> Array:
-        return self.parameters[:, 2 + self.k :].reshape(len(self), self.k, self.k)
+        return self.parameters[:, 3 + self.k :].reshape(len(self), self.k, self.k)
 
     @cached_property
     def distances(self) -> Array:
@@ -140,7 +148,8 @@ class Mixture:
 
 
 def _likelihood(points: Points, floors: Array) -> Likelihood:
-    return Likelihood(points.y, points.rest, points.count, points.p, floors)
+    log_rest = points.log_rest if points.p and floors.any() else points.rest  # otherwise its factor is zero
+    return Likelihood(points.y, points.rest, log_rest, points.count, points.p, floors)
 
 
 @dataclass(frozen=True)

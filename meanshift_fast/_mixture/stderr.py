@@ -52,7 +52,7 @@ def _simulate(mixture: Mixture, p: int, rng: np.random.Generator) -> Points:
     # Exact first and second moments remove most of the simulation's error.
     noise = np.linalg.solve(np.linalg.cholesky(noise @ noise.transpose(0, 2, 1) / POINTS_PER_PART), noise)
     y = mixture.means[:, :, None] + np.linalg.cholesky(mixture.covs) @ noise
-    rest = mixture.scales[:, None] * rng.gamma(p / 2, 2, (len(mixture), POINTS_PER_PART))
+    rest = rng.gamma(p / 2 * mixture.shapes, 2 * mixture.scales / mixture.shapes, (POINTS_PER_PART, len(mixture))).T
     count = np.repeat(mixture.weights / POINTS_PER_PART, POINTS_PER_PART)
     return Points(np.ascontiguousarray(np.hstack(list(y))), rest.ravel(), count, p)
 

@@ -130,4 +130,6 @@ def _misshapen(problem: Problem, mixture: Mixture, n: int, rng: np.random.Genera
         scores = np.vstack([scores, normal / evened])
     observed = np.exp(1j * FREQUENCIES[:, None, None] * scores) @ mass / mass.sum()
     misfit = np.abs(observed - np.exp(-(FREQUENCIES[:, None] ** 2) / 2)).max()
-    return bool(misfit > SHAPE_EVIDENCE / math.sqrt(mass.sum()) + SHAPE_TOLERANCE)
+    # A pursued direction is the least Gaussian of many.
+    evidence = SHAPE_EVIDENCE + (math.sqrt(points.p) / 2 if points.k and problem.least_cov is not None else 0)
+    return bool(misfit > evidence / math.sqrt(mass.sum()) + SHAPE_TOLERANCE)
