@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
-from scipy.special import ndtr
+import scipy
 
 from ._data import validate
 from ._data.frame import Frame, gain_for
@@ -74,9 +74,9 @@ class EmpiricalNull:
     def pvalues(self, z: Any, alternative: Literal["two-sided", "less", "greater"] = "two-sided") -> Labelled:
         """P-values under the empirical null."""
         tails: dict[str, Callable[[Array], Array]] = {
-            "two-sided": lambda t: 2 * ndtr(-np.abs(t)),
-            "less": ndtr,
-            "greater": lambda t: ndtr(-t),
+            "two-sided": lambda t: 2 * scipy.special.ndtr(-np.abs(t)),
+            "less": scipy.special.ndtr,
+            "greater": lambda t: scipy.special.ndtr(-t),
         }
         tail = tails[validate.choice("alternative", alternative, tails)]
         return self._each_value(z, lambda null, values: tail(null.standardised(values)))

@@ -27,7 +27,7 @@ class Classifier:
         y, rest, inside = self.view.coordinates(block)
         if self.inner is not None:
             return inside * self.inner(y.T)
-        if self.mixture is None or len(self.mixture) == 1:
+        if self.mixture is None or len(self.mixture) == 1 or (self.bulk is not None and self.bulk.all()):
             return inside
         posteriors = self.mixture.posteriors(Points(y, rest, inside, self.view.p))[0]
         return posteriors[0] if self.bulk is None else np.round(self.bulk @ posteriors)

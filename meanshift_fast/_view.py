@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import chdtri
+import scipy
 
 from ._data.frame import Frame
 from ._data.rows import Rows
@@ -109,7 +109,7 @@ def with_drift(rows: Rows, view: View) -> View:
     length = float(np.linalg.norm(drift))
     # A weighted centre leans away from the longer rows, which amplifies noise and drift alike.
     amplification = 1.0 if view.leave_out is None else 1 + 2 * view.leave_out.rate
-    if not (length / amplification) ** 2 > noise / view.p * chdtri(view.p, DRIFT_FALSE_ALARM):
+    if not (length / amplification) ** 2 > noise / view.p * scipy.special.chdtri(view.p, DRIFT_FALSE_ALARM):
         return view
     dependence = Drift(center, amplification / length, view.basis @ total / length)
     leave_out = view.leave_out and replace(view.leave_out, drift=dependence)

@@ -14,9 +14,9 @@ from .threads import map_in_order
 T = TypeVar("T")
 
 # A block's values fit the last-level cache, and its arithmetic outweighs the Python call that starts it.
-BLOCK_VALUES = 2**19
-# Each per-row temporary then fits the L2 cache.
-MAX_BLOCK_ROWS = 2**16
+BLOCK_VALUES = 2**20
+# This bounds the per-row temporaries of narrow data.
+MAX_BLOCK_ROWS = 2**17
 # A block must do more work than it takes to add its d by d result to the total.
 MIN_BLOCK_ROWS = 2**11
 # Blocks of wider rows shrink again, to bound their memory and the wait after Ctrl-C.

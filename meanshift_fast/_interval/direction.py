@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import bdtr
+import scipy
 
 from .._types import Array
 from .inversion import Histogram, hull
@@ -23,7 +23,7 @@ LONGEST_GAP = 2.5
 # The share of the error rate spent on the quantile interval, which bounds the candidates.
 QUANTILE_SHARE = 0.1
 # The shortest interval with a quarter of the rows is between these multiples of the inliers' standard deviation:
-# no mixture is denser than the Gaussian's peak, and the inliers alone put a quarter of the rows between their quartiles.
+# no mixture is denser than the Gaussian's peak, and the inliers' quartiles enclose a quarter of all rows.
 QUARTER_LENGTHS = (0.637, 1.349)
 # Its relative sampling error is below this over sqrt(n).
 QUARTER_NOISE = 12.0
@@ -46,7 +46,11 @@ class Outline:
     def of(cls, values: Array, scale: float | None, contamination: float, error: float) -> "Outline":
         ordered, n = np.sort(values), len(values)
         # At least (1 - a) / 2 of the distribution lies on each side of the inliers' median.
-        rank = int(np.searchsorted(bdtr(np.arange(n), n, (1 - contamination) / 2), QUANTILE_SHARE * error / 2, "right"))
+        rank = int(
+            np.searchsorted(
+                scipy.special.bdtr(np.arange(n), n, (1 - contamination) / 2), QUANTILE_SHARE * error / 2, "right"
+            )
+        )
         quantiles = (ordered[rank - 1], ordered[n - rank]) if rank else (-math.inf, math.inf)
         if scale is not None:
             return cls(ordered[n // 2], scale, quantiles, (1.0, 1.0))

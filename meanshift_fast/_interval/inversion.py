@@ -10,7 +10,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import chdtri, ndtr
+import scipy
 
 from .._types import Array
 
@@ -36,7 +36,7 @@ class Histogram:
 
     def shares(self, means: Array, scale: float) -> Array:
         """The bin shares of N(mean, scale²), bins by means."""
-        return np.diff(ndtr((self.edges[:, None] - means) / scale), axis=0, prepend=0, append=1)
+        return np.diff(scipy.special.ndtr((self.edges[:, None] - means) / scale), axis=0, prepend=0, append=1)
 
 
 def hull(
@@ -47,8 +47,6 @@ def hull(
 
     ``scale_slack`` is the relative distance to the true scale that must be allowed for.
     """
-    from scipy.optimize import nnls  # slow to import
-
     n, edges = histogram.counts.sum(), histogram.edges
     step = scale * float(np.clip(max(SPACING / math.sqrt(n), 2 * scale_slack), *SPACING_RANGE))
     weights = n / np.sqrt(histogram.counts + PSEUDO_COUNT)
@@ -57,7 +55,7 @@ def hull(
     shapes = weights[:, None] * histogram.shares(grid, scale)
     atoms = shapes[:, :: max(round(ATOM_SPACING * scale / step), 1)]
     design = np.vstack([atoms, np.full(atoms.shape[1], MASS_WEIGHT * weights.max())])
-    radius = math.sqrt(chdtri(len(edges), error))
+    radius = math.sqrt(scipy.special.chdtri(len(edges), error))
     # Rescaling any mixture by 1 + e moves it by at most e sqrt(2 n) in this distance.
     radius += scale_slack * math.sqrt(2 * n)
 
@@ -68,7 +66,7 @@ def hull(
     def rejects(i: int) -> bool:
         """Test candidate i, and strike out every candidate that its residual refutes."""
         target = np.append(majority[:, i], contamination * design[-1, 0])
-        residual = (target - design @ nnls(design, target, maxiter=50 * len(design))[0])[:-1]
+        residual = (target - design @ scipy.optimize.nnls(design, target, maxiter=50 * len(design))[0])[:-1]
         margin = residual @ majority - contamination * (residual @ shapes).max()
         # A grid point stands for the means within half a step of it.
         margin -= np.abs(np.gradient(margin)) / 2 if len(margin) > 1 else 0

@@ -10,8 +10,10 @@ from .._data.rows import Rows
 from .._fit import Classifier
 from .._kernels.sums import weighted_sums
 from .._types import Array, Block, Mask
-from .model import SEPARATION, Mixture
+from .model import Mixture
 
+# A part this many standard deviations from the bulk exchanges under 1% of its rows with it.
+SEPARATION = 5.0
 # A part is also apart from this distance on, if the density on the way to it falls below this share of its own.
 VALLEY_DISTANCE = 2.5
 VALLEY_DEPTH = 0.6
@@ -24,7 +26,7 @@ TIE = 1e-6
 SOFTNESS = 0.3
 # The median is found on a sample of so many rows. One Newton step on all rows then squares its error.
 SAMPLE_ROWS = 2**15
-SAMPLE_VALUES = 2**21
+SAMPLE_VALUES = 2**20
 WEISZFELD_STEPS = 200
 WEISZFELD_TOLERANCE = 1e-7
 

@@ -9,9 +9,10 @@ from .._data.rows import Rows
 from .._fit import Classifier, Fit
 from .._view import View
 from .bulk import Moments, bulk_parts, spatial_median
-from .model import Budget, Mixture, Problem
+from .model import Mixture, Problem
 from .search import search
 from .stderr import mean_covariance
+from .summary import without_rest
 from .verdict import doubt
 
 
@@ -19,10 +20,9 @@ def conclude(rows: Rows, view: View, problem: Problem, mixture: Mixture, rng: np
     estimate_cov, frame = problem.least_cov is not None, view.frame
     subspace = frame.displacements(view.basis[: view.k if len(mixture) > 1 else 0])
     if seen := doubt(problem, mixture, rows.n, rng):
-        if view.k and view.p:
-            # Heavy tails use up the parts on slices of the rest, so groups are looked for again in y alone.
-            points = replace(problem.points, rest=np.zeros(len(problem.points)), p=0)
-            mixture = search(replace(problem, points=points, budget=Budget(problem.budget.allowed / 2)), rng)
+        if view.k:
+            # A failed model uses up its parts on fine detail and on slices of the rest, so look again for groups.
+            mixture = search(without_rest(problem, mixture, rng), rng)
         classifier = Classifier(view, mixture, bulk_parts(mixture, problem.least_weight))
         return replace(bulk_fit(rows, classifier, estimate_cov, seen, rng), subspace=subspace)
 

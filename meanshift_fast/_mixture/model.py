@@ -9,8 +9,6 @@ import numpy as np
 from .._kernels.mixture import Likelihood
 from .._types import Array, Indices
 
-# Groups this many standard deviations apart exchange under 1% of their rows.
-SEPARATION = 5.0
 # A cloud beyond this distance hardly touches the majority, so it may be narrower: a tight group of outliers
 # must not drag an estimated covariance down.
 REMOTE = 4.0
@@ -71,7 +69,7 @@ def part(weight: float, scale: float, mean: Array, cov: Array) -> Array:
 class Mixture:
     """Part j has y ~ N(means[j], covs[j]) and rest ~ scales[j] chi2(shapes[j] p) / shapes[j].
 
-    Part 0 is the majority. An atom (floor 0) is a shifted copy of the majority. A cloud (floor 1) is wider, unless it is remote.
+    Part 0 is the majority. An atom (floor 0) is a shifted copy of it. A cloud (floor 1) is wider, unless remote.
     """
 
     parameters: Array
@@ -115,7 +113,9 @@ class Mixture:
 
     def misshape(self, scale: float, cov: Array, p: int) -> float:
         """Twice the log-likelihood that a row of this scale and covariance loses by being taken for an atom's."""
-        ratios = np.maximum(np.append(np.linalg.eigvals(np.linalg.solve(self.covs[0], cov)).real, scale / self.scales[0]), 1e-9)
+        ratios = np.maximum(
+            np.append(np.linalg.eigvals(np.linalg.solve(self.covs[0], cov)).real, scale / self.scales[0]), 1e-9
+        )
         return float(np.append(np.ones(self.k), p) @ (ratios - 1 - np.log(ratios)))
 
     def posteriors(self, points: Points) -> tuple[Array, Array]:

@@ -31,7 +31,7 @@ TWO_SIDED = (np.array([0.68, 0.19, 0.13]), np.array([-0.1, 1.33, -1.42]))
 
 
 def proposals(problem: Problem, mixture: Mixture, rng: np.random.Generator, room: int) -> tuple[list[Mixture], float]:
-    """The starting points, with at most ``room`` new atoms, and the clearest sign of misfit met on the way, in standard errors."""
+    """The starting points, with at most ``room`` new atoms, and the clearest sign of misfit, in standard errors."""
     points, scale, cov = problem.points, mixture.scales[0], mixture.covs[0]
     masses, log_density = mixture.posteriors(points)
     order = np.argsort(log_density)

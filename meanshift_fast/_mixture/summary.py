@@ -8,7 +8,7 @@ from .._data.rows import Rows
 from .._kernels.bins import merge_cells
 from .._types import Array, Block
 from .._view import View
-from .model import Budget, Points, Problem
+from .model import Budget, Mixture, Points, Problem
 
 # Cells are this wide times n^(-1/4), so the variance that merging loses, width² / 12, stays far below the noise.
 CELL_WIDTH = 1.5
@@ -20,6 +20,8 @@ REST_WIDTH = 2.0
 MOST_VALUES = 2**21
 # Lists of cells from separate blocks are merged again when they pass this length.
 MERGE_AT = 2**16
+# Groups that are far apart show in this many points.
+COARSE_POINTS = 2**13
 # An estimated variance stays above this share of the total, which keeps the likelihood bounded.
 LEAST_VARIANCE = 1e-8
 
@@ -64,4 +66,19 @@ def summarise(rows: Rows, view: View, seed: int, spread: float = 1.0, least_cov:
     if least_cov is not None:
         cell_variance = (step * spread / 2) ** 2 if view.k == 1 else 0.0
         least_cov = least_cov + max(cell_variance, LEAST_VARIANCE) * np.eye(view.k)
-    return Problem(Points(*arrays, view.p), rows.n / 2 / max(pile.inside, 1), least_cov, Budget.for_values(rows.n * rows.d))
+    return Problem(
+        Points(*arrays, view.p), rows.n / 2 / max(pile.inside, 1), least_cov, Budget.for_values(rows.n * rows.d)
+    )
+
+
+def without_rest(problem: Problem, mixture: Mixture, rng: np.random.Generator) -> Problem:
+    """A coarse copy of the problem in y alone, with a small budget."""
+    points = problem.points if problem.points.k == 1 else problem.points.thinned(COARSE_POINTS, rng)
+    y, count = points.y, points.count
+    if points.k == 1:
+        step = WIDEST_CELL * np.sqrt(mixture.covs[0, 0, 0])
+        along, _, count = merge_cells(points.y[0], np.zeros(len(points)), points.count, step, 1.0)
+        y = along[None]
+        count *= min(COARSE_POINTS / points.total, 1)
+    coarse = Points(y, np.zeros(len(count)), count, 0)
+    return Problem(coarse, problem.least_weight, problem.least_cov, Budget(Budget.for_values(0).allowed / 2))

@@ -4,11 +4,11 @@ import math
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import chdtr, chdtri, ndtri, rel_entr
+import scipy
 
 from .._errors import CovarianceContradictedError
 from .._spectral.reduce import VARIANCE_TOLERANCE, noise_edge
-from .model import CLOSE, SEPARATION, Budget, Mixture, Problem
+from .model import CLOSE, Budget, Mixture, Problem
 from .search import rivals, simplified
 from .summary import LEAST_VARIANCE
 
@@ -16,6 +16,8 @@ from .summary import LEAST_VARIANCE
 MOST_POINTS = 2**15
 # Twice the log-likelihood ratio by which the majority must beat an overlapping rival: about two standard errors.
 RIVAL_EVIDENCE = 4.0
+# Groups this many standard deviations apart exchange under 1% of their rows.
+COUNTABLE = 5.0
 # A rival nearer than this, in standard deviations, is the same answer.
 SAME_ANSWER = 0.2
 # The same ratio at which a fit without a majority is believed: about three standard errors.
@@ -28,8 +30,9 @@ FALSE_CONTRADICTION = 1e-4
 SLIM_MAJORITY = 0.15
 # So may a lone other part within this many standard deviations.
 BARELY_SPLIT = 1.5
-# Beside a solid majority, near shifts that no part describes can raise a free variance by up to this factor.
-WIDENING_TOLERANCE = 1.25
+# A free variance also moves to make up for imperfect parts, by up to this factor: upwards for near shifts beside a
+# solid majority, and downwards for a Gaussian cloud that stands for many groups.
+MISFIT_TOLERANCE = 1.25
 # The majority's characteristic function is compared with the Gaussian's here. Rounding shows only higher up.
 FREQUENCIES = np.array([1.0, 2.0, 3.0])
 # The two may differ by this many standard errors, plus a margin for departures too small to bias the mean.
@@ -62,11 +65,13 @@ def doubt(problem: Problem, mixture: Mixture, n: int, rng: np.random.Generator) 
         unbound = replace(problem, least_weight=0.0).fit(mixture, CLOSE)
         if 2 * (unbound.log_likelihood - mixture.log_likelihood) > MINORITY_EVIDENCE:
             return no_majority(min(unbound.weights.max() / 2 / problem.least_weight, 0.5), n)
-    if (mixture.distances[1:] > SEPARATION).all() or (mixture.distances[rivals(mixture)] > SEPARATION).any():
-        if found := no_majority(mixture.share / 2 / problem.least_weight, n):
-            return found
+    # Where the groups that matter are apart, their rows can simply be counted.
+    apart = mixture.distances > COUNTABLE
+    held = mixture.share / 2 / problem.least_weight
+    if (apart[1:].all() or apart[rivals(mixture)].any()) and (found := no_majority(held, n)):
+        return found
     for j in rivals(mixture):
-        if mixture.distances[j] <= SEPARATION and (gap := _rival_gap(problem, mixture, j)) > SAME_ANSWER:
+        if not apart[j] and (gap := _rival_gap(problem, mixture, j)) > SAME_ANSWER:
             return f"two overlapping groups, {gap:.1f} standard deviations apart, could each be the majority"
     if _misshapen(problem, mixture, n, rng):
         return "the central group of rows is not Gaussian"
@@ -80,7 +85,9 @@ def _rival_gap(problem: Problem, mixture: Mixture, j: int) -> float:
     # What counts is the majority of these rows, so the binomial part of the doubt about the weights is taken out.
     # Each evidence is a squared gap over a variance, and the variances subtract.
     ours, theirs = mixture.weights[0], rival.weights[j]
-    counted = 2 * problem.points.total * (rel_entr(ours, theirs) + rel_entr(1 - ours, 1 - theirs))
+    counted = (
+        2 * problem.points.total * (scipy.special.rel_entr(ours, theirs) + scipy.special.rel_entr(1 - ours, 1 - theirs))
+    )
     if evidence > RIVAL_EVIDENCE * max(1 - evidence / max(counted, RIVAL_EVIDENCE / 8), 0):
         return 0.0
     gap = rival.means[0] - mixture.means[0]
@@ -88,7 +95,7 @@ def _rival_gap(problem: Problem, mixture: Mixture, j: int) -> float:
 
 
 def _judge_given_covariance(problem: Problem, mixture: Mixture, n: int) -> str | None:
-    """Compare with a fit whose covariance is free. Raises if that is clearly better; reports a doubt if it is as good."""
+    """Compare with a fit of free covariance. Raises if that is clearly better; reports a doubt if it is as good."""
     k, p, modelled = problem.points.k, problem.points.p, problem.points.total
     if modelled < 2 * (k + len(mixture)):
         return None
@@ -100,14 +107,15 @@ def _judge_given_covariance(problem: Problem, mixture: Mixture, n: int) -> str |
     refit = simplified(freed, refit) if cut_up or barely_split else refit
 
     ratios = np.append(np.linalg.eigvalsh(refit.covs[0]), refit.scales[0] * n / (n - 1) if p else 1)
-    allowed = np.where((ratios < 1) | cut_up | barely_split, VARIANCE_TOLERANCE, WIDENING_TOLERANCE)
+    sharp = np.where(ratios < 1, k <= 1 or not mixture.floors.any(), cut_up or barely_split)
+    allowed = np.where(sharp, VARIANCE_TOLERANCE, MISFIT_TOLERANCE)
     if p:  # directions chosen for their variance may miss 1 by as much as the noise edge
         allowed[:k] *= noise_edge(k + p, modelled, 0)
     excess = np.abs(np.log(ratios)) - np.log(allowed)
     loss, dropped = 2 * (mixture.log_likelihood - refit.log_likelihood), len(mixture) - len(refit)
     # Near shifts mimic extra variance, so dropping the one part that stood for them proves nothing.
     saved = max(dropped - 1, 0) * (k + 1) * math.log(modelled)
-    needed = 0 if saved else chdtri(k * (k + 1) / 2 + (p > 0), FALSE_CONTRADICTION)
+    needed = 0 if saved else scipy.special.chdtri(k * (k + 1) / 2 + (p > 0), FALSE_CONTRADICTION)
     if excess.max() > 0 and saved - loss > needed:
         raise CovarianceContradictedError(float(ratios[excess.argmax()]))
     moved = np.linalg.norm(refit.means[0] - mixture.means[0])
@@ -124,7 +132,7 @@ def _misshapen(problem: Problem, mixture: Mixture, n: int, rng: np.random.Genera
     if points.p:
         scale = points.moments(mass)[0]
         tail = 0.5 / points.total
-        normal = ndtri(np.clip(chdtr(points.p, points.rest / scale), tail, 1 - tail))
+        normal = scipy.special.ndtri(np.clip(scipy.special.chdtr(points.p, points.rest / scale), tail, 1 - tail))
         # Whitening by a covariance from the same rows evens out their lengths.
         evened = 1 if problem.least_cov is None else math.sqrt(max(1 - points.p / n, tail))
         scores = np.vstack([scores, normal / evened])

@@ -4,6 +4,7 @@ import itertools
 import math
 
 import numpy as np
+import scipy
 
 from .._types import Array
 
@@ -41,11 +42,9 @@ def _normalised(vectors: Array) -> Array:
 
 def minimax_point(directions: Array, estimates: Array) -> Array:
     """The point m that minimises the largest |v . m - estimate along v|."""
-    from scipy.optimize import linprog  # slow to import, and the default method does without it
-
     k = directions.shape[1]
     slack = -np.ones((len(directions), 1))
-    solution = linprog(
+    solution = scipy.optimize.linprog(
         np.append(np.zeros(k), 1),
         A_ub=np.block([[directions, slack], [-directions, slack]]),
         b_ub=np.concatenate([estimates, -estimates]),

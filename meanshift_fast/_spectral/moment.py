@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
-from scipy.special import chdtri
+import scipy
 
 from .._data import validate
 from .._data.frame import Frame, symmetric
@@ -26,7 +26,7 @@ def good_event_norm(k: int, n: int) -> float:
 
 def far_norm(k: int, n: int) -> float:
     """The |u|² past which a row is plainly shifted. The margin allows for a centre a few units from the mean."""
-    return float(chdtri(k, FAR_PROBABILITY / n)) + 8 * math.sqrt(k) + 40
+    return float(scipy.special.chdtri(k, FAR_PROBABILITY / n)) + 8 * math.sqrt(k) + 40
 
 
 def shell(k: int, n: int) -> tuple[float, float]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import chdtri
+import scipy
 
 from .._data.frame import Frame
 from .._data.rows import Rows
@@ -104,7 +104,7 @@ def describe(
     basis. The estimate has the given variances along the basis, and ``other_variance`` across it."""
 
     def ball(frame: Frame, basis: Array) -> View:
-        return View(frame, basis, 0.0, float(chdtri(frame.dof, SET_ASIDE)))
+        return View(frame, basis, 0.0, float(scipy.special.chdtri(frame.dof, SET_ASIDE)))
 
     inner = Classifier(ball(Frame.identity(k), np.eye(k))) if k else None
     classifier = Classifier(ball(frame, basis[:k]), inner=inner)

@@ -8,8 +8,8 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 from scipy.linalg import eigh
-from scipy.special import chdtri
 
 from .._data.frame import Frame, symmetric
 from .._data.rows import Rows
@@ -97,9 +97,9 @@ def settle(sample: Array, frame: Frame) -> Frame:
     norms = frame.squared_norms(sample)
     # Far rows say nothing about the scale, as long as a good share of the rows is near.
     judged = max((norms <= high).sum(), len(sample) / 4)
-    central = ((norms >= low) & (norms <= chdtri(frame.dof, 0.5) * VARIANCE_TOLERANCE**2)).sum()
+    central = ((norms >= low) & (norms <= scipy.special.chdtri(frame.dof, 0.5) * VARIANCE_TOLERANCE**2)).sum()
     if total == 0 or central + 2 * math.sqrt(central) + 1 < LEAST_CENTRAL_SHARE * judged:
-        raise CovarianceContradictedError(float(np.median(norms) / chdtri(frame.dof, 0.5)))
+        raise CovarianceContradictedError(float(np.median(norms) / scipy.special.chdtri(frame.dof, 0.5)))
     return frame
 
 

@@ -36,7 +36,9 @@ def warm_start(rows: Rows, sample: Array, frame: Frame, rng: np.random.Generator
     leader, leader_rows = _recentre(sample, full.at(sample[candidates[best]]))
 
     # The sample may hold more outliers than inliers, so the best row outside the leader's group gets a hearing.
-    outsiders = np.flatnonzero(~np.isin(candidates, leader_rows) & (distances[best, candidates] >= ranked[best, middle]))
+    outsiders = np.flatnonzero(
+        ~np.isin(candidates, leader_rows) & (distances[best, candidates] >= ranked[best, middle])
+    )
     if len(outsiders):
         second = outsiders[ranked[outsiders, int(GROUP_SHARE * len(u))].argmin()]
         rival, rival_rows = _recentre(sample, full.at(sample[candidates[second]]))

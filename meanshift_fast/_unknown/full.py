@@ -22,9 +22,10 @@ from .tilt import tilted
 
 # With fewer rows a column than this, half of the rows cannot give a usable covariance.
 ROWS_PER_COLUMN = 5
-# Directions are searched for on a sample of about this many values, and this many rows at most.
-SAMPLE_VALUES = 2**21
+# Directions are searched for on a sample of about this many values, within these bounds on its rows.
+SAMPLE_VALUES = 2**20
 SAMPLE_ROWS = 2**16
+SAMPLE_ROWS_PER_COLUMN = 24
 # Tilting stops once a step gains less than this in log-likelihood for each unknown, which is the noise's own worth.
 TILT_TOLERANCE = 0.5
 TILT_STEPS = 6
@@ -33,7 +34,7 @@ LEAST_SPREAD = 1e-3
 
 
 def fit_full(rows: Rows, rng: np.random.Generator) -> Fit:
-    sample = rows.sample(max(min(SAMPLE_VALUES // rows.d, SAMPLE_ROWS), 2 * ROWS_PER_COLUMN * rows.d), rng)
+    sample = rows.sample(max(min(SAMPLE_VALUES // rows.d, SAMPLE_ROWS), SAMPLE_ROWS_PER_COLUMN * rows.d), rng)
     columns = Columns.of(sample)
     frame, high = pilot(rows, sample, columns, rng)
     u = frame.whiten(sample[frame.squared_norms(sample) <= high])

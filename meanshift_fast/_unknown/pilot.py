@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import chdtri, fdtri
+import scipy
 
 from .._data.frame import Frame, gain_for, symmetric
 from .._data.rows import Rows
@@ -57,8 +57,8 @@ class Columns:
 def far_norm(dof: int, fitted: int, n: int) -> float:
     """The |u|² past which a row is plainly far, when the covariance comes from ``fitted`` rows."""
     spare, chance = max(fitted - dof, 1), FAR_PROBABILITY / n
-    predictive = dof * (fitted + 1) / spare / fdtri(spare, dof, chance)
-    return float(max(2 * chdtri(dof, chance), predictive))
+    predictive = dof * (fitted + 1) / spare / scipy.special.fdtri(spare, dof, chance)
+    return float(max(2 * scipy.special.chdtri(dof, chance), predictive))
 
 
 def pilot(rows: Rows, sample: Array, columns: Columns, rng: np.random.Generator) -> tuple[Frame, float]:
@@ -83,7 +83,7 @@ def pilot(rows: Rows, sample: Array, columns: Columns, rng: np.random.Generator)
     frame, norms, middle = measured(scaled)
     for _ in range(CONCENTRATION_STEPS):
         frame, norms, middle = whitening(norms, middle, rounding)
-    inflation = max(middle / chdtri(frame.dof, 0.5), 1)
+    inflation = max(middle / scipy.special.chdtri(frame.dof, 0.5), 1)
     high = inflation * far_norm(frame.dof, len(sample) // 2 + 1, rows.n)
 
     for _ in range(GROWTH_STEPS):

@@ -9,8 +9,8 @@ import math
 from functools import cache
 
 import numpy as np
+import scipy
 from scipy.linalg import eigh, null_space
-from scipy.special import chdtri, ndtr
 
 from .._data.frame import Frame, symmetric
 from .._kernels.bins import histograms, table_weighted_sums
@@ -49,7 +49,7 @@ def _features() -> tuple[Array, Array]:
     t = (np.arange(NODES) - NODES // 2) * STEP
     root = np.exp(-(t**2) / 4)
     root /= np.linalg.norm(root)
-    raw = np.polynomial.legendre.legvander(2 * ndtr(t / SQUASH) - 1, DEGREE)
+    raw = np.polynomial.legendre.legvander(2 * scipy.special.ndtr(t / SQUASH) - 1, DEGREE)
     orthonormal = np.linalg.qr(raw * root[:, None])[0]
     moments = np.vander(t, 3).T * root @ orthonormal
     features = orthonormal @ null_space(moments) / root[:, None]
@@ -62,7 +62,8 @@ def pursue(u: Array, hints: Array, rng: np.random.Generator) -> Array:
     found, remaining = np.empty((0, d)), np.eye(d)
     # The last two directions need no search: the mixture can afford to take them whole.
     while d > 2 and len(remaining) > 1 and len(found) < MOST_DIRECTIONS:
-        x = _with_gaussian_lengths(u @ remaining.T)
+        x = (remaining @ u.T).T
+        x *= _gaussian_length_factors(x)[:, None]
         threshold = (NOISE_FLOOR + NOISE_SLOPE * math.sqrt(len(remaining))) ** 2 / n
         direction, index = _climb(x, np.vstack([_cumulant_starts(x), hints @ remaining.T]), 1)
         if index < threshold and not len(found) and d <= RANDOM_DIMENSIONS:
@@ -77,16 +78,16 @@ def pursue(u: Array, hints: Array, rng: np.random.Generator) -> Array:
     return np.vstack([found, remaining]) if len(remaining) <= 2 else found
 
 
-def _with_gaussian_lengths(x: Array) -> Array:
-    """Rows rescaled to chi-square lengths. Heavy tails that are the same all round then favour no direction."""
+def _gaussian_length_factors(x: Array) -> Array:
+    """Factors that give the rows chi-square lengths. Tails that are heavy all round then favour no direction."""
     n, d = x.shape
     lengths = np.sqrt(np.einsum("ij,ij->i", x, x))
     knots = min(LENGTH_KNOTS, max(n // 50, 2))
-    levels = ndtr(np.linspace(-1, 1, knots) * math.sqrt(chdtri(1, min(20 / n, 0.5))))
+    levels = scipy.special.ndtr(np.linspace(-1, 1, knots) * math.sqrt(scipy.special.chdtri(1, min(20 / n, 0.5))))
     observed = np.append(np.quantile(lengths, levels), lengths.max())
-    expected = np.sqrt(chdtri(d, np.append(1 - levels, 0.5 / n)))
+    expected = np.sqrt(scipy.special.chdtri(d, np.append(1 - levels, 0.5 / n)))
     mapped = np.interp(lengths, np.append(0, observed), np.append(0, expected))
-    return np.asfortranarray(x * (mapped / np.maximum(lengths, np.finfo(float).tiny))[:, None])
+    return mapped / np.maximum(lengths, np.finfo(float).tiny)
 
 
 def _cumulant_starts(x: Array) -> Array:
