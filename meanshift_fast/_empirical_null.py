@@ -40,7 +40,7 @@ class _Null:
         log_density = mixture.posteriors(Points(y, rest, inside, view.p))[1]
         width = self.scale * view.frame.gain[0]
         log_null = np.log(mixture.weights @ bulk / width) - self.standardised(z) ** 2 / 2
-        return inside * np.exp(np.minimum(log_null - log_density, 0))
+        return np.minimum(np.exp(np.minimum(log_null - log_density, 0)), Classifier(view, mixture, bulk)(z[:, None]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,7 +90,7 @@ class EmpiricalNull:
 
     def _each_value(self, z: Any, function: Callable[[_Null, Array], Array]) -> Labelled:
         """The function of each value, in the shape and with the labels of z. Omitted values give NaN."""
-        single = np.ndim(z) == 0
+        single = np.isscalar(z) or getattr(z, "ndim", None) == 0
         table = validate.new_rows([z] if single else z, self._labels, len(self._nulls), "z")
         if self._nan_policy == "raise":
             table.rows().sum(len)

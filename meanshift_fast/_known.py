@@ -23,6 +23,8 @@ from ._view import View, with_drift
 
 # The mixture works in at most this many eigenvectors. Shifts in others still show in the rest and the drift.
 MOST_DIRECTIONS = 12
+# More directions than this suggest shifts on all sides, which the rest describes better than coordinates do.
+CROWD = 5
 # The likelihood needs no help in suppressing outliers, so its round is this much flatter and sees farther ones.
 EXTRA_BANDWIDTH = 16.0
 # One feature is modelled out to this many standard deviations. Cells are cheap, and a cloud cut short needs many parts.
@@ -66,7 +68,9 @@ def _refined_fit(rows: Rows, frame: Frame, rng: np.random.Generator) -> Fit:
     if frame.dof == 1:
         view = View(frame, np.ones((1, 1)), 0.0, LINE_REACH**2)
     else:
-        view, spectrum = first_round(rows, frame, bandwidth(frame.dof, rows.n) + EXTRA_BANDWIDTH, MOST_DIRECTIONS)
+        view, spectrum = first_round(
+            rows, frame, bandwidth(frame.dof, rows.n) + EXTRA_BANDWIDTH, MOST_DIRECTIONS, CROWD
+        )
         view, rounds = with_drift(rows, view), (spectrum.round,)
     problem = summarise(rows, view, int(rng.integers(2**32)))
     return replace(conclude(rows, view, problem, search(problem, rng), rng), rounds=rounds)

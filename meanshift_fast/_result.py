@@ -1,5 +1,6 @@
 """The result of ``robust_mean``."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -88,21 +89,15 @@ class MeanEstimate:
         Labelled columns are matched by name. With ``nan_policy="omit"``, a row with a missing value gets NaN.
         """
         table = validate.new_rows(X, self._labels, len(self.mean))
-        with single_blas_thread:
-            rows = table.rows(nan_policy)
-            probabilities = np.minimum(np.concatenate(rows.sum(lambda block: [self._classifier(block)])), 1)
-        if rows.n_omitted:
-            complete = np.asarray(np.isfinite(table.values).all(axis=1))
-            probabilities, scored = np.full(len(complete), np.nan), probabilities
-            probabilities[complete] = scored
+        probabilities = np.minimum(table.each_row(self._classifier, nan_policy), 1)
         one_row = table.is_vector and len(self.mean) > 1
         return probabilities if one_row else Labels.of_index(X).attach(probabilities)
 
-    def _squared_distances(self, block: Block) -> Array:
-        center = np.asarray(self.mean)
+    def _squared_distances(self) -> Callable[[Block], Array]:
+        """The function that gives a block's squared Mahalanobis distances."""
         if isinstance(self._cov, Covariance):
-            return self._cov.squared_distances(block, center)
-        return Frame.whitening(center, self._cov).squared_norms(block)
+            return self._cov.squared_distances(np.asarray(self.mean))
+        return Frame.whitening(np.asarray(self.mean), self._cov).squared_norms
 
     def plot(self, X: Any) -> Any:
         """Draw the spectrum against the noise edge, and the rows along the main shift with the fitted parts.

@@ -7,7 +7,6 @@ from scipy.linalg import pinvh
 
 from ._data import validate
 from ._data.frame import NULL_EIGENVALUE
-from ._data.rows import as_block
 from ._optional import require
 from ._robust_mean import robust_mean
 from ._spectral.paper import PaperSchedule
@@ -110,10 +109,8 @@ class RobustMean(OutlierMixin, BaseEstimator):
     def mahalanobis(self, X: Any) -> Array:
         """Squared Mahalanobis distances, as scikit-learn's covariance estimators give them."""
         check_is_fitted(self)
-        values = as_block(validate.table(self._validated(X)).values)
-        if self.nan_policy == "raise":
-            validate.table(values).rows().sum(len)
-        return np.where(np.isfinite(values).all(axis=1), self.estimate_._squared_distances(values), np.nan)
+        table = validate.table(self._validated(X))
+        return table.each_row(self.estimate_._squared_distances(), self.nan_policy)
 
     def score_samples(self, X: Any) -> Array:
         """Each row's probability of being an inlier."""
@@ -129,7 +126,6 @@ class RobustMean(OutlierMixin, BaseEstimator):
         return np.where(self.decision_function(X) >= 0, 1, -1)
 
     def _validated(self, X: Any, reset: bool = False) -> Any:
-        data = np.ma.filled(X.astype(float), np.nan) if np.ma.is_masked(X) else X
-        values = validate_data(self, data, reset=reset, ensure_all_finite=False)
-        # A frame goes on with its labels, so that a labelled cov is matched to them.
-        return X if hasattr(X, "columns") else values
+        # Frames, masked arrays and Dask arrays go on as they are, and keep their labels, masks and chunks.
+        as_given = hasattr(X, "columns") or hasattr(X, "chunks") or np.ma.is_masked(X)
+        return validate_data(self, X, reset=reset, skip_check_array=as_given, ensure_all_finite=False)

@@ -1,5 +1,6 @@
 """Whitening: the affine map from the user's units to coordinates in which the inliers are standard."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -44,15 +45,20 @@ class Covariance:
         matrix = self.scaled() / self.gain / self.gain[:, None]
         return (matrix + matrix.T) / 2
 
-    def squared_distances(self, block: Block, center: Array) -> Array:
+    def squared_distances(self, center: Array) -> Callable[[Block], Array]:
         """Mahalanobis distances. With a diagonal part they need no d by d matrix, by Woodbury's identity."""
         if np.ndim(self.diagonal) == 0:
-            return Frame.whitening(center, self.scaled(), self.gain).squared_norms(block)
+            return Frame.whitening(center, self.scaled(), self.gain).squared_norms
         extra_gain = np.divide(1, np.sqrt(self.diagonal), out=np.ones(len(center)), where=np.greater(self.diagonal, 0))
-        factors = np.ascontiguousarray(np.sqrt(self.core) @ self.directions * extra_gain)
-        along, norms = project(block, Frame.scaling(center, self.gain * extra_gain), factors)
-        inner = np.eye(len(factors)) + factors @ factors.T
-        return norms - np.einsum("ij,ij->j", along, np.linalg.solve(inner, along))
+        factors = np.sqrt(self.core) @ self.directions * extra_gain
+        root = np.linalg.cholesky(np.eye(len(factors)) + factors @ factors.T)
+        frame, basis = Frame.scaling(center, self.gain * extra_gain), np.linalg.solve(root, factors)
+
+        def distances(block: Block) -> Array:
+            along, norms = project(block, frame, basis)
+            return norms - np.einsum("ij,ij->j", along, along)
+
+        return distances
 
     def deviations(self) -> Array:
         variances = self.diagonal + np.einsum("ij,ij->j", self.core @ self.directions, self.directions)

@@ -44,6 +44,13 @@ def _controller() -> ThreadpoolController:
     return ThreadpoolController()
 
 
+def _release_control() -> None:
+    """From version 3.8, threadpoolctl ignores all threads but the one that last set a limit, until that one leaves
+    a ``with`` block. Here any thread may be the one to restore the limit, so control is given up at once."""
+    with _controller().limit():
+        pass
+
+
 class _SingleBlasThread:
     """A context that holds BLAS to one thread. The setting is process-wide, so overlapping users are counted."""
 
@@ -56,6 +63,7 @@ class _SingleBlasThread:
         with self._lock:
             if not self._users:
                 self._limits = _controller().limit(limits=1, user_api="blas")
+                _release_control()
             self._users.append(threading.get_ident())
 
     def __exit__(self, *exception: object) -> None:
@@ -67,6 +75,7 @@ class _SingleBlasThread:
         if not self._users and self._limits is not None:
             self._limits.restore_original_limits()
             self._limits = None
+            _release_control()
 
     def forget_other_threads(self) -> None:
         """Only the forking thread lives on in a child process."""

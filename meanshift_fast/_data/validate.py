@@ -2,7 +2,7 @@
 
 import numbers
 import sys
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -14,7 +14,7 @@ from .._types import Array, Block
 from .labels import Labels, is_pandas
 from .progress import Progress
 from .rows import ArrayRows, Rows
-from .threads import available_cores
+from .threads import available_cores, single_blas_thread
 
 # The largest square matrix that a fit will form: 2 GiB, and minutes for its eigenvectors.
 MAX_MATRIX_ORDER = 2**14
@@ -56,6 +56,18 @@ class Table:
         if rows.n == 0:
             raise ValueError(f"no rows are left: each has a missing value in columns {list(self.column_names)[:10]}")
         return rows
+
+    def each_row(self, function: Callable[[Block], Array], nan_policy: str) -> Array:
+        """One number for each row, and NaN for the rows omitted."""
+        with single_blas_thread:
+            rows = self.rows(nan_policy)
+            results = np.concatenate(rows.sum(lambda block: [function(block)]))
+        if not rows.n_omitted:
+            return results
+        complete = np.asarray(np.isfinite(self.values).all(axis=1))
+        spread = np.full(len(complete), np.nan)
+        spread[complete] = results
+        return spread
 
 
 def table(data: Any, argument: str = "X") -> Table:

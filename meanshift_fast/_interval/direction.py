@@ -28,8 +28,9 @@ QUARTER_LENGTHS = (0.637, 1.349)
 # Its relative sampling error is below this over sqrt(n).
 QUARTER_NOISE = 12.0
 # Unknown scales are tried this far apart, relatively, over sqrt(n); and at most this many of them.
-SCALE_SPACING = 0.7
-MOST_SCALES = 150
+SCALE_SPACING = 1.0
+MOST_SCALES = 120
+SCALE_STRIDE = 8
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,8 @@ class Outline:
         spacing = SCALE_SPACING / math.sqrt(fine.sum())
         count = min(math.ceil(span / spacing), MOST_SCALES) + 1
         kept = None
-        for scale in np.geomspace(*self.scales, count):
+        # Far-apart scales go first: the hull is then nearly complete, and each later scale has little to test.
+        for scale in np.geomspace(*self.scales, count)[np.argsort(np.arange(count) % SCALE_STRIDE, kind="stable")]:
             slack = span / max(count - 1, 1) / 2
             kept = hull(histogram, scale, contamination, (1 - QUANTILE_SHARE) * error, within, kept, slack)
         return kept and (max(self.center + kept[0] * self.unit, low), min(self.center + kept[1] * self.unit, high))

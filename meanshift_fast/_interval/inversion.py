@@ -19,10 +19,11 @@ PSEUDO_COUNT = 3.0
 # Candidates and shifts lie on a grid of this spacing times n^(-1/2) standard deviations, within these bounds.
 SPACING = 1.0
 SPACING_RANGE = (0.002, 0.1)
-# The least-squares step uses atoms this far apart. Coarser ones can only weaken its proofs, never spoil them.
+# The least-squares step uses atoms this far apart, or twice that if the scale is uncertain anyway.
+# Coarser ones can only weaken its proofs, never spoil them.
 ATOM_SPACING = 0.05
 # Shifts farther than this outside the bins all look the same.
-REACH = 6.0
+REACH = 5.5
 # The weight that holds the atoms' total mass to the contamination.
 MASS_WEIGHT = 10.0
 
@@ -53,7 +54,7 @@ def hull(
     observed = weights * histogram.counts / n
     grid = np.arange(edges[0] - REACH * scale, edges[-1] + REACH * scale + step, step)
     shapes = weights[:, None] * histogram.shares(grid, scale)
-    atoms = shapes[:, :: max(round(ATOM_SPACING * scale / step), 1)]
+    atoms = shapes[:, :: max(round(ATOM_SPACING * (1 + (scale_slack > 0)) * scale / step), 1)]
     design = np.vstack([atoms, np.full(atoms.shape[1], MASS_WEIGHT * weights.max())])
     radius = math.sqrt(scipy.special.chdtri(len(edges), error))
     # Rescaling any mixture by 1 + e moves it by at most e sqrt(2 n) in this distance.

@@ -38,6 +38,8 @@ FREQUENCIES = np.array([1.0, 2.0, 3.0])
 # The two may differ by this many standard errors, plus a margin for departures too small to bias the mean.
 SHAPE_EVIDENCE = 3.5
 SHAPE_TOLERANCE = 0.04
+# A Gaussian cloud that stands for many groups takes rows from the majority unevenly, by this times its weight.
+CLOUD_TOLERANCE = 0.25
 # The shape is judged on this many points.
 SHAPE_POINTS = 2**13
 # A counted majority must pass one half by this share, or by three standard errors if that is less.
@@ -140,4 +142,5 @@ def _misshapen(problem: Problem, mixture: Mixture, n: int, rng: np.random.Genera
     misfit = np.abs(observed - np.exp(-(FREQUENCIES[:, None] ** 2) / 2)).max()
     # A pursued direction is the least Gaussian of many.
     evidence = SHAPE_EVIDENCE + (math.sqrt(points.p) / 2 if points.k and problem.least_cov is not None else 0)
-    return bool(misfit > evidence / math.sqrt(mass.sum()) + SHAPE_TOLERANCE)
+    clouds = mixture.weights @ (mixture.floors == 1) if points.k > 1 else 0
+    return bool(misfit > evidence / math.sqrt(mass.sum()) + SHAPE_TOLERANCE + CLOUD_TOLERANCE * clouds)

@@ -103,8 +103,11 @@ def settle(sample: Array, frame: Frame) -> Frame:
     return frame
 
 
-def first_round(rows: Rows, frame: Frame, b: float, most_kept: int) -> tuple[View, Spectrum]:
-    """One pass in the whole space. The view is centred on the weighted mean and has the directions kept."""
+def first_round(rows: Rows, frame: Frame, b: float, most_kept: int, crowd: int | None = None) -> tuple[View, Spectrum]:
+    """One pass in the whole space. The view is centred on the weighted mean and has the directions kept.
+
+    If more than ``crowd`` directions pass the edge, those are left out that only share in an excess on all sides.
+    """
     low, high = shell(frame.dof, rows.n)
     offset = frame.dof / b  # keeps an inlier's weight near one
     sums = rows.sum(lambda block: reweighted_sums(block, frame, 1 / b, offset, low, high, True))
@@ -113,6 +116,10 @@ def first_round(rows: Rows, frame: Frame, b: float, most_kept: int) -> tuple[Vie
     spectrum = Spectrum.of(sums, frame.dof, b)
     _check_lower_edge(spectrum, frame.dof, b)
     kept = min(spectrum.kept, most_kept)
+    if crowd is not None and spectrum.kept > crowd:
+        r = math.sqrt(frame.dof / spectrum.effective_rows)
+        level = spectrum.variances[-1] / (1 - r) ** 2 if r < 1 / 2 else 1
+        kept = min(kept, int((spectrum.variances > level * noise_edge(frame.dof, spectrum.effective_rows)).sum()))
     signal, noise = spectrum.variances[:kept, None], spectrum.variances[spectrum.kept :]
     leave_out = LeaveOut(1 / b, offset - math.log(sums[0]), (noise / (signal - noise)).sum(axis=1))
     # In the kept directions the plain weighted mean is used: there the correction could overshoot the majority.

@@ -1,0 +1,67 @@
+import dask.array as da
+import numpy as np
+import pytest
+from distributed import Client, LocalCluster
+from helpers import error
+from numpy.testing import assert_allclose
+
+import meanshift_fast as msf
+from meanshift_fast._data.dask_rows import DaskRows
+from meanshift_fast.datasets import make_contaminated
+
+CHUNKS = ((36_000, 7, 0, 60_000, 23_993), (4, 2))
+
+
+@pytest.fixture(scope="module", autouse=True)
+def cluster():
+    with LocalCluster(2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as local, Client(local):
+        yield
+
+
+@pytest.fixture(scope="module")
+def X():
+    X, _, outliers = make_contaminated(120_000, 6)
+    return X[np.argsort(~outliers)]  # the first chunk holds all the outliers
+
+
+@pytest.mark.parametrize(
+    ("options", "most_passes"), [({"cov": 1.0}, 5), ({"cov": 1.0, "method": "spectral"}, 5), ({}, 9)]
+)
+def test_it_matches_the_fit_in_memory_without_gathering_the_rows(X, options, most_passes, monkeypatch):
+    passes, fold = [], DaskRows.fold
+    monkeypatch.setattr(DaskRows, "fold", lambda *args: passes.append(1) or fold(*args))
+    monkeypatch.delattr(DaskRows, "whole")
+    remote, local = msf.robust_mean(da.from_array(X, CHUNKS), **options), msf.robust_mean(X, **options)
+    assert_allclose(remote.mean, local.mean, atol=1e-6)
+    assert_allclose(remote.cov, local.cov, atol=1e-6)
+    assert error(remote) < 0.03 and len(passes) <= most_passes
+
+
+def test_missing_values(X):
+    X = X.copy()
+    X[36_000:36_010, 5] = np.nan
+    with pytest.raises(ValueError, match="row 36000, column 5"):
+        msf.robust_mean(da.from_array(X, CHUNKS))
+    remote = msf.robust_mean(da.from_array(X, CHUNKS), cov=1.0, nan_policy="omit")
+    assert remote.n_omitted == 10
+    assert_allclose(remote.mean, msf.robust_mean(X, cov=1.0, nan_policy="omit").mean, atol=1e-6)
+
+
+def test_chunks_of_unknown_length(X):
+    lazy = da.from_array(X, (50_000, 6))
+    kept = X[X[:, 0] < 100]
+    assert_allclose(
+        msf.robust_mean(lazy[lazy[:, 0] < 100], cov=1.0).mean, msf.robust_mean(kept, cov=1.0).mean, atol=1e-6
+    )
+
+
+def test_the_other_functions(X):
+    lazy = da.from_array(X[:, :2], 50_000)
+    for function in (
+        lambda Y: msf.reweighted_moment(Y, beta=3.0),
+        lambda Y: msf.mean_interval(Y, cov=1.0).low,
+        lambda Y: msf.empirical_null(Y[:, 0]).mean,
+        lambda Y: msf.deconvolve_mean(Y[:, 0]),
+        msf.robust_mean(X[:, :2]).inlier_proba,
+    ):
+        assert_allclose(function(lazy), function(X[:, :2]), atol=1e-4)

@@ -1,0 +1,233 @@
+"""Every kernel, in every build that this CPU can run, against plain NumPy."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import special, stats
+
+import meanshift_fast as msf
+from meanshift_fast._data.frame import Frame
+from meanshift_fast._kernels import bins, simd, sums
+from meanshift_fast._mixture.model import EXACT, Effort, Mixture, Points, Problem, part
+
+
+@pytest.fixture(autouse=True, params=["baseline", "avx2", "avx512"])
+def build(request):
+    if request.param not in simd.supported():
+        pytest.skip(f"this CPU cannot run {request.param}")
+    before = msf.instruction_set()
+    simd.select(request.param)
+    yield request.param
+    simd.select(before)
+
+
+LAYOUTS = {
+    "c": lambda x: x,
+    "fortran": np.asfortranarray,
+    "float32": lambda x: x.astype(np.float32),
+    "float32 fortran": lambda x: np.asfortranarray(x, np.float32),
+    "reversed": lambda x: x[::-1, ::-1],
+    "strided": lambda x: np.repeat(np.repeat(x, 2, axis=0), 3, axis=1)[::2, ::3],
+}
+
+
+@pytest.fixture(params=[(1, 1, False), (17, 3, True), (256, 8, False), (601, 13, True), (300, 70, False)], ids=str)
+def shape(request):
+    return request.param
+
+
+@pytest.fixture(params=LAYOUTS)
+def case(request, shape):
+    """(block, frame, the whitened rows by NumPy, rng)."""
+    n, d, rotated = shape
+    rng = np.random.default_rng(n)
+    block = LAYOUTS[request.param](rng.normal(1, 2, (n, d)))
+    matrix = rng.standard_normal((d, d)) / np.sqrt(d) if rotated else None
+    frame = Frame(rng.standard_normal(d), rng.uniform(0.3, 1, d), d, d, matrix)
+    u = (block.astype(float) - frame.center) * frame.gain
+    return block, frame, u @ matrix.T if rotated else u, rng
+
+
+def close(actual, desired):
+    assert_allclose(actual, desired, rtol=1e-11, atol=1e-10)
+
+
+def test_the_build_is_reported(build):
+    assert msf.instruction_set() == build
+
+
+@pytest.mark.parametrize("k", [0, 2, 5])
+def test_project_and_split(case, k):
+    block, frame, u, rng = case
+    basis = np.ascontiguousarray(np.linalg.qr(rng.standard_normal((u.shape[1], k)))[0].T)
+    norms = (u**2).sum(axis=1)
+    y, found = sums.project(block, frame, basis)
+    close(y, basis @ u.T)
+    close(found, norms)
+    close(frame.whiten(block), u)
+
+    low, high = np.quantile(norms, [0.1, 0.9]) * [0.99, 1.01]
+    inside = (norms >= low) & (norms <= high)
+    y, rest, flags = sums.split(block, frame, basis, low, high)
+    assert_array_equal(flags, inside)
+    close(y, basis @ u.T * inside)
+    close(rest, (norms - ((basis @ u.T) ** 2).sum(axis=0)) * inside)
+
+
+def test_reweighted_sums(case):
+    block, frame, u, _ = case
+    norms = (u**2).sum(axis=1)
+    low, high = np.quantile(norms, [0.1, 0.9]) * [0.99, 1.01]
+    w = np.exp(1.5 - norms / 30) * (norms >= low) * (norms <= high)
+    expected = w.sum(), w @ w, w @ u, np.tril(u.T * w @ u)
+    for actual, desired in zip(sums.reweighted_sums(block, frame, 1 / 30, 1.5, low, high, True), expected, strict=True):
+        close(actual, desired)
+
+
+@pytest.mark.parametrize("q", [1, 6])
+def test_weighted_sums(case, q):
+    block, frame, u, rng = case
+    weights = rng.random((q, len(u)))
+    first, second = sums.weighted_sums(block, frame, weights, True)
+    close(first, weights @ u)
+    close(second, np.tril(u.T * weights[0] @ u))
+    close(frame.sums(block, weights), weights @ u)
+
+
+@pytest.mark.parametrize("q", [None, 2, 7])
+def test_histograms(case, q):
+    block, frame, u, rng = case
+    directions = None if q is None else rng.standard_normal((q, u.shape[1]))
+    weights = rng.random(len(u))
+    position = np.clip((u.T if q is None else directions @ u.T) / 0.25 + 10, 0, 20)
+    distance = np.abs(position[:, None] - np.arange(21)[:, None])
+    close(bins.histograms(block, frame, directions, weights, 0.25, 21, True), np.maximum(1 - distance, 0) @ weights)
+    close(bins.histograms(block, frame, directions, None, 0.25, 21, False), (distance < 0.5).sum(axis=2))
+
+
+@pytest.mark.parametrize("q", [1, 5])
+def test_table_weighted_sums(case, q):
+    block, frame, u, rng = case
+    directions, tables = rng.standard_normal((q, u.shape[1])), rng.standard_normal((q, 21))
+    nodes = np.round(np.clip(directions @ u.T / 0.25 + 10, 0, 20)).astype(int)
+    close(bins.table_weighted_sums(block, frame, directions, tables, 0.25), np.take_along_axis(tables, nodes, 1) @ u)
+
+
+def test_merge_cells():
+    rng = np.random.default_rng(0)
+    y, rest, count = rng.normal(0, 3, 30_000), rng.chisquare(5, 30_000), rng.integers(3, size=30_000).astype(float)
+    keys = np.floor([y / 0.05, np.sqrt(rest) / 0.1]).T[count > 0]
+    cell = np.unique(keys, axis=0, return_inverse=True)[1].ravel()
+    total, y_sum, rest_sum = (np.bincount(cell, (count * v)[count > 0]) for v in (1, y, rest))
+    expected = np.array([y_sum / total, rest_sum / total, total])
+    found = np.array(bins.merge_cells(y, rest, count, 0.05, 0.1))
+    assert len(total) > 4096  # the table had to grow
+    close(found[:, found[0].argsort()], expected[:, expected[0].argsort()])
+
+
+def test_exp_is_accurate_over_its_whole_range():
+    one, frame = np.zeros((1, 1)), Frame.identity(1)
+    arguments = np.concatenate([np.linspace(-349, 708, 700), [0, 1e-300, -1e-17]])
+    found = [sums.reweighted_sums(one, frame, 1.0, x, 0, np.inf, False)[0] for x in arguments]
+    assert_allclose(found, np.exp(arguments), rtol=2e-15)
+
+
+def test_huge_rows_get_no_weight_and_no_nan():
+    block = np.array([[1.0, 2.0], [1e300, -1e300], [1.7e308, 0], [40, 0]])
+    frame = Frame.whitening(np.array([-1e-3, 0]), np.array([[1e-6, 5e-4], [5e-4, 1]]))
+    u = frame.whiten(block[:1])[0]
+    total, _, first, second = sums.reweighted_sums(block, frame, 1e-6, 0, 0, np.inf, True)
+    close(total, np.exp(-1e-6 * u @ u))
+    assert_allclose(first, total * u)
+    assert_allclose(second, total * np.tril(np.outer(u, u)))
+
+
+def test_an_empty_block_adds_nothing():
+    total, _, first, second = sums.reweighted_sums(np.empty((0, 3)), Frame.identity(3), 1, 0, 0, np.inf, True)
+    assert total == 0 and not first.any() and not second.any()
+
+
+def test_mismatched_shapes_are_refused():
+    block, frame = np.zeros((4, 3)), Frame.identity(3)
+    for call in (
+        lambda: sums.project(block, Frame.identity(2), None),
+        lambda: sums.project(block, frame, np.ones((1, 2))),
+        lambda: sums.weighted_sums(block, frame, np.ones((1, 5)), False),
+        lambda: bins.histograms(block, frame, None, np.ones(3), 1.0, 5, True),
+        lambda: bins.table_weighted_sums(block, frame, np.ones((2, 3)), np.ones((1, 5)), 1.0),
+    ):
+        with pytest.raises(ValueError, match="not fit"):
+            call()
+
+
+def mixture_case(k, p, n=333):
+    rng = np.random.default_rng(k + p)
+    y = rng.standard_normal((k, n)) * np.where(np.arange(n) % 5, 1, 2) + 2 * (np.arange(n) % 3 == 0)
+    points = Points(y, rng.gamma(p / 2, 2, n) * np.where(np.arange(n) % 5, 1, 3), rng.uniform(1, 3, n), p)
+    cov, wide = np.eye(k) + 0.2, 3 * np.eye(k) + 0.5
+    parts = [part(0.6, 1, np.zeros(k), cov), part(0.25, 1, np.full(k, 1.5), cov), part(0.15, 2.5, np.ones(k) / 2, wide)]
+    parts[2][2] = 1.3 if p else 1
+    return points, Mixture(np.array(parts), np.array([0.0, 0, 1]))
+
+
+def log_joint(points, mixture):
+    """By SciPy's densities, with the terms that the kernel leaves out removed in the same way."""
+    k, p, rows = points.k, points.p, []
+    for w, scale, shape, mean, cov in zip(
+        mixture.weights, mixture.scales, mixture.shapes, mixture.means, mixture.covs, strict=True
+    ):
+        value = np.full(len(points), np.log(w))
+        if k:
+            value += stats.multivariate_normal(mean, cov).logpdf(points.y.T) + k / 2 * np.log(2 * np.pi)
+        if p:
+            value += stats.chi2(shape * p, scale=scale / shape).logpdf(points.rest)
+            value -= stats.chi2(p).logpdf(points.rest) + points.rest / 2
+        rows.append(value)
+    return np.array(rows)
+
+
+@pytest.mark.parametrize(("k", "p"), [(0, 6), (1, 0), (1, 3), (3, 0), (6, 40)])
+def test_mixture_posteriors(k, p):
+    points, mixture = mixture_case(k, p)
+    masses, log_density = mixture.posteriors(points)
+    joint = log_joint(points, mixture)
+    close(log_density, special.logsumexp(joint, axis=0))
+    close(masses, special.softmax(joint, axis=0) * points.count)
+
+
+@pytest.mark.parametrize("free", [False, True])
+@pytest.mark.parametrize(("k", "p"), [(1, 0), (1, 20), (3, 20)])
+def test_mixture_fit_is_a_stationary_point_within_its_constraints(k, p, free):
+    points, start = mixture_case(k, p, 3000)
+    problem = Problem(points, 0.3, 1e-6 * np.eye(k) if free else None)
+    fitted = problem.fit(start, EXACT)
+    joint = log_joint(points, fitted)
+    assert_allclose(fitted.log_likelihood, special.logsumexp(joint, axis=0) @ points.count, rtol=1e-11)
+    assert fitted.log_likelihood > problem.fit(start, Effort(0, 1)).log_likelihood
+
+    masses = special.softmax(joint, axis=0) * points.count
+    assert_allclose(fitted.weights, masses.sum(axis=1) / points.total, atol=1e-4)
+    assert_allclose(fitted.means, masses @ points.y.T / masses.sum(axis=1, keepdims=True), atol=1e-3)
+    assert np.linalg.eigvalsh(fitted.covs[2] - fitted.covs[0]).min() > -1e-9
+    assert_array_equal(fitted.covs[1], fitted.covs[0])
+    pooled = sum(masses[j].sum() * points.moments(masses[j])[2] for j in (0, 1)) / masses[:2].sum()
+    assert_allclose(fitted.covs[0], pooled if free else start.covs[0], atol=1e-3)
+
+
+def test_the_majority_keeps_its_least_weight():
+    points, start = mixture_case(1, 0, 3000)
+    fitted = Problem(points, 0.9).fit(start, EXACT)
+    assert fitted.weights[0] == 0.9 > fitted.share
+    assert_allclose(fitted.weights.sum(), 1)
+
+
+def test_the_environment_chooses_the_build(build):
+    code = "import meanshift_fast as m; print(m.instruction_set())"
+    environment = os.environ | {"MEANSHIFT_FAST_SIMD": build}
+    assert subprocess.check_output([sys.executable, "-c", code], env=environment, text=True).strip() == build
+    with pytest.raises(ValueError, match="sse1"):
+        simd.select("sse1")

@@ -1,0 +1,51 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from pandas.testing import assert_frame_equal, assert_series_equal
+
+import meanshift_fast as msf
+from meanshift_fast.datasets import make_contaminated
+
+NAMES, SHUFFLED = ["a", "b", "c"], ["c", "a", "b"]
+COV = pd.DataFrame([[1, 0.5, 0], [0.5, 4, 1], [0, 1, 25]], NAMES, NAMES)
+FRAME = pd.DataFrame(make_contaminated(3000, 3, shift=5.0, mean=[0, 10, 20], cov=COV).X, range(3000, 0, -1), NAMES)
+
+
+def test_labels_come_back():
+    fit, interval, null = msf.robust_mean(FRAME), msf.mean_interval(FRAME, cov=COV), msf.empirical_null(FRAME)
+    moment = msf.reweighted_moment(FRAME, beta=3)
+    for labelled in (fit.mean, fit.stderr, fit.cov, fit.cov.T, interval.low, interval.high, null.scale, moment):
+        assert list(labelled.index) == NAMES
+    assert fit.inlier_proba(FRAME).index.equals(FRAME.index)
+    assert null.local_fdr(FRAME).index.equals(FRAME.index)
+    assert list(msf.robust_mean(FRAME.b).mean.index) == ["b"]
+    assert msf.empirical_null(FRAME.b).pvalues(FRAME.b).index.equals(FRAME.index)
+
+
+def test_a_labelled_cov_is_matched_by_label():
+    expected = msf.robust_mean(FRAME, cov=COV)
+    assert_frame_equal(expected.cov, COV.astype(float))
+    assert_series_equal(msf.robust_mean(FRAME, cov=COV.loc[SHUFFLED, NAMES[::-1]]).mean, expected.mean)
+    variances = pd.Series(np.diag(COV), NAMES)
+    assert_series_equal(msf.mean_interval(FRAME, cov=variances[SHUFFLED]).low, msf.mean_interval(FRAME, cov=COV).low)
+    with pytest.raises(ValueError, match=r"labels of cov.*'z'"):
+        msf.robust_mean(FRAME, cov=COV.rename(columns={"a": "z"}))
+
+
+def test_new_rows_are_matched_by_label():
+    fit, null = msf.robust_mean(FRAME), msf.empirical_null(FRAME)
+    expected = fit.inlier_proba(FRAME)
+    assert_series_equal(fit.inlier_proba(FRAME[SHUFFLED]), expected)
+    assert_array_equal(fit.inlier_proba(pl.DataFrame({name: FRAME[name].to_numpy() for name in SHUFFLED})), expected)
+    assert_allclose(fit.inlier_proba(FRAME.iloc[4][SHUFFLED]), expected.iloc[4])
+    assert_frame_equal(null.pvalues(FRAME[SHUFFLED]), null.pvalues(FRAME)[SHUFFLED])
+    with pytest.raises(ValueError, match="labels of X"):
+        fit.inlier_proba(FRAME.rename(columns={"a": "z"}))
+
+
+def test_directions_are_matched_and_name_the_result():
+    contrasts = pd.DataFrame([[1.0, -1, 0]], ["a - b"], NAMES)
+    interval = msf.mean_interval(FRAME, cov=COV, directions=contrasts[SHUFFLED])
+    assert interval.low["a - b"] < -10 < interval.high["a - b"]

@@ -1,0 +1,95 @@
+"""The covariance estimated together with the mean."""
+
+import numpy as np
+import pytest
+from helpers import error, mahalanobis, noise, quiet_fit, random_covariance
+from numpy.testing import assert_allclose
+
+import meanshift_fast as msf
+from meanshift_fast._unknown import pursuit
+from meanshift_fast.datasets import make_contaminated
+
+
+@pytest.mark.parametrize("method", ["refined", "spectral"])
+@pytest.mark.parametrize(("adversary", "share"), [("point", 0.21), ("point", 0.47), ("two_sided", 0.3), ("cloud", 0.3)])
+def test_mean_and_covariance_after_any_linear_map(adversary, share, method):
+    # Kurtosis vanishes at the first share, skewness nearly at the second, and both nearly for two-sided shifts.
+    cov = random_covariance(8)
+    X, _, outliers = make_contaminated(20_000, 8, contamination=share, adversary=adversary, cov=cov)
+    fit = msf.robust_mean(X, method=method)
+    assert fit.cov_source == "estimated"
+    assert mahalanobis(fit.mean, cov) < (2.5 if method == "refined" else 6) * noise(X, outliers)
+    assert_allclose(np.linalg.eigvals(np.linalg.solve(cov, fit.cov)).real, 1, atol=0.12)
+
+
+def test_the_covariance_of_clean_data_is_the_unbiased_one():
+    X = make_contaminated(400, 4, contamination=0, cov=random_covariance(4)).X
+    assert_allclose(msf.robust_mean(X).cov, np.cov(X.T), rtol=1e-9)
+
+
+def test_a_weak_shift_is_found_on_all_rows_when_the_sample_is_too_small():
+    X, _, outliers = make_contaminated(600_000, 16, contamination=0.05, shift=1.6)
+    assert error(msf.robust_mean(X)) < 3 * noise(X, outliers) < np.linalg.norm(X.mean(axis=0)) / 4
+
+
+def test_the_pursuit_features_are_orthonormal_and_blind_to_mean_and_variance():
+    features, _ = pursuit._features()
+    t = (np.arange(pursuit.NODES) - pursuit.NODES // 2) * pursuit.STEP
+    density = np.exp(-(t**2) / 2) / np.exp(-(t**2) / 2).sum()
+    assert_allclose(features.T * density @ features, np.eye(features.shape[1]), atol=1e-9)
+    assert_allclose(np.vander(t, 3).T * density @ features, 0, atol=1e-9)
+
+
+@pytest.mark.parametrize("shape", [(60, 10), (200, 20)])
+def test_pursued_noise_is_not_taken_for_a_shift(shape):
+    fits = [quiet_fit(np.random.default_rng(seed).standard_normal(shape)) for seed in range(40)]
+    assert max(fit.contamination for fit in fits) < 0.05
+
+
+@pytest.mark.parametrize(
+    ("n", "d", "source"),
+    [
+        (20, 1, "estimated"),
+        (47, 2, "estimated"),
+        (20, 6, "regularised"),
+        (60, 30, "regularised"),
+        (31, 30, "regularised"),
+    ],
+)
+def test_small_data(n, d, source):
+    ratios = []
+    for seed in range(10):
+        X, _, outliers = make_contaminated(n, d, contamination=0.2, shift=15.0, rng=seed)
+        fit = quiet_fit(X)
+        ratios.append(error(fit) / noise(X, outliers))
+        assert fit.cov_source == source
+        assert np.linalg.eigvalsh(fit.cov).min() > 0
+    assert np.mean(ratios) < 1.25
+
+
+def test_embeddings():
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((300, 400)) / np.sqrt(np.arange(1, 401)) @ np.linalg.qr(rng.standard_normal((400, 400)))[0]
+    inliers = X[60:].copy()
+    X[:60] += 7 / 20
+    fit = msf.robust_mean(X)
+    assert error(fit) < 1.1 * np.linalg.norm(inliers.mean(axis=0))
+    assert_allclose(fit.cov.diagonal(), inliers.var(axis=0, ddof=1), rtol=0.02)
+    assert_allclose(np.linalg.eigvalsh(fit.cov)[-1], np.linalg.eigvalsh(np.cov(inliers.T))[-1], rtol=0.15)
+    assert_allclose(fit.stderr, inliers.std(axis=0) / np.sqrt(240), rtol=0.1)
+    assert fit.inlier_proba(X[:60]).max() < 0.5 < fit.inlier_proba(inliers).min()
+
+
+def test_a_group_beside_heavy_tails_is_set_aside():
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((8000, 30)) / np.sqrt(rng.chisquare(3, (8000, 1)) / 3)
+    X[:2000] = rng.standard_normal((2000, 30)) + 1
+    with pytest.warns(msf.ModelWarning):
+        assert error(msf.robust_mean(X)) < 0.2
+
+
+def test_repeated_rows_at_the_centre_do_not_collapse_the_variance():
+    x = np.random.default_rng(0).standard_normal(5000)
+    x[:1000] = 0
+    fit = quiet_fit(x)
+    assert abs(fit.mean[0]) < 0.05 and fit.cov[0, 0] > 0.25
