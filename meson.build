@@ -14,6 +14,7 @@ subdir('src_c')
 
 checked = get_option('bounds_checks') ? 'True' : 'False'
 cython_args = ['-Xboundscheck=' + checked, '-Xinitializedcheck=' + checked, '-Xwraparound=False', '-Xcdivision=True']
+cython_args += '-Xauto_pickle=False'
 
 foreach name : ['simd', 'tiles', 'sums', 'bins', 'mixture']
   py.extension_module(

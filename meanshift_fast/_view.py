@@ -102,7 +102,7 @@ def with_drift(rows: Rows, view: View) -> View:
     def sums(block: Block) -> tuple[Array, float]:
         _, rest, inside = split(block, view.frame, view.basis, view.low, view.high)
         excess = (rest - center) * inside
-        return view.frame.sums(block, excess[None])[0], excess**2 @ rest
+        return view.frame.sums(block, excess[None])[0], float(excess**2 @ rest)
 
     total, noise = rows.sum(sums)
     drift = view.across(total)

@@ -76,7 +76,7 @@ def hull(
 
     means = grid[candidates]
     low, high = known or (math.inf, -math.inf)
-    for i in np.flatnonzero(means < low):
+    for i in np.flatnonzero(means < low).tolist():
         if alive[i] and not rejects(i):
             low, high = means[i] - step / 2, max(high, means[i] + step / 2)
             break

@@ -75,6 +75,7 @@ def table_weighted_sums(block, frame, const double[:, ::1] directions, const dou
 
 
 @cython.final
+@cython.internal
 cdef class Cells:
     """A hash table of sums, with open addressing. It starts small, so that it stays in the cache."""
 

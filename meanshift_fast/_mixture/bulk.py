@@ -43,7 +43,7 @@ def bulk_parts(mixture: Mixture, least_weight: float) -> Mask:
         axes = np.linalg.solve(cov, gaps.T).T
         distances = np.sqrt(np.einsum("ij,ij->i", gaps, axes))
         apart = distances > SEPARATION
-        for j in np.flatnonzero(~apart & (distances > VALLEY_DISTANCE)):
+        for j in np.flatnonzero(~apart & (distances > VALLEY_DISTANCE)).tolist():
             apart[j] = _beyond_valley(mixture, gaps, axes[j], j)
         if (members | apart).all():
             # Too small a bulk is only one group among several, and setting the others aside would be a guess.

@@ -105,6 +105,14 @@ class Mixture:
     def covs(self) -> Array:
         return self.parameters[:, 3 + self.k :].reshape(len(self), self.k, self.k)
 
+    @property
+    def atoms(self) -> list[int]:
+        return [j for j, floor in enumerate(self.floors) if floor == 0]
+
+    @property
+    def clouds(self) -> list[int]:
+        return [j for j, floor in enumerate(self.floors) if floor > 0]
+
     @cached_property
     def distances(self) -> Array:
         """Of each part from the majority, in the majority's standard deviations."""

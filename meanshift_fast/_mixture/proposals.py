@@ -98,8 +98,8 @@ def _seeds(
 def _width_scores(points: Points, mixture: Mixture, masses: Array) -> Array:
     """For each shifted atom, by how many standard errors its rows are too wide or too narrow for it."""
     scores, terms = np.zeros(len(mixture)), points.k * (points.k + 1) / 2 + (points.p > 0)
-    for j in np.flatnonzero((mixture.floors == 0) & (masses.sum(axis=1) > points.k + 1)):
-        if j:
+    for j in mixture.atoms[1:]:
+        if masses[j].sum() > points.k + 1:
             scale, _, cov = points.moments(masses[j])
             scores[j] = (masses[j].sum() * mixture.misshape(scale, cov, points.p) - terms) / math.sqrt(2 * terms)
     return scores

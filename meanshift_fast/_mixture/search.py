@@ -51,7 +51,7 @@ def score(problem: Problem, mixture: Mixture) -> float:
     """Penalised deviance, lower is better, with the small-sample factor of corrected AIC."""
     points = problem.points
     shape = points.k * (points.k + 1) // 2 + (points.p > 0)
-    added = (len(mixture) - 1) * (points.k + 1) + np.count_nonzero(mixture.floors) * shape
+    added = (len(mixture) - 1) * (points.k + 1) + len(mixture.clouds) * shape
     first = min(added, points.k + 1)
     penalty = first * max(math.log(points.total), PENALTY) + (added - first) * PENALTY
     if problem.least_cov is None:
@@ -149,7 +149,7 @@ def _simpler(problem: Problem, mixture: Mixture) -> Iterator[Mixture]:
     if points.k:
         if mixture.weights[0] < problem.least_weight + RIVAL_WEIGHT:
             yield from (mixture.led_by(j) for j in rivals(mixture))
-        for j in np.flatnonzero(mixture.floors):
+        for j in mixture.clouds:
             if own[j] * mixture.misshape(mixture.scales[j], mixture.covs[j], points.p) < NARROWING_SLACK * affordable:
                 yield mixture.with_kind(j, cloud=False)
     for j in np.argsort(own[1:] / sizes[1:])[:DROPPED_PARTS] + 1:

@@ -29,9 +29,9 @@ def mean_covariance(problem: Problem, mixture: Mixture, n: float, rng: np.random
 
     mean_scores = posteriors[:, None] * slopes
     relative = posteriors / mixture.weights[:, None]
-    scores = [*mean_scores, relative[1:] - relative[0], *map(shape_scores, np.flatnonzero(mixture.floors))]
+    scores = [*mean_scores, relative[1:] - relative[0], *map(shape_scores, mixture.clouds)]
     if free:
-        scores.append(np.sum([shape_scores(j) for j in np.flatnonzero(mixture.floors == 0)], axis=0))
+        scores.append(np.sum([shape_scores(j) for j in mixture.atoms], axis=0))
     along = _inverse_information(np.vstack(scores), points.count)[:k, :k]
 
     # Across the view, a part's mean is its shift times an unknown tilt of the view. That makes the majority's mean

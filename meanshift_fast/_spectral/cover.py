@@ -50,4 +50,4 @@ def minimax_point(directions: Array, estimates: Array) -> Array:
         b_ub=np.concatenate([estimates, -estimates]),
         bounds=(None, None),
     )
-    return solution.x[:k]
+    return np.asarray(solution.x)[:k]

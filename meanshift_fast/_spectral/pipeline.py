@@ -79,7 +79,7 @@ def _next_round(rows: Rows, left: Survivors, b: float) -> Spectrum:
     def sums(block: Block) -> tuple[float, float, Array, Array]:
         z, w = left.weighted(block, 1 / b)
         first, second = weighted_sums(z, frame, w[None], True)
-        return w.sum(), w @ w, first[0], second
+        return w.sum(), float(w @ w), first[0], second
 
     return Spectrum.of(rows.sum(sums), left.k, b)
 
@@ -90,7 +90,7 @@ def _locate(rows: Rows, left: Survivors, rng: np.random.Generator) -> tuple[Arra
 
     def sums(block: Block) -> tuple[Array, float, float]:
         z, w = left.weighted(block)
-        return bin_projections(z, frame, directions, w), w.sum(), w @ w
+        return bin_projections(z, frame, directions, w), w.sum(), float(w @ w)
 
     mass, total, total_squares = rows.sum(sums)
     estimates, variances = peaks(mass, total**2 / total_squares)

@@ -83,7 +83,7 @@ def pilot(rows: Rows, sample: Array, columns: Columns, rng: np.random.Generator)
     frame, norms, middle = measured(scaled)
     for _ in range(CONCENTRATION_STEPS):
         frame, norms, middle = whitening(norms, middle, rounding)
-    inflation = max(middle / scipy.special.chdtri(frame.dof, 0.5), 1)
+    inflation = max(middle / float(scipy.special.chdtri(frame.dof, 0.5)), 1)
     high = inflation * far_norm(frame.dof, len(sample) // 2 + 1, rows.n)
 
     for _ in range(GROWTH_STEPS):
