@@ -16,7 +16,7 @@ from ._mixture.summary import summarise
 from ._mixture.verdict import no_majority
 from ._spectral.paper import PaperSchedule, paper_fit
 from ._spectral.pipeline import spectral_fit
-from ._spectral.reduce import Round, bandwidth, first_round, settle
+from ._spectral.reduce import Round, bandwidth, first_round, noise_edge, settle
 from ._spectral.warm_start import warm_start
 from ._types import Array
 from ._view import View, with_drift
@@ -64,13 +64,15 @@ def fit_whitened(
 
 
 def _refined_fit(rows: Rows, frame: Frame, rng: np.random.Generator) -> Fit:
-    rounds: tuple[Round, ...] = ()
-    if frame.dof == 1:
+    seed = int(rng.integers(2**32))
+    if frame.dof == 1:  # there is nothing to reduce, and the cells give the one eigenvalue
         view = View(frame, np.ones((1, 1)), 0.0, LINE_REACH**2)
+        problem = summarise(rows, view, seed)
+        excess = problem.points.moments(problem.points.count)[2][0] - 1
+        record = Round(1, np.inf, noise_edge(1, rows.n) - 1, excess)
     else:
-        view, spectrum = first_round(
-            rows, frame, bandwidth(frame.dof, rows.n) + EXTRA_BANDWIDTH, MOST_DIRECTIONS, CROWD
-        )
-        view, rounds = with_drift(rows, view), (spectrum.round,)
-    problem = summarise(rows, view, int(rng.integers(2**32)))
-    return replace(conclude(rows, view, problem, search(problem, rng), rng), rounds=rounds)
+        b = bandwidth(frame.dof, rows.n) + EXTRA_BANDWIDTH
+        view, spectrum = first_round(rows, frame, b, MOST_DIRECTIONS, CROWD)
+        view, record = with_drift(rows, view), spectrum.round
+        problem = summarise(rows, view, seed)
+    return replace(conclude(rows, view, problem, search(problem, rng), rng), rounds=(record,))

@@ -46,8 +46,7 @@ def plot_fit(fit: "MeanEstimate", rows: Rows) -> Any:
 
 def _spectrum(axes: Any, fit: "MeanEstimate") -> None:
     axes.set(title="Spectrum", xlabel="rank", ylabel="excess over the inliers' variance")
-    if not fit.rounds:
-        axes.text(0.5, 0.5, "no direction had to be searched for", ha="center", transform=axes.transAxes)
+    if not fit.rounds:  # the rows have no spread
         return
     first = fit.rounds[0]
     axes.plot(np.arange(len(first.eigenvalues)) + 1, first.eigenvalues, "o", markersize=4, label="eigenvalues")

@@ -77,6 +77,7 @@ def test_embeddings():
     assert_allclose(fit.cov.diagonal(), inliers.var(axis=0, ddof=1), rtol=0.02)
     assert_allclose(np.linalg.eigvalsh(fit.cov)[-1], np.linalg.eigvalsh(np.cov(inliers.T))[-1], rtol=0.15)
     assert_allclose(fit.stderr, inliers.std(axis=0) / np.sqrt(240), rtol=0.1)
+    assert error(msf.robust_mean(X, cov=fit.cov, refit_cov=False), fit.mean) < 0.03
     assert fit.inlier_proba(X[:60]).max() < 0.5 < fit.inlier_proba(inliers).min()
 
 
@@ -93,3 +94,10 @@ def test_repeated_rows_at_the_centre_do_not_collapse_the_variance():
     x[:1000] = 0
     fit = quiet_fit(x)
     assert abs(fit.mean[0]) < 0.05 and fit.cov[0, 0] > 0.25
+
+
+@pytest.mark.parametrize("d", [2, 6])
+def test_the_subspace_is_the_shifts_direction_in_the_users_units(d):
+    X, _, outliers = make_contaminated(20_000, d, shift=4.0, cov=random_covariance(d))
+    shift = X[outliers].mean(axis=0)
+    assert abs(msf.robust_mean(X).subspace @ shift).item() > 0.999 * np.linalg.norm(shift)

@@ -34,6 +34,7 @@ class Rows(ABC):
     n: int
     d: int
     n_omitted: int
+    workers: int = 1
 
     @abstractmethod
     def fold(self, task: Callable[[Block, int], T], combine: Callable[[T, T], T] = add) -> T:
@@ -45,6 +46,10 @@ class Rows(ABC):
 
     def sum(self, task: Callable[[Block], T]) -> T:
         return self.fold(lambda block, _: task(block))
+
+    def each(self, task: Callable[[Block], Array]) -> Array:
+        """The task's results for all rows, joined along their last axis."""
+        return np.concatenate(self.sum(lambda block: [task(block)]), axis=-1)
 
     def take(self, indices: Indices) -> Array:
         """The rows at the sorted indices."""
@@ -77,7 +82,7 @@ class ArrayRows(Rows):
     def __init__(self, values: Block, workers: int = 1, progress: Progress | None = None) -> None:
         self.n, self.d = values.shape
         self.n_omitted = 0
-        self._values, self._workers, self._progress = values, workers, progress or Progress()
+        self._values, self.workers, self._progress = values, workers, progress or Progress()
         size = min(max(BLOCK_VALUES // self.d, MIN_BLOCK_ROWS), MAX_BLOCK_ROWS, max(MAX_BLOCK_VALUES // self.d, 1))
         self._block_rows = size
         self._starts = np.minimum(np.arange(0, self.n + size, size), self.n)
@@ -106,7 +111,7 @@ class ArrayRows(Rows):
 
     def _each(self, task: Callable[[int], T]) -> Iterator[T]:
         self._progress.start_pass(len(self._values))
-        for result in map_in_order(task, range(len(self._starts) - 1), self._workers):
+        for result in map_in_order(task, range(len(self._starts) - 1), self.workers):
             self._progress.advance(self._block_rows)
             yield result
 

@@ -61,7 +61,7 @@ class Table:
         """One number for each row, and NaN for the rows omitted."""
         with single_blas_thread:
             rows = self.rows(nan_policy)
-            results = np.concatenate(rows.sum(lambda block: [function(block)]))
+            results = rows.each(function)
         if not rows.n_omitted:
             return results
         complete = np.asarray(np.isfinite(self.values).all(axis=1))

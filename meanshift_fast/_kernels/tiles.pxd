@@ -17,7 +17,7 @@ cdef class Tiles:
     cdef double* values
 
     cdef object buffer(self, Py_ssize_t height)
-    cdef bint advance(self) noexcept nogil
+    cdef int advance(self) except -1 nogil
     cdef void norms(self, double* out) noexcept nogil
     cdef void fetch(self, const double* per_row, double* out) noexcept nogil
     cdef void transform(self, const double* matrix, Py_ssize_t q, Py_ssize_t k, const double* tile,

@@ -4,6 +4,7 @@ A tile is stored feature by feature, so loops run across rows and vectorise for 
 column-major, it is a (rows, features) matrix with leading dimension ``ld``. Padding rows are zero.
 """
 
+from cpython.exc cimport PyErr_CheckSignals
 from libc.string cimport memcpy, memset
 from scipy.linalg.cython_blas cimport dgemm, dsyrk
 
@@ -14,6 +15,7 @@ import numpy as np
 cdef enum:
     TILE_ROWS = 256  # deep enough for syrk to run at full speed, small enough for the L2 cache
     TILE_VALUES = 1048576  # very wide rows get shorter tiles
+    SLOW_FEATURES = 300  # a tile then takes milliseconds, so it is worth looking for Ctrl-C
     FEW_VECTORS = 3  # up to here, plain loops beat gemm, which packs its operands first
     FEW_FEATURES = 64  # the same for syrk
 
@@ -59,13 +61,16 @@ cdef class Tiles:
     cdef object buffer(self, Py_ssize_t height):
         return aligned(height, self.ld)
 
-    cdef bint advance(self) noexcept nogil:
+    cdef int advance(self) except -1 nogil:
         """Load the next tile; false when the block is used up."""
         cdef Py_ssize_t j
         self.start += self.size
         self.size = min(self.capacity, self.n - self.start)
         if self.size == 0:
             return False
+        if self.d > SLOW_FEATURES:
+            with gil:
+                PyErr_CheckSignals()
         self.width = padded(self.size)
         self.load(self.source + self.start * self.row_stride * self.item_size, self.row_stride, self.column_stride,
                   self.size, self.d, &self.center[0], &self.gain[0], &self.raw[0, 0], self.ld)

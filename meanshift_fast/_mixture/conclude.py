@@ -18,7 +18,7 @@ from .verdict import doubt
 
 def conclude(rows: Rows, view: View, problem: Problem, mixture: Mixture, rng: np.random.Generator) -> Fit:
     estimate_cov, frame = problem.least_cov is not None, view.frame
-    subspace = frame.displacements(view.basis[: view.k if len(mixture) > 1 else 0])
+    subspace = frame.displacements(mixture.shift_directions(problem.points.total) @ view.basis)
     if seen := doubt(problem, mixture, rows.n, rng):
         if view.k:
             # A failed model uses up its parts on fine detail and on slices of the rest, so look again for groups.

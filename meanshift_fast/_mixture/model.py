@@ -119,6 +119,15 @@ class Mixture:
         gaps = self.means - self.means[0]
         return np.sqrt(np.einsum("ij,ji->i", gaps, np.linalg.solve(self.covs[0], gaps.T)))
 
+    def shift_directions(self, n: float) -> Array:
+        """As rows, strongest first, the directions in which the other parts add more variance than noise would."""
+        gaps, root = self.means - self.means[0], np.linalg.cholesky(self.covs[0])
+        added = gaps.T * self.weights @ gaps + np.tensordot(self.weights, self.covs - self.covs[0], 1)
+        values, vectors = np.linalg.eigh(np.linalg.solve(root, np.linalg.solve(root, added).T))
+        # The strongest counts anyway, since the search accepted its part.
+        least = min(2 * math.sqrt(self.k / n), values.max(initial=0) / 2)
+        return (root @ vectors[:, values > least]).T[::-1]
+
     def misshape(self, scale: float, cov: Array, p: int) -> float:
         """Twice the log-likelihood that a row of this scale and covariance loses by being taken for an atom's."""
         ratios = np.maximum(

@@ -33,6 +33,8 @@ BARELY_SPLIT = 1.5
 # A free variance also moves to make up for imperfect parts, by up to this factor: upwards for near shifts beside a
 # solid majority, and downwards for a Gaussian cloud that stands for many groups.
 MISFIT_TOLERANCE = 1.25
+# With fewer rows a column than this, a cov fitted to the same rows makes them look that much too close, too.
+FEW_ROWS = 5
 # The majority's characteristic function is compared with the Gaussian's here. Rounding shows only higher up.
 FREQUENCIES = np.array([1.0, 2.0, 3.0])
 # The two may differ by this many standard errors, plus a margin for departures too small to bias the mean.
@@ -110,6 +112,7 @@ def _judge_given_covariance(problem: Problem, mixture: Mixture, n: int) -> str |
 
     ratios = np.append(np.linalg.eigvalsh(refit.covs[0]), refit.scales[0] * n / (n - 1) if p else 1)
     sharp = np.where(ratios < 1, k <= 1 or not mixture.floors.any(), cut_up or barely_split)
+    sharp[-1] &= ratios[-1] > 1 or n > FEW_ROWS * p
     allowed = np.where(sharp, VARIANCE_TOLERANCE, MISFIT_TOLERANCE)
     if p:  # directions chosen for their variance may miss 1 by as much as the noise edge
         allowed[:k] *= noise_edge(k + p, modelled, 0)

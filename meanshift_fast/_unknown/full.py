@@ -37,12 +37,13 @@ def fit_full(rows: Rows, rng: np.random.Generator) -> Fit:
     sample = rows.sample(max(min(SAMPLE_VALUES // rows.d, SAMPLE_ROWS), SAMPLE_ROWS_PER_COLUMN * rows.d), rng)
     columns = Columns.of(sample)
     frame, high = pilot(rows, sample, columns, rng)
-    u = frame.whiten(sample[frame.squared_norms(sample) <= high])
+    sampled = ArrayRows(sample, rows.workers)
+    u = sampled.each(lambda block: frame.whiten(block).T)
+    u = u.compress(sampled.each(frame.squared_norms) <= high, axis=1).T
     # The frame's first axes are the leading principal components, which a shift often is.
     basis = pursue(u, np.eye(EXTREME_STARTS, frame.rank), rng)
     spread = _narrowest_spread(u @ basis[0]) if len(basis) else 1.0
     del u
-    sampled = ArrayRows(sample)
     view = with_drift(rows, View(frame, basis, 0.0, high))
 
     seed = int(rng.integers(2**32))

@@ -6,7 +6,7 @@ import numpy as np
 import scipy
 
 from .._data.frame import Frame, gain_for, symmetric
-from .._data.rows import Rows
+from .._data.rows import ArrayRows, Rows
 from .._kernels.sums import weighted_sums
 from .._spectral.warm_start import warm_start
 from .._types import Array, Block
@@ -64,19 +64,23 @@ def far_norm(dof: int, fitted: int, n: int) -> float:
 def pilot(rows: Rows, sample: Array, columns: Columns, rng: np.random.Generator) -> tuple[Frame, float]:
     """The frame that whitens the rows that are not plainly far, and the |u|² past which a row is."""
     scaled = warm_start(rows, sample, columns.frame(), rng)
+    sampled = ArrayRows(sample, rows.workers)
     rounding = np.diag((columns.resolution * scaled.gain) ** 2)
 
     def whitening(norms: Array, high: float, floor: Array | float) -> tuple[Frame, Array, float]:
         """The frame of the rows up to ``high``, every row's |u|² in it, and the least that takes in a majority."""
         # Measured from one of those rows, a column that is constant among them is exactly zero.
         anchored, kept = scaled.at(sample[norms.argmin()]), norms <= high
-        first, second = weighted_sums(sample, anchored, kept[None] / kept.sum(), True)
+        weights = kept[None] / kept.sum()
+        first, second = sampled.fold(
+            lambda block, start: weighted_sums(block, anchored, weights[:, start : start + len(block)], True)
+        )
         cov = (symmetric(second) - np.outer(first, first)) * kept.sum() / max(kept.sum() - 1, 1)
         frame = Frame.whitening(anchored.point(first[0]), cov + floor, scaled.gain)
         return measured(frame if frame.rank else anchored)
 
     def measured(frame: Frame) -> tuple[Frame, Array, float]:
-        norms = frame.squared_norms(sample)
+        norms = sampled.each(frame.squared_norms)
         return frame, norms, float(np.partition(norms, len(norms) // 2)[len(norms) // 2])
 
     # Concentration: the covariance of the nearest half, whose scale is then set by the median distance.

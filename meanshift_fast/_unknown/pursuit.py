@@ -14,7 +14,7 @@ from scipy.linalg import eigh, null_space
 
 from .._data.frame import Frame, symmetric
 from .._kernels.bins import histograms, table_weighted_sums
-from .._kernels.sums import weighted_sums
+from .._kernels.sums import project, weighted_sums
 from .._types import Array
 
 MOST_DIRECTIONS = 8
@@ -62,7 +62,7 @@ def pursue(u: Array, hints: Array, rng: np.random.Generator) -> Array:
     found, remaining = np.empty((0, d)), np.eye(d)
     # The last two directions need no search: the mixture can afford to take them whole.
     while d > 2 and len(remaining) > 1 and len(found) < MOST_DIRECTIONS:
-        x = (remaining @ u.T).T
+        x = project(u, Frame.identity(d), remaining)[0].T
         x *= _gaussian_length_factors(x)[:, None]
         threshold = (NOISE_FLOOR + NOISE_SLOPE * math.sqrt(len(remaining))) ** 2 / n
         direction, index = _climb(x, np.vstack([_cumulant_starts(x), hints @ remaining.T]), 1)

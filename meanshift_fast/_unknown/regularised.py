@@ -29,8 +29,8 @@ SCREENING_STEPS = 3
 # Principal components searched for shifts, and the rows needed for each.
 MOST_COMPONENTS = 4
 ROWS_PER_COMPONENT = 10
-# The covariance is a diagonal plus at most this many components that stand out of the noise.
-MOST_FACTORS = 32
+# The covariance is a diagonal plus the components that stand out of the noise: at most this share of them all.
+FACTOR_SHARE = 0.34
 # Each column keeps at least this share of its variance on the diagonal, so that the covariance is invertible.
 LEAST_DIAGONAL = 0.05
 
@@ -80,8 +80,7 @@ def _fit_scaled(z: Array, dof: int, rng: np.random.Generator) -> tuple[Fit, Arra
     # Softened at the typical distance, the median is the mean for Gaussian rows and still resists heavy tails.
     frame, sandwich = spatial_median(rows, view.frame, classifier, rng, radius or 1.0)
     variances, factors = _principal_axes(moments.cov)
-    noise = moments.cov.trace() / dof
-    kept = min(int((variances > noise * noise_edge(dof, moments.total)).sum()), MOST_FACTORS)
+    noise, kept = _noise_and_factors(variances, dof, moments.total)
     share = moments.total / n
     seen = seen or no_majority(share, n)
     fit = Fit(
@@ -92,11 +91,22 @@ def _fit_scaled(z: Array, dof: int, rng: np.random.Generator) -> tuple[Fit, Arra
         subspace=subspace,
         rounds=(Round(dof, math.inf, noise_edge(dof, near.sum()) - 1, spectrum / (noise or 1) - 1),),
         # Noise inflates a sample eigenvalue by about noise * (1 + dof / n).
-        cov=frame.covariance(np.diag(variances[:kept] - noise * (1 + dof / moments.total)), factors[:kept]),
+        cov=frame.covariance(
+            np.diag(np.maximum(variances[:kept] - noise * (1 + dof / moments.total), 0)), factors[:kept]
+        ),
         regularised=True,
         doubt=seen and f"{seen}; returned a robust mean of the {share:.1%} of rows that are not clearly apart",
     )
     return fit, weights
+
+
+def _noise_and_factors(variances: Array, dof: int, n: float) -> tuple[float, int]:
+    """The fewest leading components that leave a spectrum like that of noise, and that noise's variance."""
+    counts = np.arange(min(int(FACTOR_SHARE * min(n, dof)), len(variances) - 1) + 1)
+    levels = np.cumsum(variances[::-1])[::-1][counts] / (dof - counts) * n / (n - counts)
+    flat = variances[counts] <= levels * noise_edge(dof, n)
+    kept = int(flat.argmax()) if flat.any() else int(counts[-1])
+    return float(levels[kept]), kept
 
 
 def _screen(z: Array, dof: int) -> View:
