@@ -19,7 +19,7 @@ class Classifier:
 
     view: View
     mixture: Mixture | None = None
-    # The parts that make up a bulk. Rows then belong to it or not; without them, the majority's posterior is used.
+    # The parts that count as inliers, if not the majority alone.
     bulk: Mask | None = None
     inner: "Classifier | None" = None
 
@@ -30,7 +30,7 @@ class Classifier:
         if self.mixture is None or len(self.mixture) == 1 or (self.bulk is not None and self.bulk.all()):
             return inside
         posteriors = self.mixture.posteriors(Points(y, rest, inside, self.view.p))[0]
-        return posteriors[0] if self.bulk is None else np.round(self.bulk @ posteriors)
+        return posteriors[0] if self.bulk is None else self.bulk @ posteriors
 
 
 @dataclass(frozen=True)

@@ -25,8 +25,9 @@ from ._view import View, with_drift
 MOST_DIRECTIONS = 12
 # More directions than this suggest shifts on all sides, which the rest describes better than coordinates do.
 CROWD = 5
-# The likelihood needs no help in suppressing outliers, so its round is this much flatter and sees farther ones.
-EXTRA_BANDWIDTH = 16.0
+# The likelihood needs no help in suppressing outliers, so its round is this much flatter, and sees weaker
+# and farther groups.
+FLATTENING = 10.0
 # One feature is modelled out to this many standard deviations. Cells are cheap, and a cloud cut short needs many parts.
 LINE_REACH = 30.0
 
@@ -71,7 +72,7 @@ def _refined_fit(rows: Rows, frame: Frame, rng: np.random.Generator) -> Fit:
         excess = problem.points.moments(problem.points.count)[2][0] - 1
         record = Round(1, np.inf, noise_edge(1, rows.n) - 1, excess)
     else:
-        b = bandwidth(frame.dof, rows.n) + EXTRA_BANDWIDTH
+        b = FLATTENING * bandwidth(frame.dof, rows.n)
         view, spectrum = first_round(rows, frame, b, MOST_DIRECTIONS, CROWD)
         view, record = with_drift(rows, view), spectrum.round
         problem = summarise(rows, view, seed)

@@ -127,7 +127,7 @@ def test_the_fields_describe_the_bulk_when_the_model_fails():
     with pytest.warns(msf.ModelWarning):
         fit = msf.robust_mean(X)
     assert fit.contamination == pytest.approx(1 / 6, abs=0.01)
-    assert (fit.inlier_proba(X) == (np.arange(100_000) >= 16_666)).mean() > 0.99
+    assert (fit.inlier_proba(X).round() == (np.arange(100_000) >= 16_666)).mean() > 0.99
     assert_allclose(fit.cov, np.eye(2), atol=0.05)
     assert error(fit) < 5 * np.linalg.norm(fit.stderr) < 0.04
 
@@ -166,3 +166,18 @@ def test_the_result_is_frozen_small_and_independent_of_the_data(shape, options):
     assert len(repr(fit)) < 200
     with pytest.raises(dataclasses.FrozenInstanceError):
         fit.mean = 0
+
+
+def test_doubt_between_near_groups_does_not_readmit_clear_outliers():
+    rng = np.random.default_rng(0)
+    x = rng.standard_normal(6000) + np.repeat([0, 1.4, 4.5], [2900, 2700, 400])
+    with pytest.warns(msf.ModelWarning):
+        fit = msf.robust_mean(x, cov=1.0)
+    assert abs(fit.mean[0] - np.median(x[:5600])) < 0.05 < np.median(x) - np.median(x[:5600])
+
+
+def test_a_slightly_small_cov_does_not_cut_up_the_majority():
+    X, _, outliers = make_contaminated(5000, 16, contamination=0.15, shift=5.0, cov=1.08)
+    with pytest.warns(msf.ModelWarning):
+        fit = msf.robust_mean(X, cov=1.0)
+    assert error(fit, X[~outliers].mean(axis=0)) < 0.02 and fit.contamination == pytest.approx(0.15, abs=0.01)

@@ -9,22 +9,35 @@ from .._data.rows import Rows
 from .._fit import Classifier, Fit
 from .._view import View
 from .bulk import Moments, bulk_parts, spatial_median
-from .model import Mixture, Problem
+from .given_cov import freed, wider_alternative
+from .model import CLOSE, Mixture, Problem
 from .search import search
 from .stderr import mean_covariance
 from .summary import without_rest
-from .verdict import doubt
+from .verdict import doubt, on_trial
+
+WIDER_THAN_COV = (
+    "the central rows are wider than cov, which near shifts and too small a cov would explain equally well; "
+    "returned their mean, as one group"
+)
 
 
 def conclude(rows: Rows, view: View, problem: Problem, mixture: Mixture, rng: np.random.Generator) -> Fit:
     estimate_cov, frame = problem.least_cov is not None, view.frame
+    trial, tried = on_trial(problem, mixture, rng)
+    wider = None if estimate_cov else wider_alternative(trial, tried, rows.n)
+    if wider is not None:
+        trial, tried, problem = freed(trial), wider, freed(problem)
+        mixture = problem.fit(wider, CLOSE)
     subspace = frame.displacements(mixture.shift_directions(problem.points.total) @ view.basis)
-    if seen := doubt(problem, mixture, rows.n, rng):
-        if view.k:
+    if found := doubt(trial, tried, rows.n, rng):
+        bulk = found.contenders
+        if bulk is None:
             # A failed model uses up its parts on fine detail and on slices of the rest, so look again for groups.
-            mixture = search(without_rest(problem, mixture, rng), rng)
-        classifier = Classifier(view, mixture, bulk_parts(mixture, problem.least_weight))
-        return replace(bulk_fit(rows, classifier, estimate_cov, seen, rng), subspace=subspace)
+            mixture = search(without_rest(problem, mixture, rng), rng) if view.k else mixture
+            bulk = bulk_parts(mixture, problem.least_weight)
+        fit = bulk_fit(rows, Classifier(view, mixture, bulk), estimate_cov, found.seen, rng)
+        return replace(fit, subspace=subspace)
 
     classifier, modelled = Classifier(view, mixture), rows.n / 2 / problem.least_weight
     if view.k == frame.dof == 1 and not estimate_cov:  # the cells hold exact sums, which saves a pass
@@ -39,6 +52,7 @@ def conclude(rows: Rows, view: View, problem: Problem, mixture: Mixture, rng: np
         classifier=classifier,
         subspace=subspace,
         cov=moments.covariance(frame) if estimate_cov else None,
+        doubt=None if wider is None else WIDER_THAN_COV,
     )
 
 
@@ -59,5 +73,5 @@ def bulk_fit(rows: Rows, classifier: Classifier, estimate_cov: bool, seen: str, 
         classifier=classifier,
         subspace=np.empty((0, rows.d)),
         cov=cov,
-        doubt=f"{seen}; returned the spatial median of the {kept:.1%} of rows that are not clearly apart",
+        doubt=f"{seen}; returned the spatial median of the {kept:.1%} of rows not set aside",
     )

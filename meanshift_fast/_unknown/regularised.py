@@ -95,7 +95,7 @@ def _fit_scaled(z: Array, dof: int, rng: np.random.Generator) -> tuple[Fit, Arra
             np.diag(np.maximum(variances[:kept] - noise * (1 + dof / moments.total), 0)), factors[:kept]
         ),
         regularised=True,
-        doubt=seen and f"{seen}; returned a robust mean of the {share:.1%} of rows that are not clearly apart",
+        doubt=seen and f"{seen}; returned a robust mean of the {share:.1%} of rows not set aside",
     )
     return fit, weights
 
