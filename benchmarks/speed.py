@@ -47,17 +47,18 @@ def whole_fits():
         yield [*label(n, d, cov), ours, f"{ours / theirs:.2g} × `{peer}`", speed_up]
 
 
+def hard_samples(n, d):
+    rng = np.random.default_rng(1)
+    yield make_contaminated(n, d, adversary="many_clusters", shift=5.0).X
+    yield make_contaminated(n, d, adversary="heavy_tailed").X
+    yield rng.uniform(-(3**0.5), 3**0.5, (n, d))
+    yield make_contaminated(n, d).X / np.sqrt(rng.chisquare(3, (n, 1)) / 3)
+
+
 def hard_inputs():
     for n, d, cov, _ in CASES:
-        easy, rng = make_contaminated(n, d).X, np.random.default_rng(1)
-        hard = (
-            lambda: make_contaminated(n, d, adversary="many_clusters", shift=5.0).X,  # noqa: B023
-            lambda: make_contaminated(n, d, adversary="heavy_tailed").X,  # noqa: B023
-            lambda: rng.uniform(-(3**0.5), 3**0.5, (n, d)),  # noqa: B023
-            lambda: easy / np.sqrt(rng.chisquare(3, (n, 1)) / 3),  # noqa: B023
-        )
-        reference = fit_time(easy, cov=cov)
-        yield [*label(n, d, cov), *(f"{fit_time(make(), 2, cov=cov) / reference:.1f}" for make in hard)]
+        easy = fit_time(make_contaminated(n, d).X, cov=cov)
+        yield [*label(n, d, cov), *(f"{fit_time(X, 2, cov=cov) / easy:.1f}" for X in hard_samples(n, d))]
 
 
 def growth():
@@ -90,7 +91,6 @@ def kernels():
     square, long = rng.standard_normal((1500, 1500)), rng.standard_normal(32_000_000)
     flops = 2 * 1500**3 / best_time(lambda: square @ square)
     bandwidth = long.nbytes / best_time(lambda: long @ long)
-    print(f"\nOne core: {flops / 1e9:.0f} GFLOP/s in dgemm, {bandwidth / 1e9:.0f} GB/s in ddot")
 
     def row(name, call, size, operations):
         seconds, memory, arithmetic = best_time(call), size / bandwidth, operations / flops
@@ -114,6 +114,7 @@ def kernels():
     # A point costs 30 operations to whiten, about 30 for the logarithm, and about 65 for each part with its exp.
     call = partial(problem.fit, mixture, Effort(-np.inf, 301))
     yield row("EM step, 5 coordinates, 6 parts", call, 0, 301 * 4096 * (60 + 6 * 65))
+    print(f"\nOne core: {flops / 1e9:.0f} GFLOP/s in dgemm, {bandwidth / 1e9:.0f} GB/s in ddot")
 
 
 if __name__ == "__main__":

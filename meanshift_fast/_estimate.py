@@ -10,8 +10,8 @@ from ._data.frame import Covariance, Frame
 from ._data.rows import Rows
 from ._errors import CovarianceContradictedError
 from ._fit import Fit
-from ._identical import fit_identical
 from ._known import fit_known, fit_whitened
+from ._repeated import Repeats, WithoutSpikes, banished
 from ._spectral.paper import PaperSchedule
 from ._spectral.warm_start import SAMPLE_ROWS
 from ._types import Array
@@ -33,28 +33,46 @@ def estimate(
 ) -> Fit:
     validate.matrix_order(min(rows.n, rows.d))
     sample = rows.sample(max(min(SAMPLE_ROWS, SAMPLE_VALUES // rows.d), LEAST_SAMPLE_ROWS), rng)
-    identical = fit_identical(rows, sample, rng)
+    repeats = Repeats(sample)
+    identical, spikes = repeats.majority_fit(rows), repeats.spikes()
+    if identical or not len(spikes):
+        return _fit_any(rows, sample, cov, identical, method, schedule, refit_cov, rng)
+    fit = _fit_any(WithoutSpikes(rows, spikes), banished(sample, spikes), cov, None, method, schedule, refit_cov, rng)
+    return replace(fit, classifier=replace(fit.classifier, spikes=spikes))
+
+
+def _fit_any(
+    rows: Rows,
+    sample: Array,
+    cov: Array | None,
+    identical: Fit | None,
+    method: str,
+    schedule: PaperSchedule | None,
+    refit_cov: bool,
+    rng: np.random.Generator,
+) -> Fit:
     if cov is None:
         return identical or _fit_unknown(rows, sample, method, schedule, rng)
+    deviations = np.sqrt(cov if cov.ndim == 1 else cov.diagonal())
     if identical and (rows.n == 1 or not cov.any()):
-        deviations = np.sqrt(cov if cov.ndim == 1 else cov.diagonal())
         error = Covariance(np.ones(rows.d), deviations**2, identical.subspace, np.empty((0, 0)))
         return replace(identical, error=error, cov=None, doubt=None)
 
-    try:
-        if identical:
-            raise CovarianceContradictedError(0.0)
-        return fit_known(rows, sample, cov, method, schedule, rng)
-    except CovarianceContradictedError as contradiction:
-        ratio = math.sqrt(contradiction.variance_ratio)
+    ratio = 0.0
+    if not identical:
+        try:
+            return fit_known(rows, sample, cov, method, schedule, rng)
+        except CovarianceContradictedError as contradiction:
+            ratio = math.sqrt(contradiction.variance_ratio)
     seen = f"the data contradict cov: their standard deviation is {ratio:.3g} times its own where they differ most"
-    given = f"cov has scale {_typical(np.sqrt(cov if cov.ndim == 1 else cov.diagonal())):.3g}"
+    given = f"cov has scale {_typical(deviations):.3g}"
     if not refit_cov:
         raise ValueError(f"{seen} ({given}); correct it, or pass refit_cov=True or cov=None to estimate it")
     fit = identical or _fit_unknown(rows, sample, method, schedule, rng)
     assert fit.cov is not None
     scales = f"{given}, the data {_typical(fit.cov.deviations()):.3g}"
-    return replace(fit, doubt=f"{seen} ({scales}); refitted with an estimated covariance. {fit.doubt or ''}".strip())
+    also = f"; then {fit.doubt}" if fit.doubt else ""
+    return replace(fit, doubt=f"{seen} ({scales}); refitted with an estimated covariance{also}")
 
 
 def _typical(deviations: Array) -> float:

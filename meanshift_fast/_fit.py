@@ -12,6 +12,14 @@ from ._types import Array, Block, Mask
 from ._view import View
 
 
+def is_among(block: Block, rows: Array) -> Mask:
+    found = np.zeros(len(block), bool)
+    for row in rows:
+        suspects = np.flatnonzero(block[:, 0] == row[0])
+        found[suspects[(block[suspects] == row).all(axis=1)]] = True
+    return found
+
+
 @dataclass(frozen=True)
 class Classifier:
     """Each row's probability of being an inlier: zero outside the view's shell, and inside it one, unless
@@ -22,9 +30,13 @@ class Classifier:
     # The parts that count as inliers, if not the majority alone.
     bulk: Mask | None = None
     inner: "Classifier | None" = None
+    # Rows that were set aside for being repeated.
+    spikes: Array | None = None
 
     def __call__(self, block: Block) -> Array:
         y, rest, inside = self.view.coordinates(block)
+        if self.spikes is not None:
+            inside *= ~is_among(block, self.spikes)
         if self.inner is not None:
             return inside * self.inner(y.T)
         if self.mixture is None or len(self.mixture) == 1 or (self.bulk is not None and self.bulk.all()):

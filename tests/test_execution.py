@@ -2,6 +2,7 @@
 
 import _thread
 import multiprocessing
+import signal
 import subprocess
 import sys
 import threading
@@ -80,7 +81,9 @@ def test_a_child_forked_during_a_fit(X):
     assert threads == before
 
 
-def test_an_interrupt_drops_the_remaining_blocks():
+def test_an_interrupt_drops_the_remaining_blocks(request):
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts without it
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, previous))
     started = []
 
     def task(index):

@@ -89,11 +89,17 @@ def test_a_group_beside_heavy_tails_is_set_aside():
         assert error(msf.robust_mean(X)) < 0.2
 
 
-def test_repeated_rows_at_the_centre_do_not_collapse_the_variance():
-    x = np.random.default_rng(0).standard_normal(5000)
-    x[:1000] = 0
-    fit = quiet_fit(x)
-    assert abs(fit.mean[0]) < 0.05 and fit.cov[0, 0] > 0.25
+@pytest.mark.parametrize("cov", [None, 1.0])
+@pytest.mark.parametrize("shape", [(5000, 1), (5000, 16), (100, 300)])
+@pytest.mark.parametrize("distance", [0, 3])
+def test_padding_rows_are_set_aside_wherever_they_lie(distance, shape, cov):
+    X = np.random.default_rng(0).normal(distance / np.sqrt(shape[1]), 1, shape).astype(np.float32)
+    padded = len(X) // 5
+    X[:padded] = 0
+    fit = msf.robust_mean(X, cov=cov)
+    assert error(fit, X[padded:].mean(axis=0)) < 0.05 * np.linalg.norm(fit.stderr)
+    assert fit.contamination == pytest.approx(0.2) and not fit.inlier_proba(X[:padded]).any()
+    assert fit.cov.diagonal().mean() == pytest.approx(1, abs=0.05)
 
 
 @pytest.mark.parametrize("d", [2, 6])

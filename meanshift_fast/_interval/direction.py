@@ -61,10 +61,11 @@ class Outline:
         middle = np.unique(ordered[n // 8 : n - n // 8])
         step = float(np.median(np.diff(middle))) if len(middle) > 1 else 0.0
         unit, noise = max(length, step), math.exp(min(QUARTER_NOISE / math.sqrt(n), 2))
-        if not 0 < 2 * unit < math.inf:
+        if not 0 < unit < math.inf:
             return cls(ordered[n // 2], 0.0, quantiles, (0.0, 0.0))
+        length, step = length / unit, step / unit
         least, most = max(length - step, step / 4) / QUARTER_LENGTHS[1], (length + step) / QUARTER_LENGTHS[0]
-        return cls(ordered[n // 2], unit, quantiles, (least / noise / unit, most * noise / unit))
+        return cls(ordered[n // 2], unit, quantiles, (least / noise, most * noise))
 
     def interval(self, fine: Array, contamination: float, error: float) -> tuple[float, float] | None:
         """The interval, or None if no mixture fits. ``fine`` is the histogram of (value - center) / unit."""

@@ -106,7 +106,7 @@ def spatial_median(
 
     inverse = 1 / np.sqrt(softness**2 + identity.at(center).squared_norms(u))
     scale_up = rows.n / len(sample)
-    bread = np.linalg.inv(members @ inverse * np.eye(frame.rank) - moment(members * inverse**3))
+    bread = np.linalg.pinv(members @ inverse * np.eye(frame.rank) - moment(members * inverse**3), hermitian=True)
     error = bread @ moment((members * inverse) ** 2) @ bread / scale_up
 
     def gradient(block: Block) -> Array:

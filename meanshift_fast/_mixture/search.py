@@ -41,6 +41,9 @@ PRIOR_INLIERS = 20.0
 # A free covariance can collapse on repeated rows, whatever that costs elsewhere. Such a fit is barred if those
 # rows are less than this share of a majority.
 LEAST_SHARE = 0.8
+# A fit with more parts than this, whose largest holds less than this share of a majority, has failed.
+HOPELESS_PARTS = 2
+HOPELESS_SHARE = 0.85
 # A part this heavy might be the true majority.
 RIVAL_WEIGHT = 0.2
 # A change must gain this much in the score, so that the optimiser's last digits cannot keep the search going.
@@ -75,14 +78,15 @@ def search(problem: Problem, rng: np.random.Generator, start: Mixture | None = N
     """The best mixture found, converged on all the points."""
     if problem.points.k <= 1:  # cells are few already, and a sample of them would not be a sample of the rows
         first = problem.single() if start is None else simplified(problem, problem.fit(start, CLOSE))
-        return problem.fit(_grown(problem, first, rng), EXACT)
+        mixture = _grown(problem, first, rng)
+        return problem.fit(mixture, CLOSE if _futile(problem, mixture) else EXACT)
 
     if start is None:
         stage = problem.on(problem.points.thinned(FIRST_POINTS, rng))
         start = _grown(stage, stage.single(), rng)
     mixture = start
     for size in LATER_POINTS:
-        if problem.budget.used_up:
+        if _futile(problem, mixture):
             break
         stage = problem.on(problem.points.thinned(size, rng))
         before = stage.fit(mixture, _trial(stage))
@@ -92,13 +96,20 @@ def search(problem: Problem, rng: np.random.Generator, start: Mixture | None = N
     return problem.fit(mixture, EXACT if len(problem.points) <= FIRST_POINTS else CLOSE)
 
 
+def _futile(problem: Problem, mixture: Mixture) -> bool:
+    """Whether to stop refining: the budget is spent, or several parts have left no majority to find."""
+    return problem.budget.used_up or (
+        len(mixture) > HOPELESS_PARTS and mixture.share < HOPELESS_SHARE * problem.least_weight
+    )
+
+
 def _trial(problem: Problem) -> Effort:
     return Effort(TRIAL_TOLERANCE, int(np.clip(TRIAL_WORK // len(problem.points), *TRIAL_STEPS)))
 
 
 def _grown(problem: Problem, best: Mixture, rng: np.random.Generator, only_on_misfit: bool = False) -> Mixture:
     effort, by_score = _trial(problem), partial(score, problem)
-    while len(best) < MOST_PARTS and (len(best) == 1 or not problem.budget.used_up):
+    while len(best) < MOST_PARTS and (len(best) == 1 or not _futile(problem, best)):
         starts, misfit = proposals(problem, best, rng, MOST_PARTS - len(best))
         if only_on_misfit and misfit < MISFIT_SCORE:
             break

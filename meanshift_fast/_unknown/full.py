@@ -10,7 +10,7 @@ from .._data.frame import EXACT_GAIN
 from .._data.rows import ArrayRows, Rows
 from .._fit import Fit
 from .._mixture.conclude import conclude
-from .._mixture.model import CLOSE, Mixture, Problem
+from .._mixture.model import CLOSE, EXACT, Mixture, Problem
 from .._mixture.search import search
 from .._mixture.summary import summarise
 from .._spectral.reduce import Round, noise_edge
@@ -26,9 +26,9 @@ ROWS_PER_COLUMN = 5
 SAMPLE_VALUES = 2**20
 SAMPLE_ROWS = 2**16
 SAMPLE_ROWS_PER_COLUMN = 24
-# Tilting stops once a step gains less than this in log-likelihood for each unknown, which is the noise's own worth.
-TILT_TOLERANCE = 0.5
 TILT_STEPS = 6
+# The parts are searched for again if tilting gained more than this many times what noise would.
+SEARCH_AGAIN = 4.0
 # The majority's spread is never taken as less than this share of the total, when choosing cells.
 LEAST_SPREAD = 1e-3
 
@@ -57,17 +57,19 @@ def fit_full(rows: Rows, rng: np.random.Generator) -> Fit:
     problem = problem_for(sampled, view)
     mixture = search(problem, rng)
     for stage in [sampled] if len(sample) == rows.n else [sampled, rows]:
-        searched = view
-        for _ in range(TILT_STEPS if len(mixture) > 1 and view.k and view.p else 0):
+        gains: list[float] = []
+        noise = view.k * view.p / 2  # what fitting the directions to noise would gain
+        while len(mixture) > 1 and noise and len(gains) < TILT_STEPS and min(gains, default=math.inf) > noise:
             view, gain = tilted(stage, view, mixture)
+            gains.append(gain)
             problem = problem_for(stage, view)
             mixture = problem.fit(mixture, CLOSE)
-            if gain < TILT_TOLERANCE * view.k * view.p:
-                break
-        if view is searched and stage is rows:
+        if stage is rows and not gains:
             problem = problem_for(stage, view)
-        if view is not searched or stage is rows:
+        if stage is rows or sum(gains) > SEARCH_AGAIN * noise:
             mixture = search(problem, rng, mixture)
+        elif gains:
+            mixture = problem.fit(mixture, EXACT)
     return replace(conclude(rows, view, problem, mixture, rng), rounds=(_excess_spectrum(view, mixture, rows.n),))
 
 
