@@ -30,6 +30,7 @@ QUARTER_NOISE = 12.0
 # Unknown scales are tried this far apart, relatively, over sqrt(n); and at most this many of them.
 SCALE_SPACING = 1.0
 MOST_SCALES = 120
+# The first sweep takes one scale in this many.
 SCALE_STRIDE = 8
 
 

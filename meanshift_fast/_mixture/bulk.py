@@ -27,6 +27,7 @@ SOFTNESS = 0.3
 # The median is found on a sample of so many rows. One Newton step on all rows then squares its error.
 SAMPLE_ROWS = 2**15
 SAMPLE_VALUES = 2**20
+# Far below any standard error; one feature, the slowest case, needs a few dozen steps.
 WEISZFELD_STEPS = 200
 WEISZFELD_TOLERANCE = 1e-7
 

@@ -6,9 +6,9 @@ from functools import partial
 
 import numpy as np
 
-from .._types import Array
-from .model import CLOSE, EXACT, REMOTE_FLOOR, Effort, Mixture, Problem
+from .model import CLOSE, EXACT, Effort, Mixture, Problem
 from .proposals import proposals
+from .score import score
 
 # Enough for a dozen separate groups; clouds absorb any more.
 MOST_PARTS = 14
@@ -24,23 +24,15 @@ TRIAL_TOLERANCE = 0.03
 # Where steps are dear, all proposals run one short heat and only the best go on.
 HEAT = Effort(TRIAL_TOLERANCE, 4)
 FINALISTS = 2
+# A challenger that recovers this share of its penalty may still win once it is simplified.
 PROMISING_SHARE = 1 / 3
+# Simplifying may overrun the budget by this factor, so that the last part added can still be taken back.
+OVERRUN = 2
 # A cloud is tried as an atom unless that would lose this many times the penalty saved.
 NARROWING_SLACK = 3.0
 # So many parts are tried for dropping, and only if they are sure of less than this share of their rows.
 DROPPED_PARTS = 2
 SURE_SHARE = 0.6
-# The first atom pays BIC's log n for each parameter, which keeps clean data clean. Once there are shifts, too few
-# parts bias the mean, so later parameters pay only this. It measured best among 2, 3, 5 and log n.
-PENALTY = 5.0
-# A pursued direction was chosen to look non-Gaussian. On clean data that is worth about this for each dimension.
-DIRECTION_PENALTY = 3.0
-# With a free covariance, a narrower majority plus shifts near zero can mimic a wider one. As is usual for an
-# empirical null, we prefer the larger majority, as if this many more rows near it were known to be inliers.
-PRIOR_INLIERS = 20.0
-# A free covariance can collapse on repeated rows, whatever that costs elsewhere. Such a fit is barred if those
-# rows are less than this share of a majority.
-LEAST_SHARE = 0.8
 # A fit with more parts than this, whose largest holds less than this share of a majority, has failed.
 HOPELESS_PARTS = 2
 HOPELESS_SHARE = 0.85
@@ -48,30 +40,6 @@ HOPELESS_SHARE = 0.85
 RIVAL_WEIGHT = 0.2
 # A change must gain this much in the score, so that the optimiser's last digits cannot keep the search going.
 LEAST_GAIN = 0.1
-
-
-def score(problem: Problem, mixture: Mixture) -> float:
-    """Penalised deviance, lower is better, with the small-sample factor of corrected AIC."""
-    points = problem.points
-    shape = points.k * (points.k + 1) // 2 + (points.p > 0)
-    added = (len(mixture) - 1) * (points.k + 1) + len(mixture.clouds) * shape
-    first = min(added, points.k + 1)
-    penalty = first * max(math.log(points.total), PENALTY) + (added - first) * PENALTY
-    if problem.least_cov is None:
-        return penalty - 2 * mixture.log_likelihood
-    if mixture.share < LEAST_SHARE * problem.least_weight and _collapsed(mixture, problem.least_cov):
-        return math.inf
-    # Estimating a covariance and the parts' means uses up rows.
-    spare = points.total - points.k - len(mixture)
-    nearby = mixture.weights @ np.exp(-(mixture.distances**2) / 2)
-    log_prior = min(PRIOR_INLIERS, points.total / PRIOR_INLIERS) * math.log(mixture.weights[0] / nearby)
-    penalty += DIRECTION_PENALTY * points.p * (points.k > 0 and len(mixture) > 1)
-    return penalty * points.total / max(spare, 1) - 2 * (mixture.log_likelihood + log_prior)
-
-
-def _collapsed(mixture: Mixture, least_cov: Array) -> bool:
-    margins = np.linalg.eigvalsh(mixture.covs[0] - 2 * least_cov)
-    return bool(margins.min(initial=1) < 0 or mixture.scales[0] < REMOTE_FLOOR)
 
 
 def search(problem: Problem, rng: np.random.Generator, start: Mixture | None = None) -> Mixture:
@@ -116,7 +84,6 @@ def _grown(problem: Problem, best: Mixture, rng: np.random.Generator, only_on_mi
         if effort.steps == TRIAL_STEPS[0]:
             starts = sorted((problem.fit(start, HEAT) for start in starts), key=by_score)[:FINALISTS]
         challenger = min((problem.fit(start, effort) for start in starts), key=by_score)
-        # A challenger that recovers a good part of its penalty may still win once it is simplified.
         gain = 2 * (challenger.log_likelihood - best.log_likelihood)
         if not gain > PROMISING_SHARE * (by_score(challenger) - by_score(best) + gain):
             break
@@ -141,7 +108,7 @@ def simplified(problem: Problem, mixture: Mixture) -> Mixture:
             if score(problem, trial) < score(problem, mixture) - LEAST_GAIN:
                 mixture = _settled(problem, trial)
                 break
-            if problem.budget.spent > 2 * problem.budget.allowed:
+            if problem.budget.spent > OVERRUN * problem.budget.allowed:
                 return mixture
         else:
             return mixture

@@ -10,6 +10,7 @@ from .._types import Array
 
 # The default uses a true cover up to this size, which means up to three dimensions.
 SMALL_COVER = 32
+# Enough that no single direction's error decides the linear program.
 RANDOM_DIRECTIONS_PER_AXIS = 8
 
 

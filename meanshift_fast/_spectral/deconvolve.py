@@ -29,6 +29,7 @@ CHOOSING_FREQUENCY = 0.6
 FREQUENCIES = 64
 # The peak is polished within this distance, less than the blur, of where it was chosen.
 POLISH_RADIUS = 0.75
+# From the nearest grid point, this reaches rounding error.
 NEWTON_STEPS = 3
 
 GRID = (np.arange(NODES) - NODES // 2) * STEP

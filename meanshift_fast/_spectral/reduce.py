@@ -29,6 +29,7 @@ LOWER_EDGE_MARGIN = 6.0
 VARIANCE_TOLERANCE = 1.05
 # Half of the inliers lie within the chi-square median, and so a quarter of all rows. Half of that means trouble.
 LEAST_CENTRAL_SHARE = 0.125
+# Each step to the weighted mean removes most of the warm start's error.
 SETTLING_STEPS = 4
 
 

@@ -14,6 +14,7 @@ SAMPLE_ROWS = 1024
 CANDIDATES = 64
 # A group that may be the majority holds at least this share of any sample.
 GROUP_SHARE = 0.4
+# The first step removes the medoid's own noise, and the others its pull on the choice of rows.
 RECENTRING_STEPS = 3
 # A vote on a sample is final when it is this many standard errors from a tie.
 DECISIVE_VOTE = 6.0

@@ -26,6 +26,7 @@ ROWS_PER_COLUMN = 5
 SAMPLE_VALUES = 2**20
 SAMPLE_ROWS = 2**16
 SAMPLE_ROWS_PER_COLUMN = 24
+# Newton steps on the directions; two or three usually do.
 TILT_STEPS = 6
 # The parts are searched for again if tilting gained more than this many times what noise would.
 SEARCH_AGAIN = 4.0

@@ -13,6 +13,7 @@ from .._types import Array, Block
 
 # The median absolute deviation of a standard normal.
 NORMAL_MAD = 0.6744897501960817
+# The pilot need only shed far rows, which the first steps do.
 CONCENTRATION_STEPS = 3
 # Rows are admitted again until fewer than this share change sides, or for this many steps.
 SETTLED_SHARE = 0.002

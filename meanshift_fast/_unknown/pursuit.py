@@ -17,6 +17,7 @@ from .._kernels.bins import histograms, table_weighted_sums
 from .._kernels.sums import project, weighted_sums
 from .._types import Array
 
+# Each direction costs a search of its own. Shifts in further ones still show in the rest and the drift.
 MOST_DIRECTIONS = 8
 # Projections are binned on this grid, out to six standard deviations.
 STEP, NODES = 0.1, 121
@@ -60,7 +61,7 @@ def pursue(u: Array, hints: Array, rng: np.random.Generator) -> Array:
     """Orthonormal directions, as rows, along which the whitened rows u are not Gaussian."""
     n, d = u.shape
     found, remaining = np.empty((0, d)), np.eye(d)
-    # The last two directions need no search: the mixture can afford to take them whole.
+    # Two dimensions need no search, and nor does a last one: the mixture can afford to take them whole.
     while d > 2 and len(remaining) > 1 and len(found) < MOST_DIRECTIONS:
         x = project(u, Frame.identity(d), remaining)[0].T
         x *= _gaussian_length_factors(x)[:, None]

@@ -25,6 +25,9 @@ from .pilot import NORMAL_MAD, Columns
 # A row is far when its distance passes the median by this many robust deviations, and by this factor.
 FAR_DEVIATIONS = 6.0
 FAR_FACTOR = 1.25
+# A deviation from few rows is itself uncertain; with this many, twice the margin is needed.
+FEW_ROWS = 10
+# The centre moves to the mean of the rows kept, which settles in a few steps.
 SCREENING_STEPS = 3
 # Principal components searched for shifts, and the rows needed for each.
 MOST_COMPONENTS = 4
@@ -116,8 +119,7 @@ def _screen(z: Array, dof: int) -> View:
         distances = np.sqrt(frame.squared_norms(z))
         median = np.median(distances)
         deviation = np.median(np.abs(distances - median)) / NORMAL_MAD
-        # A deviation from few rows is itself uncertain.
-        radius = max(median + FAR_DEVIATIONS * (1 + 10 / len(z)) * deviation, FAR_FACTOR * median)
+        radius = max(median + FAR_DEVIATIONS * (1 + FEW_ROWS / len(z)) * deviation, FAR_FACTOR * median)
         view = View(frame, np.empty((0, z.shape[1])), 0.0, radius**2)
         frame = frame.at(z[distances <= radius].mean(axis=0))
     return view
