@@ -107,3 +107,11 @@ def test_the_subspace_is_the_shifts_direction_in_the_users_units(d):
     X, _, outliers = make_contaminated(20_000, d, shift=4.0, cov=random_covariance(d))
     shift = X[outliers].mean(axis=0)
     assert abs(msf.robust_mean(X).subspace @ shift).item() > 0.999 * np.linalg.norm(shift)
+
+
+@pytest.mark.parametrize("seed", [2, 4])
+def test_skewed_inliers_are_not_cut_down_to_their_mode(seed):
+    X, _, outliers = make_contaminated(10_000, 10, contamination=0.15, shift=5.0, rng=seed)
+    X[~outliers] = (np.random.default_rng(seed + 6).gamma(4, size=(8500, 10)) - 4) / 2
+    with pytest.warns(msf.ModelWarning):
+        assert error(msf.robust_mean(X)) < 0.2

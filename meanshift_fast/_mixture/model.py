@@ -119,6 +119,11 @@ class Mixture:
         gaps = self.means - self.means[0]
         return np.sqrt(np.einsum("ij,ji->i", gaps, np.linalg.solve(self.covs[0], gaps.T)))
 
+    def shift_lengths(self, p: int) -> Array:
+        """The root mean square length of each part's shifts, in the majority's standard deviations."""
+        scatter = np.trace(np.linalg.solve(self.covs[0], self.covs), axis1=1, axis2=2) - self.k
+        return np.sqrt(self.distances**2 + np.maximum(scatter + p * (self.scales / self.scales[0] - 1), 0))
+
     def shift_directions(self, n: float) -> Array:
         """As rows, strongest first, the directions in which the other parts add more variance than noise would."""
         gaps, root = self.means - self.means[0], np.linalg.cholesky(self.covs[0])

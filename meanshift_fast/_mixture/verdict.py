@@ -22,6 +22,8 @@ COUNTABLE = 5.0
 SAME_ANSWER = 0.2
 # Twice the log-likelihood ratio at which a fit without a majority is believed: about three standard errors.
 MINORITY_EVIDENCE = 9.0
+# Parts whose shifts are shorter than this share many rows with the majority.
+HEMMED_IN = 3.2
 # However weak the evidence, the majority must hold this share of the rows that its weight claims.
 LEAST_HELD = 0.9
 # The majority's characteristic function is compared with the Gaussian's here. Rounding shows only higher up.
@@ -75,6 +77,9 @@ def doubt(problem: Problem, mixture: Mixture, n: int, rng: np.random.Generator) 
 def _lacks_majority(problem: Problem, mixture: Mixture, n: int) -> str | None:
     modelled = 1 / 2 / problem.least_weight  # the share of all rows that are not set aside
     if len(mixture) > 1 and LEAST_HELD * problem.least_weight <= mixture.share <= problem.least_weight:
+        # Held up by its bound and hemmed in by several parts, it is a piece of one group that is not Gaussian.
+        if np.count_nonzero(mixture.shift_lengths(problem.points.p)[1:] < HEMMED_IN) > 1:
+            return no_majority(mixture.share * modelled, n)
         unbound = replace(problem, least_weight=0.0).fit(mixture, CLOSE)
         if 2 * (unbound.log_likelihood - mixture.log_likelihood) > MINORITY_EVIDENCE:
             return no_majority(min(unbound.weights.max() * modelled, 0.5), n)
