@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 from helpers import error, mahalanobis, noise, quiet_fit, random_covariance
 from numpy.testing import assert_allclose
+from scipy import stats
 
 import meanshift_fast as msf
-from meanshift_fast._unknown import pursuit
+from meanshift_fast._unknown import pilot, pursuit
 from meanshift_fast.datasets import make_contaminated
 
 
@@ -115,3 +116,10 @@ def test_skewed_inliers_are_not_cut_down_to_their_mode(seed):
     X[~outliers] = (np.random.default_rng(seed + 6).gamma(4, size=(8500, 10)) - 4) / 2
     with pytest.warns(msf.ModelWarning):
         assert error(msf.robust_mean(X)) < 0.2
+
+
+@pytest.mark.parametrize("fitted", [6, 750])
+def test_the_far_cut_is_students_quantile_in_one_dimension(fitted):
+    chance = pilot.FAR_PROBABILITY / 1500
+    student = stats.t(fitted - 1).isf(chance / 2) ** 2 * (fitted + 1) / (fitted - 1)
+    assert pilot.far_norm(1, fitted, 1500) == pytest.approx(max(student, 2 * stats.chi2(1).isf(chance)))

@@ -58,7 +58,8 @@ class Columns:
 def far_norm(dof: int, fitted: int, n: int) -> float:
     """The |u|² past which a row is plainly far, when the covariance comes from ``fitted`` rows."""
     spare, chance = max(fitted - dof, 1), FAR_PROBABILITY / n
-    predictive = dof * (fitted + 1) / spare / scipy.special.fdtri(spare, dof, chance)
+    # For a new row, 1 / (1 + |u|² / (fitted + 1)) is about Beta(spare / 2, dof / 2): Hotelling's distribution.
+    predictive = (fitted + 1) * (1 / scipy.special.betaincinv(spare / 2, dof / 2, chance) - 1)
     return float(max(2 * scipy.special.chdtri(dof, chance), predictive))
 
 
