@@ -5,7 +5,7 @@ from pkgutil import extend_path
 # From the root of a checkout these sources hide the installed package; this lets its compiled modules be found.
 __path__ = extend_path(__path__, __name__)
 
-from . import datasets
+from . import _kernels, datasets  # noqa: F401  (the kernels go first, to say so plainly if they are not built)
 from ._empirical_null import EmpiricalNull, empirical_null
 from ._errors import ModelWarning
 from ._interval.api import MeanInterval, mean_interval
