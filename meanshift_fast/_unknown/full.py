@@ -10,7 +10,7 @@ from .._data.frame import EXACT_GAIN
 from .._data.rows import ArrayRows, Rows
 from .._fit import Fit
 from .._mixture.conclude import conclude
-from .._mixture.model import CLOSE, EXACT, Mixture, Problem
+from .._mixture.model import CLOSE, EXACT, Budget, Mixture, Problem
 from .._mixture.search import search
 from .._mixture.summary import summarise
 from .._spectral.reduce import Round, noise_edge
@@ -26,8 +26,8 @@ ROWS_PER_COLUMN = 5
 SAMPLE_VALUES = 2**20
 SAMPLE_ROWS = 2**16
 SAMPLE_ROWS_PER_COLUMN = 24
-# Newton steps on the directions; two or three usually do.
-TILT_STEPS = 6
+# Newton steps on the directions. On all rows they start from the sample's optimum, and each costs two passes.
+SAMPLE_TILTS, FULL_TILTS = 6, 2
 # The parts are searched for again if tilting gained more than this many times what noise would.
 SEARCH_AGAIN = 4.0
 # The majority's spread is never taken as less than this share of the total, when choosing cells.
@@ -51,16 +51,19 @@ def fit_full(rows: Rows, rng: np.random.Generator) -> Fit:
     steps = np.minimum(columns.resolution, 1 / frame.gain) * frame.gain * (frame.gain < EXACT_GAIN)
     rounding = np.diag(steps) if frame.matrix is None else frame.matrix[: frame.rank] * steps
 
+    budgets: dict[int, Budget] = {}  # one for the sample and one for all rows, however often they are summarised
+
     def problem_for(rows: Rows, view: View) -> Problem:
         blur = view.basis @ rounding
-        return summarise(rows, view, seed, spread, blur @ blur.T)
+        problem = summarise(rows, view, seed, spread, blur @ blur.T)
+        return replace(problem, budget=budgets.setdefault(rows.n, problem.budget))
 
     problem = problem_for(sampled, view)
     mixture = search(problem, rng)
-    for stage in [sampled] if len(sample) == rows.n else [sampled, rows]:
+    for stage, most_tilts in [(sampled, SAMPLE_TILTS), (rows, FULL_TILTS)][: 1 + (len(sample) < rows.n)]:
         gains: list[float] = []
         noise = view.k * view.p / 2  # what fitting the directions to noise would gain
-        while len(mixture) > 1 and noise and len(gains) < TILT_STEPS and min(gains, default=math.inf) > noise:
+        while len(mixture) > 1 and noise and len(gains) < most_tilts and min(gains, default=math.inf) > noise:
             view, gain = tilted(stage, view, mixture)
             gains.append(gain)
             problem = problem_for(stage, view)
