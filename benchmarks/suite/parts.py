@@ -24,6 +24,7 @@ class OneFeature:
 
     def setup(self, n, cov):
         self.x = make_contaminated(n, 1, shift=2.0).X
+        msf.mean_interval(self.x[:1000], cov=1.0)  # loads scipy.optimize
 
     def time_interval(self, n, cov):
         msf.mean_interval(self.x, cov=cov)
