@@ -136,11 +136,8 @@ class Frame:
 
     def sums(self, block: Block, weights: Array) -> Array:
         """The sum of w u for each row w of weights. Whitening is linear, so it is applied to the sums."""
-        if self.matrix is None:
-            return weighted_sums(block, self, weights, False)[0]
-        return (
-            weighted_sums(block, Frame.scaling(self.center, self.gain), weights, False)[0] @ self.matrix[: self.rank].T
-        )
+        scaled = weighted_sums(block, Frame.scaling(self.center, self.gain), weights, False)[0]
+        return scaled if self.matrix is None else scaled @ self.matrix[: self.rank].T
 
     def covariance(self, core: Array, basis: Array | None = None, isotropic: float = 0.0) -> Covariance:
         """In the user's units, the whitened matrix that is ``core`` on the basis and ``isotropic`` across it."""

@@ -22,6 +22,12 @@ def column_slabs(values: Block) -> Iterator[tuple[slice, Block]]:
         yield columns, as_block(values[:, columns])
 
 
+def scaled_slabs(values: Block, frame: Frame) -> Iterator[tuple[slice, Array]]:
+    """The slabs in a frame that only shifts and scales each column."""
+    for columns, slab in column_slabs(values):
+        yield columns, Frame.scaling(frame.center[columns], frame.gain[columns]).whiten(slab)
+
+
 class Span:
     """Coordinates of the scaled rows U in an orthonormal basis Q of their span, with Q = coefficients' U implicit."""
 
@@ -32,7 +38,7 @@ class Span:
             self.coordinates: Array = frame.whiten(as_block(values))
             return
         gram = np.zeros((len(values), len(values)))
-        for _, slab in self._scaled_slabs():
+        for _, slab in scaled_slabs(values, frame):
             gram += slab @ slab.T
         # Rows are normalised first, so that a huge one does not drown the others' digits.
         lengths = np.sqrt(gram.diagonal())
@@ -49,10 +55,6 @@ class Span:
             return vectors
         weights = vectors @ self._coefficients.T
         lifted = np.empty((len(vectors), self._values.shape[1]))
-        for columns, slab in self._scaled_slabs():
+        for columns, slab in scaled_slabs(self._values, self.frame):
             lifted[:, columns] = weights @ slab
         return lifted
-
-    def _scaled_slabs(self) -> Iterator[tuple[slice, Array]]:
-        for columns, slab in column_slabs(self._values):
-            yield columns, Frame.scaling(self.frame.center[columns], self.frame.gain[columns]).whiten(slab)

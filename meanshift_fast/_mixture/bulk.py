@@ -10,11 +10,10 @@ from .._data.rows import Rows
 from .._fit import Classifier
 from .._kernels.sums import weighted_sums
 from .._types import Array, Block, Mask
-from .model import Mixture
+from .model import SEPARATION, Mixture
 
-# A part this many standard deviations from the bulk exchanges under 1% of its rows with it.
-SEPARATION = 5.0
-# A part is also apart from this distance on, if the density on the way to it falls below this share of its own.
+# Short of that separation, a part is still apart from this distance on,
+# if the density on the way to it falls below this share of its own.
 VALLEY_DISTANCE = 2.5
 VALLEY_DEPTH = 0.6
 VALLEY_POINTS = 32
@@ -35,11 +34,11 @@ WEISZFELD_TOLERANCE = 1e-7
 def bulk_parts(mixture: Mixture, least_weight: float) -> Mask:
     """The majority, and every part that is not clearly apart from the parts gathered so far."""
     members = np.arange(len(mixture)) == 0
+    # Round a solid core the clouds' own width is left out, or heavy tails would bring every group within reach.
+    solid = mixture.share > SOLID_CORE * least_weight
     while True:
         weights = mixture.weights * members / (mixture.weights @ members)
         gaps = mixture.means - weights @ mixture.means
-        # Round a solid core the clouds' own width is left out, or heavy tails would bring every group within reach.
-        solid = mixture.share > SOLID_CORE * least_weight
         cov = (mixture.covs[0] if solid else np.tensordot(weights, mixture.covs, 1)) + gaps.T * weights @ gaps
         axes = np.linalg.solve(cov, gaps.T).T
         distances = np.sqrt(np.einsum("ij,ij->i", gaps, axes))

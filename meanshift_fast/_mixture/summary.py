@@ -8,7 +8,7 @@ from .._data.rows import Rows
 from .._kernels.bins import merge_cells
 from .._types import Array, Block
 from .._view import View
-from .model import Budget, Mixture, Points, Problem
+from .model import LEAST_WORK, Budget, Mixture, Points, Problem
 
 # Cells are this wide times n^(-1/4), so the variance that merging loses, width² / 12, stays far below the noise.
 CELL_WIDTH = 1.5
@@ -81,4 +81,4 @@ def without_rest(problem: Problem, mixture: Mixture, rng: np.random.Generator) -
         y = along[None]
         count *= min(COARSE_POINTS / points.total, 1)
     coarse = Points(y, np.zeros(len(count)), count, 0)
-    return Problem(coarse, problem.least_weight, problem.least_cov, Budget(Budget.for_values(0).allowed / 2))
+    return Problem(coarse, problem.least_weight, problem.least_cov, Budget(LEAST_WORK / 2))

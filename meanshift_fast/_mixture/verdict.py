@@ -7,7 +7,7 @@ import numpy as np
 import scipy
 
 from .._types import Mask
-from .model import CLOSE, Budget, Mixture, Problem
+from .model import CLOSE, SEPARATION, Budget, Mixture, Problem
 from .search import rivals
 
 # Checks run on at most this many points, which already show any failure large enough to matter.
@@ -16,8 +16,6 @@ MOST_POINTS = 2**15
 RIVAL_EVIDENCE = 4.0
 # Weights nearer than this much evidence are a tie, however sure their rows are.
 LEAST_COUNTED = 0.5
-# Groups this many standard deviations apart exchange under 1% of their rows.
-COUNTABLE = 5.0
 # A rival nearer than this, in standard deviations, is the same answer.
 SAME_ANSWER = 0.2
 # Twice the log-likelihood ratio at which a fit without a majority is believed: about three standard errors.
@@ -68,7 +66,7 @@ def doubt(problem: Problem, mixture: Mixture, n: int, rng: np.random.Generator) 
     if _misshapen(problem, mixture, n, rng):
         return Doubt("the central group of rows is not Gaussian")
     for j in rivals(mixture):
-        if mixture.distances[j] <= COUNTABLE and (gap := _rival_gap(problem, mixture, j)) > SAME_ANSWER:
+        if mixture.distances[j] <= SEPARATION and (gap := _rival_gap(problem, mixture, j)) > SAME_ANSWER:
             seen = f"two overlapping groups, {gap:.1f} standard deviations apart, could each be the majority"
             return Doubt(seen, mixture.distances <= mixture.distances[j])
     return None
@@ -84,7 +82,7 @@ def _lacks_majority(problem: Problem, mixture: Mixture, n: int) -> str | None:
         if 2 * (unbound.log_likelihood - mixture.log_likelihood) > MINORITY_EVIDENCE:
             return no_majority(min(unbound.weights.max() * modelled, 0.5), n)
     # Where the groups that matter are apart, their rows can simply be counted.
-    apart = mixture.distances > COUNTABLE
+    apart = mixture.distances > SEPARATION
     if apart[1:].all() or apart[rivals(mixture)].any() or mixture.share < LEAST_HELD * problem.least_weight:
         return no_majority(mixture.share * modelled, n)
     return None

@@ -11,8 +11,8 @@ import numpy as np
 from scipy.linalg import eigh
 
 from .._data.frame import EXACT_GAIN, Covariance, Frame
-from .._data.rows import ArrayRows, Rows, as_block
-from .._data.span import Span, column_slabs
+from .._data.rows import ArrayRows, Rows
+from .._data.span import Span, column_slabs, scaled_slabs
 from .._fit import Classifier, Fit
 from .._mixture.bulk import Moments, spatial_median
 from .._mixture.verdict import no_majority
@@ -56,10 +56,7 @@ def fit_regularised(rows: Rows, rng: np.random.Generator) -> Fit:
 
 
 def _column_variances(values: Block, frame: Frame, weights: Array) -> Array:
-    squares = [
-        weights @ Frame.scaling(frame.center[columns], frame.gain[columns]).whiten(as_block(slab)) ** 2
-        for columns, slab in column_slabs(values)
-    ]
+    squares = [weights @ slab**2 for _, slab in scaled_slabs(values, frame)]
     return np.concatenate(squares) / max(weights.sum() - 1, 1)
 
 
