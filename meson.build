@@ -16,7 +16,7 @@ checked = get_option('bounds_checks') ? 'True' : 'False'
 cython_args = ['-Xboundscheck=' + checked, '-Xinitializedcheck=' + checked, '-Xwraparound=False', '-Xcdivision=True']
 cython_args += '-Xauto_pickle=False'
 
-foreach name : ['simd', 'tiles', 'sums', 'bins', 'mixture']
+foreach name : ['simd', 'tiles', 'sums', 'bins', 'mixture', 'cells', 'copies', 'starts', 'growth', 'verdict', 'few', 'line']
   py.extension_module(
     name,
     'meanshift_fast/_kernels' / name + '.pyx',

@@ -11,7 +11,6 @@
 #define SIMD
 #endif
 
-
 /* Rows transposed together: their values of one feature fill a cache line of the tile. */
 #define STRIP 8
 
@@ -185,6 +184,12 @@ static void softmax(double *tile, ptrdiff_t ld, ptrdiff_t k, const double *mass,
     }
 }
 
+static void add_scaled(const double *a, double factor, ptrdiff_t n, double *out) {
+    SIMD for (ptrdiff_t i = 0; i < n; i++) out[i] += factor * a[i];
+}
+
+#include "line_math.h"
+
 #define JOIN(a, b) a##b
 #define TABLE(build) JOIN(msf_build_, build)
 #define QUOTE(text) #text
@@ -192,4 +197,5 @@ static void softmax(double *tile, ptrdiff_t ld, ptrdiff_t k, const double *mass,
 
 const msf_vector_math TABLE(MSF_BUILD) = {
     NAME(MSF_BUILD), load_float64, load_float32, squared_distance, combine, dot, add_gram, multiply, root, decay, softmax,
+    sort, locate, integrate, poisson, add_scaled,
 };

@@ -7,12 +7,29 @@
 #define MSF_VECTOR_MATH_H
 
 #include <stddef.h>
+#include <stdint.h>
 
 /* Four AVX2 registers: enough independent sums to hide the latency of a fused multiply-add. */
 #define MSF_LANES 16
 
 /* Loaded values are clamped here, so that their squares stay finite even after whitening. */
 #define MSF_CLAMP 1e100
+
+/* v = u / (1 + |u| / MSF_SQUASH) maps the line to an interval, and is nearly even out to a few deviations. */
+#define MSF_SQUASH 10.0
+
+/* A shape's distribution function is tabulated at this many nodes, even in v from -MSF_SQUASH to MSF_SQUASH. */
+#define MSF_NODES 512
+
+/* The most values that `sort` takes. */
+#define MSF_MOST_SORTED 2048
+
+/* Cells of a line: cell i runs from edges[i] to edges[i + 1], and its values have standard error 1 / precisions[i].
+ * Values of that precision are the share shares[i] of all. The first two arrays have MSF_LANES spare entries. */
+typedef struct {
+    const double *edges, *precisions, *shares;
+    ptrdiff_t n;
+} msf_cells;
 
 /* tile[j][i] = clamp((source[i][j] - center[j]) * gain[j]), for any number of rows. Strides count elements. */
 typedef void (*msf_load)(const void *source, ptrdiff_t row_stride, ptrdiff_t column_stride, ptrdiff_t rows,
@@ -40,6 +57,21 @@ typedef struct {
     void (*decay)(const double *norms, double rate, double offset, double low, double high, ptrdiff_t n, double *out);
     /* log_total[i] = log sum_j exp(tile[j][i]), then tile[j][i] = mass[i] * exp(tile[j][i] - log_total[i]) */
     void (*softmax)(double *tile, ptrdiff_t ld, ptrdiff_t k, const double *mass, ptrdiff_t n, double *log_total);
+    /* Ascending, for any n up to MSF_MOST_SORTED, without NaN. Both arrays have room for n rounded up to whole lanes. */
+    void (*sort)(double *values, ptrdiff_t n, double *scratch);
+    /* z[i] = (values[i] - center) * gains[i], and cells[i] = (size - 1) / 2 + v(z[i]) / width, rounded, for any n.
+     * With a step, the cell is that of the nearest point of the lattice center + k step. */
+    void (*locate)(const double *values, const double *gains, double center, double step, double width,
+                   ptrdiff_t size, ptrdiff_t n, double *z, int32_t *cells);
+    /* The share of a tabulated shape, at this location and width, in each cell. Unless `by_location` is NULL,
+     * also its derivatives by the location and by the log of the width. */
+    void (*integrate)(const double *table, const msf_cells *cells, double location, double width, double *mass,
+                      double *by_location, double *by_width);
+    /* The Poisson deviance of the counts. With roots[i]^2 the curvature of cell i's term in expected[i],
+     * residuals[i] * roots[i] is its slope. */
+    double (*poisson)(const double *counts, const double *expected, ptrdiff_t n, double *roots, double *residuals);
+    /* out[i] += factor * a[i] */
+    void (*add_scaled)(const double *a, double factor, ptrdiff_t n, double *out);
 } msf_vector_math;
 
 /* The builds that this CPU can run, slowest first; NULL past the last. */

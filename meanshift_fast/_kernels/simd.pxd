@@ -1,9 +1,20 @@
 from libc.stddef cimport ptrdiff_t
+from libc.stdint cimport int32_t
 
 
 cdef extern from "vector_math.h" nogil:
     enum:
         LANES "MSF_LANES"
+        NODES "MSF_NODES"
+        MOST_SORTED "MSF_MOST_SORTED"
+
+    const double SQUASH "MSF_SQUASH"
+
+    ctypedef struct CellEdges "msf_cells":
+        const double* edges
+        const double* precisions
+        const double* shares
+        ptrdiff_t n
 
     ctypedef void (*Load "msf_load")(const void*, ptrdiff_t, ptrdiff_t, ptrdiff_t, ptrdiff_t, const double*,
                                      const double*, double*, ptrdiff_t) noexcept nogil
@@ -20,6 +31,12 @@ cdef extern from "vector_math.h" nogil:
         void root(const double*, ptrdiff_t, double*) noexcept nogil
         void decay(const double*, double, double, double, double, ptrdiff_t, double*) noexcept nogil
         void softmax(double*, ptrdiff_t, ptrdiff_t, const double*, ptrdiff_t, double*) noexcept nogil
+        void sort(double*, ptrdiff_t, double*) noexcept nogil
+        void locate(const double*, const double*, double, double, double, ptrdiff_t, ptrdiff_t, double*,
+                    int32_t*) noexcept nogil
+        void integrate(const double*, const CellEdges*, double, double, double*, double*, double*) noexcept nogil
+        double poisson(const double*, const double*, ptrdiff_t, double*, double*) noexcept nogil
+        void add_scaled(const double*, double, ptrdiff_t, double*) noexcept nogil
 
     const VectorMath* msf_supported_build(int index)
 

@@ -1,0 +1,305 @@
+"""Maximum likelihood for one explanation of a line: a noise shape, a majority, and shifted copies of that shape.
+
+Cell i holds a Poisson count with mean sum_j size_j mass_ij + scattered scatter_i, where mass_ij is the integral of
+part j over the cell. Integrals make rounded values, counts and hard edges ordinary. The optimiser is Fisher scoring
+with Levenberg and Marquardt's damping, inside bounds.
+"""
+
+from libc.math cimport INFINITY, exp, fabs, log, sqrt
+from libc.string cimport memcpy, memset
+
+from meanshift_fast._kernels.cells cimport COUNT
+from meanshift_fast._kernels.simd cimport SQUASH, CellEdges, VectorMath, active
+
+import numpy as np
+
+cdef enum:
+    MOST_STEPS = 60  # a fit that needs more lies along a ridge, where the likelihood hardly changes
+
+# Every explanation allows for this many scattered values, so that one wild value cannot stretch the majority.
+cdef double FAINT = 0.3
+# A cloud this many of the majority's widths away hardly touches it, and may be narrower: a stuck or tight group.
+cdef double REMOTE = 4.0
+# No part is narrower than this share of a cell's unit, or of the lattice's step: the cells could not tell.
+cdef double LEAST_WIDTH = 0.03
+cdef double LEAST_WIDTH_IN_STEPS = 0.2
+cdef double MOST_WIDTH = 1e3
+# One step moves a part by at most this many of its widths, and changes the log of a width by at most this.
+cdef double LONGEST_MOVE = 1.5
+cdef double LONGEST_STRETCH = 0.7
+# The damping at the start, and its factors after a step that gains and one that loses.
+cdef double FIRST_DAMPING = 1e-3, EASING = 0.2, BRAKING = 8
+cdef double MOST_DAMPING = 1e3
+# Added to the information, so that a parameter which the cells do not determine has a large but finite variance.
+cdef double RIDGE = 1e-9
+cdef double TINY = 1e-100
+
+
+def table_nodes():
+    """The places at which a shape's distribution function is tabulated."""
+    v = np.clip((np.arange(NODES) - 1) * (2 * SQUASH / (NODES - 3)) - SQUASH, -SQUASH + 1e-4, SQUASH - 1e-4)
+    return v / (1 - np.abs(v) / SQUASH)
+
+
+cdef class Shapes:
+    """The tables of all families, each strengths by leans by nodes."""
+
+    def __init__(self, tables, use_centre):
+        cdef const double[:, :, ::1] table
+        self.tables, self.count = list(tables), len(tables)
+        if not 0 < self.count <= MOST_FAMILIES or {each.shape[2] for each in self.tables} != {NODES}:
+            raise ValueError("the tables do not fit the kernel")
+        for i, table in enumerate(self.tables):
+            self.families[i] = Family(&table[0, 0, 0], table.shape[0], table.shape[1], use_centre[i])
+
+    def masses(self, Explanation explanation, const double[::1] edges, double precision):
+        """Each part's expected count between the edges, for values of this precision."""
+        cdef Py_ssize_t j, n = edges.shape[0] - 1, size = (n + LANES - 1) // LANES * LANES
+        cdef double[::1] padded_edges = np.resize(edges, size + LANES), shares = np.ones(size)
+        cdef double[::1] precisions = np.full(size + LANES, precision)
+        cdef double[:, ::1] out = np.empty((explanation.parts, size))
+        cdef double[4][NODES] tables
+        cdef CellEdges cells = CellEdges(&padded_edges[0], &precisions[0], &shares[0], size)
+        cdef const double* table = interpolate(&self.families[explanation.family], explanation.theta, tables)
+        cdef double* part
+        for j in range(explanation.parts):
+            part = explanation.theta + j * PER_PART
+            shares[:] = part[SIZE]
+            active().integrate(table, &cells, part[LOCATION], exp(part[WIDTH]), &out[j, 0], NULL, NULL)
+        return np.maximum(out[:, :n], 0)
+
+
+cdef const double* interpolate(const Family* family, const double* theta, double[4][NODES] tables) noexcept nogil:
+    """The table of the shape, linear between those of the grid. tables[1] and [2] get its two derivatives."""
+    cdef const VectorMath* math = active()
+    cdef int i = min(<int> theta[STRENGTH], family.strengths - 2), j = min(<int> theta[LEAN], family.leans - 2)
+    cdef double s = theta[STRENGTH] - i, t = theta[LEAN] - j
+    cdef double[2] along = [1 - s, s], across = [1 - t, t], difference = [-1, 1]
+    cdef Py_ssize_t stride = family.leans * NODES
+    cdef const double* corner = family.tables + i * stride + max(j, 0) * NODES
+    cdef const double* pair = corner
+    if family.strengths == 1:
+        return family.tables
+    if family.leans > 1:
+        math.combine(corner, NODES, 2, across, 0, NODES, tables[2])
+        math.combine(corner + stride, NODES, 2, across, 0, NODES, tables[3])
+        pair = tables[2]
+    math.combine(pair, NODES, 2, along, 0, NODES, tables[0])
+    math.combine(pair, NODES, 2, difference, 0, NODES, tables[1])
+    if family.leans > 1:
+        math.combine(corner, stride, 2, along, 0, NODES, tables[2])
+        math.combine(corner + NODES, stride, 2, along, 0, NODES, tables[3])
+        math.combine(tables[2], NODES, 2, difference, 0, NODES, tables[2])
+    return tables[0]
+
+
+cdef void number_parameters(const Explanation* explanation, Workspace* work) noexcept nogil:
+    cdef const Family* family = &work.families[explanation.family]
+    cdef int i, j
+    cdef bint[PARAMETERS] free
+    memset(free, 0, sizeof(free))
+    free[STRENGTH], free[LEAN], free[SCATTERED] = family.strengths > 1, family.leans > 1, explanation.scattered
+    for j in range(explanation.parts):
+        free[SIZE + j * PER_PART] = free[LOCATION + j * PER_PART] = True
+        free[WIDTH + j * PER_PART] = explanation.cloud[j] if j else explanation.given_width == 0
+    work.free = 0
+    for i in range(PARAMETERS):
+        work.places[i] = work.free if free[i] else -1
+        work.free += free[i]
+    for j in range(1, explanation.parts):
+        if not explanation.cloud[j]:
+            work.places[WIDTH + j * PER_PART] = work.places[WIDTH]
+
+
+cdef void add_derivative(Workspace* work, int parameter, const double* row, double factor, Py_ssize_t n) noexcept nogil:
+    if work.places[parameter] >= 0:
+        active().add_scaled(row, factor, n, work.jacobian[work.places[parameter]])
+
+
+cdef void expect(const Explanation* explanation, const Cells* cells, Workspace* work) noexcept nogil:
+    """Fill in the masses, the expected counts and their Jacobian."""
+    cdef const VectorMath* math = active()
+    cdef const double* table = interpolate(&work.families[explanation.family], explanation.theta, work.tables)
+    cdef const double* part
+    cdef Py_ssize_t n = cells.size
+    cdef CellEdges edges = CellEdges(&cells.edges[0], &cells.precisions[0], &cells.shares[0], n)
+    cdef int i, j
+    cdef double width
+    number_parameters(explanation, work)
+    for i in range(work.free):
+        memset(work.jacobian[i], 0, n * sizeof(double))
+    math.combine(cells.scatter, 0, 1, &explanation.theta[SCATTERED], 0, n, work.expected)
+    add_derivative(work, SCATTERED, cells.scatter, 1, n)
+    for j in range(explanation.parts):
+        part = explanation.theta + j * PER_PART
+        width = exp(part[WIDTH])
+        math.integrate(table, &edges, part[LOCATION], width, work.masses[j], work.spare[0], work.spare[1])
+        math.add_scaled(work.masses[j], part[SIZE], n, work.expected)
+        add_derivative(work, SIZE + j * PER_PART, work.masses[j], 1, n)
+        add_derivative(work, LOCATION + j * PER_PART, work.spare[0], part[SIZE], n)
+        add_derivative(work, WIDTH + j * PER_PART, work.spare[1], part[SIZE], n)
+        for i in range(STRENGTH, LEAN + 1):
+            if work.places[i] >= 0:
+                math.integrate(work.tables[1 + i], &edges, part[LOCATION], width, work.spare[0], NULL, NULL)
+                add_derivative(work, i, work.spare[0], part[SIZE], n)
+
+
+cdef double deviance(const Explanation* explanation, const Cells* cells, Workspace* work) noexcept nogil:
+    expect(explanation, cells, work)
+    return active().poisson(cells.sums[COUNT], work.expected, cells.size, work.spare[2], work.jacobian[work.free])
+
+
+cdef void inform(Explanation* explanation, const Cells* cells, Workspace* work) noexcept nogil:
+    """The Gram matrix and the ambiguous values, at the parameters of the last call of ``deviance``."""
+    cdef int i, order = work.free + 1
+    cdef double own, others
+    explanation.ambiguous = 0
+    for i in range(cells.size if explanation.parts > 1 else 0):
+        own = explanation.theta[SIZE] * work.masses[0][i]
+        others = work.expected[i] - own - explanation.theta[SCATTERED] * cells.scatter[i]
+        explanation.ambiguous += cells.sums[COUNT][i] * own * others / (work.expected[i] * work.expected[i] + TINY)
+    for i in range(work.free):
+        active().multiply(work.jacobian[i], work.spare[2], cells.size, work.jacobian[i])
+    memset(work.gram, 0, order * order * sizeof(double))
+    active().add_gram(work.jacobian[0], work.jacobian[0], ROW, order, cells.size, work.gram)
+
+
+cdef void constrain(Explanation* explanation, const Cells* cells, const Family* family, double* lower,
+                    double* upper) noexcept nogil:
+    """Bring the parameters inside their bounds, some of which depend on the majority's."""
+    cdef double* theta = explanation.theta
+    cdef double least_width = log(max(LEAST_WIDTH, LEAST_WIDTH_IN_STEPS * cells.step)), reach = 0, gap
+    cdef int i, j, at
+    lower[STRENGTH], upper[STRENGTH], lower[LEAN], upper[LEAN] = 0, family.strengths - 1, 0, family.leans - 1
+    lower[SCATTERED], upper[SCATTERED] = FAINT, cells.n if explanation.scattered else FAINT
+    for j in range(explanation.parts):
+        at = j * PER_PART
+        # The majority is at least half of all values.
+        lower[SIZE + at], upper[SIZE + at] = FAINT if j else cells.n / 2, 2 * cells.n
+        lower[LOCATION + at], upper[LOCATION + at] = -MOST_WIDTH, MOST_WIDTH
+        lower[WIDTH + at], upper[WIDTH + at] = least_width, log(MOST_WIDTH)
+        gap = theta[LOCATION + at] - theta[LOCATION]
+        if j == 0 and explanation.given_width:
+            lower[WIDTH] = upper[WIDTH] = log(explanation.given_width)
+        elif j and not explanation.cloud[j]:
+            lower[WIDTH + at] = upper[WIDTH + at] = theta[WIDTH]
+        elif j and fabs(gap) < reach:
+            lower[WIDTH + at] = theta[WIDTH]
+        for i in range(SIZE + at if j else 0, WIDTH + at + 1):
+            theta[i] = min(max(theta[i], lower[i]), upper[i])
+        reach = REMOTE * exp(theta[WIDTH])
+
+
+cdef void factorise(const Workspace* work, const bint* held, double damping, double* lower) noexcept nogil:
+    """Cholesky's factor of the damped information. A parameter that is held gets an infinite pivot, and no step."""
+    cdef int a, b, c, order = work.free + 1
+    cdef double value
+    for a in range(work.free):
+        for b in range(a + 1):
+            value = work.gram[a * order + b]
+            if a == b:
+                value += damping * value + RIDGE
+            for c in range(b):
+                value -= lower[a * order + c] * lower[b * order + c]
+            # The diagonal holds the pivots' inverses.
+            lower[a * order + b] = value * lower[b * order + b] if b < a else (
+                0 if held[a] else 1 / sqrt(max(value, RIDGE)))
+
+
+cdef double solve(const Workspace* work, const double* lower, const double* right, double* out) noexcept nogil:
+    """out = information⁻¹ right. Returns right . out."""
+    cdef int a, b, order = work.free + 1
+    cdef double total = 0
+    for a in range(work.free):
+        out[a] = right[a]
+        for b in range(a):
+            out[a] -= lower[a * order + b] * out[b]
+        out[a] *= lower[a * order + a]
+        total += out[a] * out[a]
+    for a in range(work.free - 1, -1, -1):
+        for b in range(a + 1, work.free):
+            out[a] -= lower[b * order + a] * out[b]
+        out[a] *= lower[a * order + a]
+    return total
+
+
+cdef double propose(Explanation* trial, const double* lower, const double* upper, double damping,
+                    const Workspace* work) noexcept nogil:
+    """Take a damped step. Returns the gain in deviance that it promises."""
+    cdef double[(PARAMETERS + 1) * (PARAMETERS + 1)] factor
+    cdef double[PARAMETERS] step
+    cdef bint[PARAMETERS] held
+    cdef const double* gradient = work.gram + work.free * (work.free + 1)
+    cdef int i, j, place, last = SIZE + trial.parts * PER_PART
+    cdef double gain, shrink = 1
+    cdef bint again = True
+    memset(held, 0, sizeof(held))
+    memcpy(step, gradient, work.free * sizeof(double))
+    gain = -1
+    # A parameter is held if it is on a bound, and the gradient or the others' step presses it outwards.
+    while again:
+        again = gain < 0
+        for i in range(last):
+            place = work.places[i]
+            if place >= 0 and not held[place] and lower[i] < upper[i] and (
+                trial.theta[i] <= lower[i] if step[place] < 0 else trial.theta[i] >= upper[i]
+            ):
+                held[place] = again = True
+        if again:
+            factorise(work, held, damping, factor)
+            gain = solve(work, factor, gradient, step)
+    for j in range(trial.parts):
+        i = work.places[LOCATION + j * PER_PART]
+        shrink = max(shrink, fabs(step[i]) / (LONGEST_MOVE * exp(trial.theta[WIDTH + j * PER_PART])))
+        i = work.places[WIDTH + j * PER_PART]
+        shrink = max(shrink, fabs(step[i]) / LONGEST_STRETCH if i >= 0 else 0)
+    for i in range(last):
+        if work.places[i] >= 0:
+            trial.theta[i] += step[work.places[i]] / shrink
+    return gain
+
+
+cdef void fit(Explanation* explanation, const Cells* cells, double tolerance, Workspace* work) noexcept nogil:
+    """Climb until a step would gain less than ``tolerance`` in deviance."""
+    cdef const Family* family = &work.families[explanation.family]
+    cdef double[PARAMETERS] lower, upper, trial_lower, trial_upper
+    cdef double damping = FIRST_DAMPING
+    cdef Explanation trial
+    cdef int _
+    constrain(explanation, cells, family, lower, upper)
+    explanation.deviance, explanation.converged = deviance(explanation, cells, work), True
+    inform(explanation, cells, work)
+    for _ in range(MOST_STEPS):
+        trial = explanation[0]
+        if not propose(&trial, lower, upper, damping, work) > tolerance or damping > MOST_DAMPING:
+            return
+        constrain(&trial, cells, family, trial_lower, trial_upper)
+        trial.deviance = deviance(&trial, cells, work)
+        if trial.deviance < explanation.deviance:
+            if damping > FIRST_DAMPING and explanation.deviance - trial.deviance < tolerance:
+                tolerance = INFINITY
+            explanation[0] = trial
+            memcpy(lower, trial_lower, sizeof(lower))
+            memcpy(upper, trial_upper, sizeof(upper))
+            inform(explanation, cells, work)
+            damping *= EASING
+        else:
+            damping = BRAKING * max(damping, FIRST_DAMPING)
+    explanation.converged = False
+
+
+cdef void variances(Explanation* explanation, const Cells* cells, Workspace* work, double* out) noexcept nogil:
+    """The sampling variances of the majority's size and location, with every other parameter free. Also leaves the
+    masses and the expected counts in the workspace."""
+    cdef double[(PARAMETERS + 1) * (PARAMETERS + 1)] factor
+    cdef double[PARAMETERS] unit, column
+    cdef bint[PARAMETERS] held
+    cdef int i
+    memset(held, 0, sizeof(held))
+    deviance(explanation, cells, work)
+    inform(explanation, cells, work)
+    factorise(work, held, RIDGE, factor)
+    for i in range(2):
+        memset(unit, 0, sizeof(unit))
+        unit[work.places[SIZE + i]] = 1
+        out[i] = solve(work, factor, unit, column)

@@ -1,0 +1,89 @@
+"""The whole fit to one feature: reduce the values to cells, fit the explanations, score them, answer."""
+
+cimport cython
+from libc.math cimport INFINITY
+from libc.string cimport memset
+
+from meanshift_fast._kernels.cells cimport accumulate, address, gather, lay_out, sample_index, table_length, zoom
+from meanshift_fast._kernels.few cimport FEW, fit_few
+from meanshift_fast._kernels.growth cimport explore
+from meanshift_fast._kernels.verdict cimport IDENTICAL, NO_MAJORITY, decide
+
+cdef enum:
+    ZOOMS = 3  # each narrows the grid at least twofold, and as a rule to the majority at once
+
+FEW_VALUES, MOST_ZOOMS = FEW, ZOOMS
+
+
+@cython.final
+cdef class Line:
+    """The memory for one fit at a time, so each thread needs its own."""
+
+    def __init__(self, Shapes shapes not None, bint gaussian_only):
+        self.shapes, self.gaussian_only = shapes, gaussian_only
+        self.work.families = shapes.families
+        self.search.cells, self.search.work, self.search.families = &self.cells, &self.work, shapes.count
+
+    cdef int answer_table(self, const Grid* grid, const double* table, double scale, Answer* answer) noexcept nogil:
+        """Returns the index of the explanation that tells the inliers, or -1 if there is none."""
+        cdef const double* spike_counts = table + table_length(grid) - MOST_SPIKES
+        cdef double unit = grid.unit / grid.error, repeated = 0
+        cdef int i, best
+        gather(grid, table, &self.cells)
+        self.search.count = 0
+        for i in range(grid.spikes):
+            repeated += spike_counts[i]
+            if 2 * spike_counts[i] > self.cells.n or (self.cells.occupied == 0 and i == grid.spikes - 1):
+                memset(answer, 0, sizeof(Answer))
+                answer.n, answer.mean = self.cells.n, grid.spike_values[i]
+                answer.contamination = 1 - spike_counts[i] / self.cells.n
+                answer.seen = IDENTICAL if 2 * spike_counts[i] > self.cells.n else NO_MAJORITY
+                answer.slope[0] = answer.slope[1] = INFINITY
+                return -1
+        explore(&self.search, scale / unit)
+        best = decide(&self.search, scale / unit, self.gaussian_only, self.readings, answer)
+        answer.mean, answer.stderr = grid.center + grid.unit * answer.mean, grid.unit * answer.stderr
+        answer.scale *= unit
+        for i in range(2):
+            answer.reach[i] *= unit
+            answer.slope[i] /= unit
+        return best
+
+    cdef void answer_values(self, const double* values, const double* errors, Py_ssize_t n, double scale,
+                            Answer* answer) noexcept nogil:
+        cdef Grid grid
+        cdef Py_ssize_t i, size = min(n, SAMPLE_SIZE)
+        cdef const double* sampled_errors = NULL
+        if n < FEW:
+            fit_few(values, errors, n, scale, answer)
+            return
+        for i in range(size):
+            self.sample[0][i] = values[sample_index(i, n)]
+        for i in range(size if errors else 0):
+            self.sample[1][i], sampled_errors = errors[sample_index(i, n)], self.sample[1]
+        lay_out(self.sample[0], sampled_errors, size, n, &grid)
+        for i in range(ZOOMS + 1):
+            memset(self.table, 0, table_length(&grid) * sizeof(double))
+            accumulate(&grid, values, errors, n, self.table)
+            if i == ZOOMS or not zoom(&grid, self.table, self.sample[0], size):
+                break
+        self.answer_table(&grid, self.table, scale, answer)
+
+    def fit_few(self, const double[::1] values, const double[::1] errors, double scale):
+        """The answer for fewer than FEW_VALUES values. A scale of zero is unknown."""
+        cdef Answer answer
+        if not 0 < values.shape[0] < FEW or (errors is not None and errors.shape[0] != values.shape[0]):
+            raise ValueError("the values or their errors do not fit")
+        fit_few(&values[0], address(errors), values.shape[0], scale, &answer)
+        return answer
+
+    def fit_table(self, Grid grid, const double[::1] table, double scale):
+        """(the answer, the index of the explanation that tells the inliers, the explanations, their readings)."""
+        cdef Answer answer
+        cdef int best
+        if table.shape[0] != table_length(&grid):
+            raise ValueError("the table does not fit the grid")
+        with nogil:
+            best = self.answer_table(&grid, &table[0], scale, &answer)
+        found = range(self.search.count)
+        return answer, best, [self.search.found[i] for i in found], [self.readings[i] for i in found]

@@ -1,0 +1,267 @@
+"""From the explanations of a line to one answer.
+
+Each explanation is read for the inliers' mean, scored, and weighted by exp(-score / 2). The answer is the weighted
+mean, moved towards the median as far as it takes to be no worse than the median under any plausible explanation.
+"""
+
+from libc.math cimport INFINITY, erfc, exp, fabs, log, sqrt
+
+from meanshift_fast._kernels.cells cimport COUNT, FIRST, SECOND, WEIGHT, Cells
+from meanshift_fast._kernels.copies cimport (
+    GAUSSIAN, LOCATION, SCATTERED, SIZE, WIDTH, Explanation, Workspace, expect, variances,
+)
+from meanshift_fast._kernels.growth cimport MOST_EXPLANATIONS, misfit, misfit_charge, score, shift_parameters
+
+# Explanations within this of the best score are plausible: odds of one to ten.
+cdef double PLAUSIBLE = 4.5
+# Relative weights are cut by this, so that a remote explanation cannot pull the answer by being far from it.
+cdef double NEGLIGIBLE = 0.02
+# The median is that of the values which some explanation within this of the best score counts as inliers.
+cdef double CONCEIVABLE = 30
+# What an explanation pays at most for a majority that is not one by count. It stays in the list, to say so.
+cdef double MINORITY_CHARGE = 12
+# What it pays for each unit of overlap, beyond the free part, where overlap is the share of its shifted values that
+# could be inliers. Any misfit of a shape can be patched by a near copy; the Gaussian has no misfit to patch.
+cdef double SHAPE_OVERLAP_CHARGE = 60, GAUSSIAN_OVERLAP_CHARGE = 15
+cdef double FREE_OVERLAP = 0.15  # that of a Gaussian copy three deviations away
+# What a shape pays for the squared distance from its median to its mean, in units. The exponential's is 0.35.
+cdef double SKEW_CHARGE = 12
+# A variance wrong by less than this, as a logarithm, does no harm, however significant the error.
+cdef double VARIANCE_TOLERANCE = 0.05
+# What an explanation pays for fitting a given scale anew, and at most for contradicting it: four standard errors.
+cdef double REFIT_CHARGE = 2, CONTRADICTION_CHARGE = 16
+# What a shape pays if the user vouches for the Gaussian: this, and this for each value.
+cdef double VOUCHED_CHARGE = 20, VOUCHED_CHARGE_PER_VALUE = 0.005
+# The answer is unsettled if the doubt between explanations multiplies its standard error by more than this.
+cdef double MOST_DISAGREEMENT = 3
+# Nothing fits if the best explanation's misfit passes this for each value, and this many of its standard deviations.
+cdef double MOST_MISFIT = 0.03, MISFIT_EVIDENCE = 5
+# The bound is tighter for a shape whose centre stands for its mean, since that rests on its tails.
+cdef double MOST_CENTRE_MISFIT = 0.005
+cdef double QUANTILE_BRACKET = 0.05  # in units: less than a cell
+cdef double MEDIAN_EFFICIENCY = 1.2533141373155001  # the median's standard error over the mean's, for a Gaussian
+cdef double NORMAL_IQR = 1.3489795003921634
+cdef double TINY = 1e-100
+
+DISAGREEMENT_BOUND, CONTRADICTION_BOUND = MOST_DISAGREEMENT, CONTRADICTION_CHARGE
+
+
+cdef inline double posterior(const Explanation* explanation, const Cells* cells, const Workspace* work,
+                             Py_ssize_t i) noexcept nogil:
+    """P(majority | cell i). Faint scatter takes a cell whole or not at all, so clean values all weigh the same."""
+    cdef double scatter = 0 if explanation.scattered else explanation.theta[SCATTERED] * cells.scatter[i]
+    if 2 * scatter >= work.expected[i]:
+        return 0
+    return min(max(explanation.theta[SIZE] * work.masses[0][i] / (work.expected[i] - scatter), 0.0), 1.0)
+
+
+cdef double weight_below(const Cells* cells, const double* weights, double place) noexcept nogil:
+    cdef Py_ssize_t i
+    cdef double total = 0, share
+    for i in range(cells.size):
+        if weights[i] > 0:
+            share = (place * cells.precisions[i] - cells.edges[i]) / (cells.edges[i + 1] - cells.edges[i] + TINY)
+            total += weights[i] * min(max(share, 0.0), 1.0)
+    return total
+
+
+cdef double quantile(const Cells* cells, const double* weights, double level) noexcept nogil:
+    """With each cell's weight spread evenly over it. Bisection comes within a cell, where the weight is linear."""
+    cdef double low = -1, high = 1, middle, target = level * weight_below(cells, weights, 1 / TINY)
+    while weight_below(cells, weights, low) > target:
+        low, high = 2 * low, low
+    while weight_below(cells, weights, high) < target:
+        low, high = high, 2 * high
+    while high - low > QUANTILE_BRACKET * max(1, high, -low):
+        middle = (low + high) / 2
+        low, high = (middle, high) if weight_below(cells, weights, middle) < target else (low, middle)
+    middle = weight_below(cells, weights, low)
+    return low + (high - low) * (target - middle) / (weight_below(cells, weights, high) - middle + TINY)
+
+
+cdef double* count_inliers(const Explanation* explanation, const Cells* cells, Workspace* work) noexcept nogil:
+    """Each cell's expected inliers, after ``expect``. They last until the workspace is next used."""
+    cdef Py_ssize_t i
+    for i in range(cells.size):
+        work.spare[0][i] = cells.sums[COUNT][i] and cells.sums[COUNT][i] * posterior(explanation, cells, work, i)
+    return work.spare[0]
+
+
+cdef void read(Explanation* explanation, Search* search, double given_width, Reading* reading) noexcept nogil:
+    """Fill in the reading, and add to its score what the explanation pays for saying so."""
+    cdef const Cells* cells = search.cells
+    cdef Workspace* work = search.work
+    cdef const double* inliers
+    cdef double[2] sampling
+    cdef double size = TINY, weight = TINY, first = 0, second = 0, fourth = 0, chance, mean, variance, excess
+    cdef Py_ssize_t i
+    variances(explanation, cells, work, sampling)
+    inliers = count_inliers(explanation, cells, work)
+    for i in range(cells.size):
+        chance = inliers[i] / max(cells.sums[COUNT][i], 1.0)
+        size += inliers[i]
+        weight += chance * cells.sums[WEIGHT][i]
+        first += chance * cells.sums[FIRST][i]
+        second += chance * cells.sums[SECOND][i]
+    mean = first / weight
+    variance = max(second - mean * first, TINY) / max(size - 1, 1.0)
+    reading.size, reading.deviation, reading.median = size, sqrt(variance), quantile(cells, inliers, 0.5)
+    if work.families[explanation.family].use_centre:
+        reading.mean, reading.stderr = explanation.theta[LOCATION], sqrt(sampling[1])
+    else:
+        reading.mean = mean
+        reading.stderr = sqrt(max(sampling[1] if explanation.parts > 1 else 0, (given_width ** 2 or variance) / weight))
+
+    # What counts is the majority of these values, so the Poisson part of the size's variance is taken out.
+    excess = (size - cells.n / 2 - 0.25) / sqrt(2 * max(sampling[0] - explanation.theta[SIZE], 0.01))
+    reading.score += min(-2 * log(erfc(-excess) / 2 + TINY), MINORITY_CHARGE)
+    excess = max(explanation.ambiguous / max(cells.n - size, 1.0) - FREE_OVERLAP, 0.0)
+    if explanation.family != GAUSSIAN:
+        reading.score += SHAPE_OVERLAP_CHARGE * excess + SKEW_CHARGE * (reading.mean - reading.median) ** 2
+    elif not explanation.given_width:
+        reading.score += GAUSSIAN_OVERLAP_CHARGE * excess
+
+    if given_width and not explanation.given_width:
+        for i in range(cells.size):
+            if inliers[i]:
+                excess = cells.sums[SECOND][i] - mean * (2 * cells.sums[FIRST][i] - mean * cells.sums[WEIGHT][i])
+                fourth += inliers[i] * (excess / cells.sums[COUNT][i] / variance) ** 2
+        # The scale may be that before rounding or after it.
+        excess = max(log(variance / (given_width ** 2 + cells.step ** 2 / 12)), log(given_width ** 2 / variance))
+        reading.scale_evidence = max(excess - VARIANCE_TOLERANCE, 0.0) ** 2 * size / max(fourth / size - 1, 0.5)
+        reading.score += REFIT_CHARGE + min(reading.scale_evidence, CONTRADICTION_CHARGE)
+        reading.stderr = max(reading.stderr * (reading.scale_evidence < CONTRADICTION_CHARGE), sqrt(
+            sampling[1] if explanation.parts > 1 or work.families[explanation.family].use_centre else variance / weight))
+
+
+cdef void forgive_shapes(const Search* search, Reading* readings) noexcept nogil:
+    """Shapes with equally many shifts compete in earnest. Against more shifts, their best is charged less for misfit."""
+    cdef int i, j, best
+    cdef double[MOST_EXPLANATIONS] relief
+    for i in range(search.count):
+        best, relief[i] = i, 0
+        if search.found[i].family == GAUSSIAN:
+            continue
+        for j in range(search.count):
+            if (search.found[j].family != GAUSSIAN and readings[j].score < readings[best].score
+                    and shift_parameters(&search.found[j]) == shift_parameters(&search.found[i])):
+                best = j
+        relief[i] = misfit(search, &search.found[best]) - misfit_charge(search, &search.found[best])
+    for i in range(search.count):
+        readings[i].score -= relief[i]
+
+
+cdef int lowest(const Reading* readings, int count) noexcept nogil:
+    cdef int i, best = 0
+    for i in range(count):
+        best = i if readings[i].score < readings[best].score else best
+    return best
+
+
+cdef int weigh(Search* search, double given_width, bint gaussian_only, Reading* readings) noexcept nogil:
+    """Score and read the explanations. Scores are left relative to the best, whose index is returned."""
+    cdef int i, best
+    cdef double least, total = 0
+    for i in range(search.count):
+        readings[i] = Reading(0, 0, 0, 0, 0, 0, score(search, &search.found[i]), 0)
+        if gaussian_only and search.found[i].family != GAUSSIAN:
+            readings[i].score += VOUCHED_CHARGE + VOUCHED_CHARGE_PER_VALUE * search.cells.n
+    if not gaussian_only:
+        forgive_shapes(search, readings)
+    # Reading only adds to a score, so those left far behind need none.
+    while True:
+        best, least = -1, INFINITY
+        for i in range(search.count):
+            if readings[i].size:
+                least = min(least, readings[i].score)
+            elif best < 0 or readings[i].score < readings[best].score:
+                best = i
+        if best < 0 or readings[best].score > least + CONCEIVABLE:
+            break
+        read(&search.found[best], search, given_width, &readings[best])
+    for i in range(search.count):
+        readings[i].score -= least
+        readings[i].weight = max(exp(-readings[i].score / 2) - NEGLIGIBLE, 0.0)
+        total += readings[i].weight
+    for i in range(search.count):
+        readings[i].weight /= total
+    return lowest(readings, search.count)
+
+
+cdef void find_reach(const Explanation* explanation, const Cells* cells, Workspace* work, Answer* answer) noexcept nogil:
+    """Follow the log odds of being shifted outwards from the majority, on each side, to where they pass zero."""
+    cdef Py_ssize_t i, centre = 0
+    cdef int side, direction
+    cdef double own, odds, place, last_odds = 0, last_place = 0
+    expect(explanation, cells, work)
+    for i in range(cells.size):
+        if work.masses[0][i] > work.masses[0][centre]:
+            centre = i
+    for side in range(2):
+        direction, i = 2 * side - 1, centre
+        odds, place = -INFINITY, 0
+        while 0 <= i < cells.size and cells.shares[i] and (odds < 0 or i == centre + direction):
+            last_odds, last_place = odds, place
+            own = max(explanation.theta[SIZE] * work.masses[0][i], TINY)
+            odds = log(max(work.expected[i] - own, TINY) / own)
+            place = direction * ((cells.edges[i] + cells.edges[i + 1]) / 2 - answer.mean * cells.precisions[i])
+            i += direction
+        answer.slope[side] = max((odds - last_odds) / (place - last_place), exp(-explanation.theta[WIDTH]) / 100)
+        answer.reach[side] = place - odds / answer.slope[side]
+
+
+cdef int decide(Search* search, double given_width, bint gaussian_only, Reading* readings, Answer* answer) noexcept nogil:
+    """Fill in the answer, in the grid's units. Returns the index of the explanation that tells the inliers."""
+    cdef const Cells* cells = search.cells
+    cdef int i, widest = -1, best = weigh(search, given_width, gaussian_only, readings)
+    cdef double average = 0, size = 0, noise = 0, doubt = 0, refitted = 0, low = -INFINITY, high = INFINITY, plain, room
+    cdef const Reading* reading
+    cdef const double* inliers
+    answer.n, answer.scale, answer.seen, answer.family = cells.n, 0, 0, search.found[best].family
+    for i in range(search.count):
+        reading = &readings[i]
+        average += reading.weight * reading.mean
+        size += reading.weight * reading.size
+        noise += reading.weight * reading.stderr ** 2
+        answer.scale += reading.weight * reading.deviation
+        refitted += reading.weight * (reading.scale_evidence > CONTRADICTION_CHARGE)
+        if reading.score < CONCEIVABLE and reading.size > (readings[widest].size if widest >= 0 else cells.n / 2):
+            widest = i
+    plain = readings[widest].median if widest >= 0 else quantile(cells, cells.sums[COUNT], 0.5)
+    for i in range(search.count):
+        if readings[i].score < PLAUSIBLE:
+            room = max(fabs(plain - readings[i].mean), readings[i].stderr)
+            low, high = max(low, readings[i].mean - room), min(high, readings[i].mean + room)
+
+    answer.misfit = misfit(search, &search.found[best]) / cells.n if search.count > 1 else 0
+    answer.allowed_misfit = max(MOST_CENTRE_MISFIT if search.work.families[answer.family].use_centre else MOST_MISFIT,
+                                MISFIT_EVIDENCE * sqrt(2.0 * cells.occupied) / cells.n)
+    if 2 * size <= cells.n:
+        answer.seen |= NO_MAJORITY
+    elif answer.misfit > answer.allowed_misfit:
+        answer.seen |= MISFIT
+    answer.is_median = answer.seen != 0
+    answer.mean = plain if answer.is_median else min(max(average, low), high)
+    for i in range(search.count):
+        doubt += readings[i].weight * (readings[i].mean - answer.mean) ** 2
+    answer.stderr, answer.disagreement = sqrt(noise + doubt), sqrt(1 + doubt / (noise + TINY))
+    if not answer.is_median and (answer.disagreement > MOST_DISAGREEMENT or (answer.mean - average) ** 2 > noise):
+        answer.seen |= UNSETTLED
+    if answer.is_median:  # no explanation is trusted, so neither are its tails
+        if widest >= 0:
+            best, size = widest, readings[widest].size
+        expect(&search.found[best], cells, search.work)
+        inliers = count_inliers(&search.found[best], cells, search.work)
+        answer.scale = (quantile(cells, inliers, 0.75) - quantile(cells, inliers, 0.25)) / NORMAL_IQR
+        answer.stderr = max(answer.stderr, MEDIAN_EFFICIENCY * readings[best].stderr)
+    if refitted > 0.5:
+        answer.seen |= SCALE_CONTRADICTED
+    elif given_width:
+        answer.scale = given_width
+    if gaussian_only and answer.family != GAUSSIAN:
+        answer.seen |= NOT_GAUSSIAN
+    if not search.found[best].converged:
+        answer.seen |= NOT_CONVERGED
+    answer.contamination = max(1 - size / cells.n, 0.0)
+    find_reach(&search.found[best], cells, search.work, answer)
+    return best

@@ -1,0 +1,103 @@
+/* The part of vector_math.c that serves the fit to one feature. */
+
+/* Runs this long are sorted by counting, which takes n^2 comparisons but has no branch and fills every lane. */
+#define SORTED_RUN (16 * WIDTH)
+
+/* Cells that `integrate` holds on the stack at a time. */
+#define CELL_RUN 256
+
+static void sort_run(double *values, ptrdiff_t n, double *scratch) {
+    const ptrdiff_t width = (n + MSF_LANES - 1) / MSF_LANES * MSF_LANES;
+    for (ptrdiff_t i = 0; i < width; i++) scratch[i] = i < n ? values[i] : 0.0;
+    for (ptrdiff_t i = 0; i < n; i++) values[i] = -INFINITY;
+    for (ptrdiff_t i = 0; i < n; i += MSF_LANES) {
+        double ranks[MSF_LANES] = {0};
+        for (ptrdiff_t j = 0; j < n; j++) {
+            const double other = scratch[j];
+            SIMD for (int l = 0; l < MSF_LANES; l++) ranks[l] += other < scratch[i + l] ? 1.0 : 0.0;
+        }
+        for (ptrdiff_t l = 0; l < MSF_LANES && i + l < n; l++) values[(ptrdiff_t)ranks[l]] = scratch[i + l];
+    }
+    /* Equal values share a rank, and leave the places after it empty. */
+    for (ptrdiff_t i = 1; i < n; i++) values[i] = values[i] > values[i - 1] ? values[i] : values[i - 1];
+}
+
+static void sort(double *values, ptrdiff_t n, double *scratch) {
+    for (ptrdiff_t i = 0; i < n; i += SORTED_RUN) sort_run(values + i, n - i < SORTED_RUN ? n - i : SORTED_RUN, scratch);
+    for (ptrdiff_t run = SORTED_RUN; run < n; run *= 2)
+        for (ptrdiff_t start = 0; start + run < n; start += 2 * run) {
+            const double *left = scratch, *right = values + start + run;
+            const double *end = values + (start + 2 * run < n ? start + 2 * run : n);
+            double *out = values + start;
+            memcpy(scratch, out, run * sizeof(double));
+            while (left < scratch + run && right < end) {
+                const int from_right = *right < *left;
+                *out++ = *right < *left ? *right : *left;
+                right += from_right;
+                left += !from_right;
+            }
+            memcpy(out, left, (scratch + run - left) * sizeof(double));
+        }
+}
+
+static void locate(const double *values, const double *gains, double center, double step, double width,
+                   ptrdiff_t size, ptrdiff_t n, double *z, int32_t *cells) {
+    const double density = 1 / width, middle = size / 2.0, last = size - 1.0, per_step = step > 0 ? 1 / step : 0;
+    SIMD for (ptrdiff_t i = 0; i < n; i++) {
+        z[i] = standardise(values[i], center, gains[i]);
+        const double steps = (standardise(values[i], center, per_step) + ROUNDER) - ROUNDER;
+        const double u = step > 0 ? steps * (step * gains[i]) : z[i];
+        double position = middle + u * density / (1 + fabs(u) / MSF_SQUASH);
+        position = position > 0 ? position : 0;
+        cells[i] = (int32_t)(position < last ? position : last);
+    }
+}
+
+/* The table holds the coefficients of a quadratic B-spline in v, which is smooth, and monotone if they are. */
+static void integrate(const double *table, const msf_cells *cells, double location, double width, double *mass,
+                      double *by_location, double *by_width) {
+    const double gain = 1 / width, density = (MSF_NODES - 3) / (2 * MSF_SQUASH);
+    double below[CELL_RUN + MSF_LANES], slope[CELL_RUN + MSF_LANES], moment[CELL_RUN + MSF_LANES];
+    for (ptrdiff_t start = 0; start < cells->n; start += CELL_RUN) {
+        const ptrdiff_t run = cells->n - start < CELL_RUN ? cells->n - start : CELL_RUN;
+        const double *edges = cells->edges + start, *precisions = cells->precisions + start;
+        const double *shares = cells->shares + start;
+        SIMD for (ptrdiff_t i = 0; i < run + WIDTH; i++) {
+            const double u = standardise(edges[i], location * precisions[i], gain);
+            const double shrink = 1 / (1 + fabs(u) / MSF_SQUASH);
+            const double position = (u * shrink + MSF_SQUASH) * density + 0.5;
+            const int32_t node = (int32_t)position;
+            const double t = position - node, first = table[node], second = table[node + 1], third = table[node + 2];
+            const double rise = second - first, bend = third - second - rise;
+            const double height = (rise + t * bend) * density * shrink * shrink;
+            below[i] = first + rise * (0.5 + t) + 0.5 * t * t * bend;
+            slope[i] = height * precisions[i] * gain;
+            moment[i] = height * u;
+        }
+        SIMD for (ptrdiff_t i = 0; i < run; i++) mass[start + i] = shares[i] * (below[i + 1] - below[i]);
+        if (by_location) SIMD for (ptrdiff_t i = 0; i < run; i++) {
+            by_location[start + i] = shares[i] * (slope[i] - slope[i + 1]);
+            by_width[start + i] = shares[i] * (moment[i] - moment[i + 1]);
+        }
+    }
+}
+
+/* Keeps the logarithm of an empty cell finite. */
+#define LEAST_EXPECTED 1e-12
+
+static double poisson(const double *counts, const double *expected, ptrdiff_t n, double *roots, double *residuals) {
+    pack sum = zero;
+    for (ptrdiff_t start = 0; start < n; start += MSF_LANES) {
+        double terms[MSF_LANES];
+        SIMD for (ptrdiff_t i = start; i < start + MSF_LANES; i++) {
+            const double mean = expected[i] > LEAST_EXPECTED ? expected[i] : LEAST_EXPECTED;
+            const double inverse = 1 / mean, ratio = counts[i] * inverse;
+            terms[i - start] = counts[i] * vector_log(ratio > 0 ? ratio : 1.0) + mean - counts[i];
+            /* Fisher's information, unless the count is so far above its mean that this would understate the curvature. */
+            roots[i] = sqrt(inverse * (ratio > 2 ? ratio / 2 : 1.0));
+            residuals[i] = (ratio - 1) / roots[i];
+        }
+        EACH_PACK(l) sum += ((const pack *)terms)[l];
+    }
+    return 2 * total(sum);
+}
