@@ -16,7 +16,9 @@ checked = get_option('bounds_checks') ? 'True' : 'False'
 cython_args = ['-Xboundscheck=' + checked, '-Xinitializedcheck=' + checked, '-Xwraparound=False', '-Xcdivision=True']
 cython_args += '-Xauto_pickle=False'
 
-foreach name : ['simd', 'tiles', 'sums', 'bins', 'mixture', 'cells', 'copies', 'starts', 'growth', 'verdict', 'few', 'line']
+kernels = ['simd', 'tiles', 'sums', 'bins', 'columns', 'mixture']
+kernels += ['cells', 'copies', 'starts', 'growth', 'verdict', 'few', 'line']  # the fit to one feature
+foreach name : kernels
   py.extension_module(
     name,
     'meanshift_fast/_kernels' / name + '.pyx',
@@ -28,7 +30,7 @@ foreach name : ['simd', 'tiles', 'sums', 'bins', 'mixture', 'cells', 'copies', '
   )
 endforeach
 
-packages = ['.', '_data', '_interval', '_kernels', '_mixture', '_spectral', '_unknown']
+packages = ['.', '_api', '_data', '_decide', '_interval', '_kernels', '_model', '_paper', '_reduce', '_search']
 caches = []
 foreach package : packages
   caches += package / '__pycache__'

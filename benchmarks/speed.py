@@ -10,9 +10,9 @@ from sklearn.covariance import MinCovDet
 from threadpoolctl import threadpool_limits
 
 import meanshift_fast as msf
-from meanshift_fast._data.frame import Frame
+from meanshift_fast._data.whitening import Whitening
 from meanshift_fast._kernels import bins, sums
-from meanshift_fast._mixture.model import Effort, Mixture, Points, Problem, part
+from meanshift_fast._model.mixture import Effort, Mixture, Points, Problem, part
 from meanshift_fast.datasets import make_contaminated
 
 PEERS = {
@@ -98,15 +98,15 @@ def kernels():
         return [name, f"{seconds * 1e3:.0f} ms", bound, f"{seconds / max(memory, arithmetic):.1f}"]
 
     for d in (8, 32, 256):
-        X, frame = long.reshape(-1, d), Frame.identity(d)
-        call = partial(sums.reweighted_sums, X, frame, 0.1, 0, 0, np.inf, True)
+        X, whitening = long.reshape(-1, d), Whitening.identity(d)
+        call = partial(sums.reweighted_sums, X, whitening, 0.1, 0, 0, np.inf, True)
         yield row(f"reweighted moment, d = {d}", call, X.nbytes, X.size * (d + 8))
-    X, frame, axis = long.reshape(-1, 32), Frame.identity(32), np.eye(1, 32)
-    yield row("projection, d = 32", partial(sums.split, X, frame, axis, 0, 100), X.nbytes, 6 * X.size)
+    X, whitening, axis = long.reshape(-1, 32), Whitening.identity(32), np.eye(1, 32)
+    yield row("projection, d = 32", partial(sums.split, X, whitening, axis, 0, 100), X.nbytes, 6 * X.size)
     weights = np.ones((1, len(X)))
-    yield row("weighted mean, d = 32", partial(sums.weighted_sums, X, frame, weights, False), X.nbytes, 4 * X.size)
+    yield row("weighted mean, d = 32", partial(sums.weighted_sums, X, whitening, weights, False), X.nbytes, 4 * X.size)
     y, rest = long[:8_000_000], np.zeros(8_000_000)
-    call = partial(bins.histograms, y[:, None], Frame.identity(1), None, None, 0.05, 481, True)
+    call = partial(bins.histograms, y[:, None], Whitening.identity(1), None, None, 0.05, 481, True)
     yield row("linear binning", call, y.nbytes, 8 * len(y))
     yield row("merging into cells", partial(bins.merge_cells, y, rest, rest + 1, 0.05, 0.1), 3 * y.nbytes, 8 * len(y))
     problem = Problem(Points(long[:20_480].reshape(5, -1), np.ones(4096), np.ones(4096), 27), 0.1)

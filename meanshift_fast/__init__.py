@@ -6,20 +6,21 @@ from pkgutil import extend_path
 __path__ = extend_path(__path__, __name__)
 
 from . import _kernels, datasets  # noqa: F401  (the kernels go first, to say so plainly if they are not built)
-from ._empirical_null import EmpiricalNull, empirical_null
-from ._errors import ModelWarning
-from ._interval.api import MeanInterval, mean_interval
+from ._api.empirical_null import EmpiricalNull, empirical_null
+from ._api.mean_estimate import MeanEstimate
+from ._api.mean_interval import MeanInterval, mean_interval
+from ._api.robust_mean import robust_mean
 from ._kernels.simd import instruction_set
-from ._result import MeanEstimate
-from ._robust_mean import robust_mean
-from ._spectral.deconvolve import deconvolve_mean
-from ._spectral.moment import reweighted_moment
-from ._spectral.paper import PaperSchedule
-from ._spectral.reduce import Round
+from ._model.diagnostics import Diagnostic, ModelWarning
+from ._model.spectrum import Round
+from ._paper.deconvolve import deconvolve_mean
+from ._paper.moment import reweighted_moment
+from ._paper.schedule import PaperSchedule
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "Diagnostic",
     "EmpiricalNull",
     "MeanEstimate",
     "MeanInterval",

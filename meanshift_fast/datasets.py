@@ -7,7 +7,7 @@ import numpy as np
 
 from ._data import validate
 from ._data.labels import Labels
-from ._types import Array, Mask
+from ._kernels.arrays import Array, Mask
 
 __all__ = ["ADVERSARIES", "Contaminated", "make_contaminated"]
 

@@ -5,12 +5,11 @@ from typing import Any, Literal
 import numpy as np
 from scipy.linalg import pinvh
 
-from ._data import validate
-from ._data.frame import NULL_EIGENVALUE
-from ._optional import require
-from ._robust_mean import robust_mean
-from ._spectral.paper import PaperSchedule
-from ._types import Array
+from ._api.optional import require
+from ._api.robust_mean import robust_mean
+from ._data.whitening import NULL_EIGENVALUE
+from ._kernels.arrays import Array
+from ._paper.schedule import PaperSchedule
 
 require("sklearn", "sklearn")
 
@@ -36,7 +35,7 @@ class RobustMean(OutlierMixin, BaseEstimator):
         Their squared Mahalanobis distances.
     contamination_ : float
     offset_ : float
-        ``decision_function`` is ``score_samples`` less this, which is 1/2.
+        ``decision_function`` is ``score_samples`` less this, which is 0.
     estimate_ : MeanEstimate
         The whole result.
 
@@ -53,6 +52,7 @@ class RobustMean(OutlierMixin, BaseEstimator):
         self,
         *,
         cov: Any = None,
+        noise: Literal["auto", "gaussian"] = "auto",
         method: Literal["refined", "spectral"] = "refined",
         schedule: PaperSchedule | None = None,
         refit_cov: bool = True,
@@ -62,6 +62,7 @@ class RobustMean(OutlierMixin, BaseEstimator):
         progress: bool | None = None,
     ) -> None:
         self.cov = cov
+        self.noise = noise
         self.method = method
         self.schedule = schedule
         self.refit_cov = refit_cov
@@ -84,7 +85,7 @@ class RobustMean(OutlierMixin, BaseEstimator):
         self.estimate_ = robust_mean(data, rng=rng, **options)
         self.location_ = np.asarray(self.estimate_.mean)
         self.contamination_ = self.estimate_.contamination
-        self.offset_ = 0.5
+        self.offset_ = 0.0
         self.support_ = self.score_samples(X) >= self.offset_
         self.dist_ = self.mahalanobis(X)
         return self
@@ -109,13 +110,17 @@ class RobustMean(OutlierMixin, BaseEstimator):
     def mahalanobis(self, X: Any) -> Array:
         """Squared Mahalanobis distances, as scikit-learn's covariance estimators give them."""
         check_is_fitted(self)
-        table = validate.table(self._validated(X))
+        table = self.estimate_._new_rows(self._validated(X))
         return table.each_row(self.estimate_._squared_distances(), self.nan_policy)
 
     def score_samples(self, X: Any) -> Array:
-        """Each row's probability of being an inlier."""
+        """How normal each row is: negative for outliers, and lower the further out a row lies.
+
+        It is the log odds against being shifted, or the log of how many times nearer the row is than a far one, in
+        squared distance, whichever is less. ``estimate_.inlier_proba`` gives probabilities.
+        """
         check_is_fitted(self)
-        return np.asarray(self.estimate_.inlier_proba(self._validated(X), nan_policy=self.nan_policy))
+        return self.estimate_._new_rows(self._validated(X)).each_row(self.estimate_._classifier.score, self.nan_policy)
 
     def decision_function(self, X: Any) -> Array:
         """Negative for rows that are more likely shifted than not."""

@@ -40,13 +40,13 @@ static void sort(double *values, ptrdiff_t n, double *scratch) {
         }
 }
 
-static void locate(const double *values, const double *gains, double center, double step, double width,
+static void locate(const double *values, const double *inverse_scales, double center, double step, double width,
                    ptrdiff_t size, ptrdiff_t n, double *z, int32_t *cells) {
     const double density = 1 / width, middle = size / 2.0, last = size - 1.0, per_step = step > 0 ? 1 / step : 0;
     SIMD for (ptrdiff_t i = 0; i < n; i++) {
-        z[i] = standardise(values[i], center, gains[i]);
+        z[i] = standardise(values[i], center, inverse_scales[i]);
         const double steps = (standardise(values[i], center, per_step) + ROUNDER) - ROUNDER;
-        const double u = step > 0 ? steps * (step * gains[i]) : z[i];
+        const double u = step > 0 ? steps * (step * inverse_scales[i]) : z[i];
         double position = middle + u * density / (1 + fabs(u) / MSF_SQUASH);
         position = position > 0 ? position : 0;
         cells[i] = (int32_t)(position < last ? position : last);
@@ -56,14 +56,14 @@ static void locate(const double *values, const double *gains, double center, dou
 /* The table holds the coefficients of a quadratic B-spline in v, which is smooth, and monotone if they are. */
 static void integrate(const double *table, const msf_cells *cells, double location, double width, double *mass,
                       double *by_location, double *by_width) {
-    const double gain = 1 / width, density = (MSF_NODES - 3) / (2 * MSF_SQUASH);
+    const double inverse_scale = 1 / width, density = (MSF_NODES - 3) / (2 * MSF_SQUASH);
     double below[CELL_RUN + MSF_LANES], slope[CELL_RUN + MSF_LANES], moment[CELL_RUN + MSF_LANES];
     for (ptrdiff_t start = 0; start < cells->n; start += CELL_RUN) {
         const ptrdiff_t run = cells->n - start < CELL_RUN ? cells->n - start : CELL_RUN;
         const double *edges = cells->edges + start, *precisions = cells->precisions + start;
         const double *shares = cells->shares + start;
         SIMD for (ptrdiff_t i = 0; i < run + WIDTH; i++) {
-            const double u = standardise(edges[i], location * precisions[i], gain);
+            const double u = standardise(edges[i], location * precisions[i], inverse_scale);
             const double shrink = 1 / (1 + fabs(u) / MSF_SQUASH);
             const double position = (u * shrink + MSF_SQUASH) * density + 0.5;
             const int32_t node = (int32_t)position;
@@ -71,7 +71,7 @@ static void integrate(const double *table, const msf_cells *cells, double locati
             const double rise = second - first, bend = third - second - rise;
             const double height = (rise + t * bend) * density * shrink * shrink;
             below[i] = first + rise * (0.5 + t) + 0.5 * t * t * bend;
-            slope[i] = height * precisions[i] * gain;
+            slope[i] = height * precisions[i] * inverse_scale;
             moment[i] = height * u;
         }
         SIMD for (ptrdiff_t i = 0; i < run; i++) mass[start + i] = shares[i] * (below[i + 1] - below[i]);

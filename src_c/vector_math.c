@@ -17,33 +17,33 @@
 /* Values that softmax holds on the stack at a time. */
 #define SOFTMAX_RUN 256
 
-static inline double standardise(double value, double center, double gain) {
-    double x = (value - center) * gain;
+static inline double standardise(double value, double center, double inverse_scale) {
+    double x = (value - center) * inverse_scale;
     x = x < MSF_CLAMP ? x : MSF_CLAMP;
     return x > -MSF_CLAMP ? x : -MSF_CLAMP;
 }
 
 #define DEFINE_LOAD(name, type)                                                                                     \
     static void name(const void *source, ptrdiff_t row_stride, ptrdiff_t column_stride, ptrdiff_t rows,             \
-                     ptrdiff_t columns, const double *center, const double *gain, double *tile, ptrdiff_t ld) {     \
+                     ptrdiff_t columns, const double *center, const double *inverse_scale, double *tile, ptrdiff_t ld) {     \
         const type *values = source;                                                                                \
         if (row_stride != 1) {                                                                                      \
             ptrdiff_t i = 0;                                                                                        \
             for (; i + STRIP <= rows; i += STRIP)                                                                   \
                 for (ptrdiff_t j = 0; j < columns; j++) {                                                           \
                     const type *from = values + i * row_stride + j * column_stride;                                 \
-                    const double c = center[j], g = gain[j];                                                        \
+                    const double c = center[j], g = inverse_scale[j];                                                        \
                     double *to = tile + j * ld + i;                                                                 \
                     SIMD for (int l = 0; l < STRIP; l++) to[l] = standardise(from[l * row_stride], c, g);           \
                 }                                                                                                   \
             for (; i < rows; i++)                                                                                   \
                 for (ptrdiff_t j = 0; j < columns; j++)                                                             \
-                    tile[j * ld + i] = standardise(values[i * row_stride + j * column_stride], center[j], gain[j]); \
+                    tile[j * ld + i] = standardise(values[i * row_stride + j * column_stride], center[j], inverse_scale[j]); \
             return;                                                                                                 \
         }                                                                                                           \
         for (ptrdiff_t j = 0; j < columns; j++) {                                                                   \
             const type *from = values + j * column_stride;                                                          \
-            const double c = center[j], g = gain[j];                                                                \
+            const double c = center[j], g = inverse_scale[j];                                                                \
             SIMD for (ptrdiff_t i = 0; i < rows; i++) tile[j * ld + i] = standardise(from[i], c, g);                \
         }                                                                                                           \
     }

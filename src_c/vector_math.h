@@ -31,9 +31,9 @@ typedef struct {
     ptrdiff_t n;
 } msf_cells;
 
-/* tile[j][i] = clamp((source[i][j] - center[j]) * gain[j]), for any number of rows. Strides count elements. */
+/* tile[j][i] = clamp((source[i][j] - center[j]) * inverse_scale[j]), for any number of rows. Strides count elements. */
 typedef void (*msf_load)(const void *source, ptrdiff_t row_stride, ptrdiff_t column_stride, ptrdiff_t rows,
-                         ptrdiff_t columns, const double *center, const double *gain, double *tile, ptrdiff_t ld);
+                         ptrdiff_t columns, const double *center, const double *inverse_scale, double *tile, ptrdiff_t ld);
 
 typedef struct {
     const char *name;
@@ -59,9 +59,9 @@ typedef struct {
     void (*softmax)(double *tile, ptrdiff_t ld, ptrdiff_t k, const double *mass, ptrdiff_t n, double *log_total);
     /* Ascending, for any n up to MSF_MOST_SORTED, without NaN. Both arrays have room for n rounded up to whole lanes. */
     void (*sort)(double *values, ptrdiff_t n, double *scratch);
-    /* z[i] = (values[i] - center) * gains[i], and cells[i] = (size - 1) / 2 + v(z[i]) / width, rounded, for any n.
+    /* z[i] = (values[i] - center) * inverse_scales[i], and cells[i] = (size - 1) / 2 + v(z[i]) / width, rounded, for any n.
      * With a step, the cell is that of the nearest point of the lattice center + k step. */
-    void (*locate)(const double *values, const double *gains, double center, double step, double width,
+    void (*locate)(const double *values, const double *inverse_scales, double center, double step, double width,
                    ptrdiff_t size, ptrdiff_t n, double *z, int32_t *cells);
     /* The share of a tabulated shape, at this location and width, in each cell. Unless `by_location` is NULL,
      * also its derivatives by the location and by the log of the width. */

@@ -10,9 +10,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special, stats
 
 import meanshift_fast as msf
-from meanshift_fast._data.frame import Frame
+from meanshift_fast._data.whitening import Whitening
 from meanshift_fast._kernels import bins, simd, sums
-from meanshift_fast._mixture.model import EXACT, Effort, Mixture, Points, Problem, part
+from meanshift_fast._model.mixture import EXACT, Effort, Mixture, Points, Problem, part
 
 
 @pytest.fixture(autouse=True, params=["baseline", "avx2", "avx512"])
@@ -42,14 +42,14 @@ def shape(request):
 
 @pytest.fixture(params=LAYOUTS)
 def case(request, shape):
-    """(block, frame, the whitened rows by NumPy, rng)."""
+    """(block, whitening, the whitened rows by NumPy, rng)."""
     n, d, rotated = shape
     rng = np.random.default_rng(n)
     block = LAYOUTS[request.param](rng.normal(1, 2, (n, d)))
     matrix = rng.standard_normal((d, d)) / np.sqrt(d) if rotated else None
-    frame = Frame(rng.standard_normal(d), rng.uniform(0.3, 1, d), d, d, matrix)
-    u = (block.astype(float) - frame.center) * frame.gain
-    return block, frame, u @ matrix.T if rotated else u, rng
+    whitening = Whitening(rng.standard_normal(d), rng.uniform(0.3, 1, d), d, d, matrix)
+    u = (block.astype(float) - whitening.center) * whitening.inverse_scale
+    return block, whitening, u @ matrix.T if rotated else u, rng
 
 
 def close(actual, desired):
@@ -62,103 +62,103 @@ def test_the_build_is_reported(build):
 
 @pytest.mark.parametrize("k", [0, 2, 5])
 def test_project_and_split(case, k):
-    block, frame, u, rng = case
+    block, whitening, u, rng = case
     basis = np.ascontiguousarray(np.linalg.qr(rng.standard_normal((u.shape[1], k)))[0].T)
     norms = (u**2).sum(axis=1)
-    y, found = sums.project(block, frame, basis)
+    y, found = sums.project(block, whitening, basis)
     close(y, basis @ u.T)
     close(found, norms)
-    close(frame.whiten(block), u)
+    close(whitening.whiten(block), u)
 
     low, high = np.quantile(norms, [0.1, 0.9]) * [0.99, 1.01]
     inside = (norms >= low) & (norms <= high)
-    y, rest, flags = sums.split(block, frame, basis, low, high)
+    y, residual, flags = sums.split(block, whitening, basis, low, high)
     assert_array_equal(flags, inside)
     close(y, basis @ u.T * inside)
-    close(rest, (norms - ((basis @ u.T) ** 2).sum(axis=0)) * inside)
+    close(residual, (norms - ((basis @ u.T) ** 2).sum(axis=0)) * inside)
 
 
 def test_reweighted_sums(case):
-    block, frame, u, _ = case
+    block, whitening, u, _ = case
     norms = (u**2).sum(axis=1)
     low, high = np.quantile(norms, [0.1, 0.9]) * [0.99, 1.01]
     w = np.exp(1.5 - norms / 30) * (norms >= low) * (norms <= high)
     expected = w.sum(), w @ w, w @ u, np.tril(u.T * w @ u)
-    for actual, desired in zip(sums.reweighted_sums(block, frame, 1 / 30, 1.5, low, high, True), expected, strict=True):
+    for actual, desired in zip(sums.reweighted_sums(block, whitening, 1 / 30, 1.5, low, high, True), expected, strict=True):
         close(actual, desired)
 
 
 @pytest.mark.parametrize("q", [1, 6])
 def test_weighted_sums(case, q):
-    block, frame, u, rng = case
+    block, whitening, u, rng = case
     weights = rng.random((q, len(u)))
-    first, second = sums.weighted_sums(block, frame, weights, True)
+    first, second = sums.weighted_sums(block, whitening, weights, True)
     close(first, weights @ u)
     close(second, np.tril(u.T * weights[0] @ u))
-    close(frame.sums(block, weights), weights @ u)
+    close(whitening.sums(block, weights), weights @ u)
 
 
 @pytest.mark.parametrize("q", [None, 2, 7])
 def test_histograms(case, q):
-    block, frame, u, rng = case
+    block, whitening, u, rng = case
     directions = None if q is None else rng.standard_normal((q, u.shape[1]))
     weights = rng.random(len(u))
     position = np.clip((u.T if q is None else directions @ u.T) / 0.25 + 10, 0, 20)
     distance = np.abs(position[:, None] - np.arange(21)[:, None])
-    close(bins.histograms(block, frame, directions, weights, 0.25, 21, True), np.maximum(1 - distance, 0) @ weights)
-    close(bins.histograms(block, frame, directions, None, 0.25, 21, False), (distance < 0.5).sum(axis=2))
+    close(bins.histograms(block, whitening, directions, weights, 0.25, 21, True), np.maximum(1 - distance, 0) @ weights)
+    close(bins.histograms(block, whitening, directions, None, 0.25, 21, False), (distance < 0.5).sum(axis=2))
 
 
 @pytest.mark.parametrize("q", [1, 5])
 def test_table_weighted_sums(case, q):
-    block, frame, u, rng = case
+    block, whitening, u, rng = case
     directions, tables = rng.standard_normal((q, u.shape[1])), rng.standard_normal((q, 21))
     nodes = np.round(np.clip(directions @ u.T / 0.25 + 10, 0, 20)).astype(int)
-    close(bins.table_weighted_sums(block, frame, directions, tables, 0.25), np.take_along_axis(tables, nodes, 1) @ u)
+    close(bins.table_weighted_sums(block, whitening, directions, tables, 0.25), np.take_along_axis(tables, nodes, 1) @ u)
 
 
 def test_merge_cells():
     rng = np.random.default_rng(0)
-    y, rest, count = rng.normal(0, 3, 30_000), rng.chisquare(5, 30_000), rng.integers(3, size=30_000).astype(float)
-    keys = np.floor([y / 0.05, np.sqrt(rest) / 0.1]).T[count > 0]
+    y, residual, count = rng.normal(0, 3, 30_000), rng.chisquare(5, 30_000), rng.integers(3, size=30_000).astype(float)
+    keys = np.floor([y / 0.05, np.sqrt(residual) / 0.1]).T[count > 0]
     cell = np.unique(keys, axis=0, return_inverse=True)[1].ravel()
-    total, y_sum, rest_sum = (np.bincount(cell, (count * v)[count > 0]) for v in (1, y, rest))
-    expected = np.array([y_sum / total, rest_sum / total, total])
-    found = np.array(bins.merge_cells(y, rest, count, 0.05, 0.1))
+    total, y_sum, residual_sum = (np.bincount(cell, (count * v)[count > 0]) for v in (1, y, residual))
+    expected = np.array([y_sum / total, residual_sum / total, total])
+    found = np.array(bins.merge_cells(y, residual, count, 0.05, 0.1))
     assert len(total) > 4096  # the table had to grow
     close(found[:, found[0].argsort()], expected[:, expected[0].argsort()])
 
 
 def test_exp_is_accurate_over_its_whole_range():
-    one, frame = np.zeros((1, 1)), Frame.identity(1)
+    one, whitening = np.zeros((1, 1)), Whitening.identity(1)
     arguments = np.concatenate([np.linspace(-349, 708, 700), [0, 1e-300, -1e-17]])
-    found = [sums.reweighted_sums(one, frame, 1.0, x, 0, np.inf, False)[0] for x in arguments]
+    found = [sums.reweighted_sums(one, whitening, 1.0, x, 0, np.inf, False)[0] for x in arguments]
     assert_allclose(found, np.exp(arguments), rtol=2e-15)
 
 
 def test_huge_rows_get_no_weight_and_no_nan():
     block = np.array([[1.0, 2.0], [1e300, -1e300], [1.7e308, 0], [40, 0]])
-    frame = Frame.whitening(np.array([-1e-3, 0]), np.array([[1e-6, 5e-4], [5e-4, 1]]))
-    u = frame.whiten(block[:1])[0]
-    total, _, first, second = sums.reweighted_sums(block, frame, 1e-6, 0, 0, np.inf, True)
+    whitening = Whitening.of_covariance(np.array([-1e-3, 0]), np.array([[1e-6, 5e-4], [5e-4, 1]]))
+    u = whitening.whiten(block[:1])[0]
+    total, _, first, second = sums.reweighted_sums(block, whitening, 1e-6, 0, 0, np.inf, True)
     close(total, np.exp(-1e-6 * u @ u))
     assert_allclose(first, total * u)
     assert_allclose(second, total * np.tril(np.outer(u, u)))
 
 
 def test_an_empty_block_adds_nothing():
-    total, _, first, second = sums.reweighted_sums(np.empty((0, 3)), Frame.identity(3), 1, 0, 0, np.inf, True)
+    total, _, first, second = sums.reweighted_sums(np.empty((0, 3)), Whitening.identity(3), 1, 0, 0, np.inf, True)
     assert total == 0 and not first.any() and not second.any()
 
 
 def test_mismatched_shapes_are_refused():
-    block, frame = np.zeros((4, 3)), Frame.identity(3)
+    block, whitening = np.zeros((4, 3)), Whitening.identity(3)
     for call in (
-        lambda: sums.project(block, Frame.identity(2), None),
-        lambda: sums.project(block, frame, np.ones((1, 2))),
-        lambda: sums.weighted_sums(block, frame, np.ones((1, 5)), False),
-        lambda: bins.histograms(block, frame, None, np.ones(3), 1.0, 5, True),
-        lambda: bins.table_weighted_sums(block, frame, np.ones((2, 3)), np.ones((1, 5)), 1.0),
+        lambda: sums.project(block, Whitening.identity(2), None),
+        lambda: sums.project(block, whitening, np.ones((1, 2))),
+        lambda: sums.weighted_sums(block, whitening, np.ones((1, 5)), False),
+        lambda: bins.histograms(block, whitening, None, np.ones(3), 1.0, 5, True),
+        lambda: bins.table_weighted_sums(block, whitening, np.ones((2, 3)), np.ones((1, 5)), 1.0),
     ):
         with pytest.raises(ValueError, match="not fit"):
             call()
@@ -184,8 +184,8 @@ def log_joint(points, mixture):
         if k:
             value += stats.multivariate_normal(mean, cov).logpdf(points.y.T) + k / 2 * np.log(2 * np.pi)
         if p:
-            value += stats.chi2(shape * p, scale=scale / shape).logpdf(points.rest)
-            value -= stats.chi2(p).logpdf(points.rest) + points.rest / 2
+            value += stats.chi2(shape * p, scale=scale / shape).logpdf(points.residual)
+            value -= stats.chi2(p).logpdf(points.residual) + points.residual / 2
         rows.append(value)
     return np.array(rows)
 

@@ -6,7 +6,7 @@ from helpers import error
 
 import meanshift_fast as msf
 from meanshift_fast._data.rows import ArrayRows
-from meanshift_fast._spectral.paper import lepskii_choice
+from meanshift_fast._paper.schedule import lepskii_choice
 from meanshift_fast.datasets import make_contaminated
 
 # Small enough constants that d = 24 passes through both phases.

@@ -7,12 +7,12 @@ from numpy.testing import assert_allclose
 from scipy import integrate, optimize, stats
 
 import meanshift_fast as msf
-from meanshift_fast._data.frame import Frame
+from meanshift_fast._data.whitening import Whitening
 from meanshift_fast._data.rows import ArrayRows
 from meanshift_fast._spectral import cover, deconvolve
-from meanshift_fast._spectral.moment import good_event_norm
-from meanshift_fast._spectral.reduce import bandwidth, first_round
-from meanshift_fast._spectral.warm_start import warm_start
+from meanshift_fast._paper.moment import good_event_norm
+from meanshift_fast._reduce.spectrum import bandwidth, first_round
+from meanshift_fast._reduce.warm_start import warm_start
 from meanshift_fast.datasets import ADVERSARIES, make_contaminated
 
 
@@ -93,13 +93,13 @@ def test_a_49_percent_minority_never_wins(shift):
 @pytest.mark.parametrize("d", [2, 50, 500])
 def test_the_warm_start_error_does_not_grow_with_dimension(d):
     X = make_contaminated(4000, d, contamination=0.45, shift=1000.0).X
-    assert np.linalg.norm(warm_start(ArrayRows(X), X, Frame.identity(d), np.random.default_rng(0)).center) < 2
+    assert np.linalg.norm(warm_start(ArrayRows(X), X, Whitening.identity(d), np.random.default_rng(0)).center) < 2
 
 
 def test_the_majority_is_decided_on_all_rows():
     X, _, outliers = make_contaminated(20_000, 3, contamination=0.49, shift=100.0)
     misleading = np.vstack([X[outliers][:540], X[~outliers][:460]])
-    start = warm_start(ArrayRows(X), misleading, Frame.identity(3), np.random.default_rng(0))
+    start = warm_start(ArrayRows(X), misleading, Whitening.identity(3), np.random.default_rng(0))
     assert np.linalg.norm(start.center) < 1
 
 
@@ -129,9 +129,9 @@ def test_noise_seldom_crosses_the_edge():
 
 def test_leaving_out_restores_unit_variance_along_a_fitted_direction():
     X, _, outliers = make_contaminated(600, 500, contamination=0.2, shift=4.0)
-    view, _ = first_round(ArrayRows(X), Frame.scaling(X.mean(axis=0)), bandwidth(500, 600), 1)
-    assert view.for_new_rows().coordinates(X[~outliers])[0].var() > 1.5
-    assert abs(view.coordinates(X[~outliers])[0].var() - 1) < 0.2
+    projection, _ = first_round(ArrayRows(X), Whitening.scaling(X.mean(axis=0)), bandwidth(500, 600), 1)
+    assert projection.for_new_rows().coordinates(X[~outliers])[0].var() > 1.5
+    assert abs(projection.coordinates(X[~outliers])[0].var() - 1) < 0.2
 
 
 @pytest.mark.parametrize("adversary", ADVERSARIES)

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import dask
 import numpy as np
 
-from .._types import Block
+from .._kernels.arrays import Block
 from .progress import Progress
 from .rows import ArrayRows, Rows, add, missing_value_error
 from .threads import single_blas_thread

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._types import Array, Labelled
+from .._kernels.arrays import Array, Labelled
 
 
 def is_pandas(value: object) -> bool:

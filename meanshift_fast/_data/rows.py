@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from .._types import Array, Block, Indices
+from .._kernels.arrays import Array, Block, Indices
 from .progress import Progress
 from .threads import map_in_order
 
@@ -60,9 +60,9 @@ class Rows(ABC):
 
         return np.concatenate(self.fold(pick), dtype=float)
 
-    def sample(self, size: int, rng: np.random.Generator) -> Array:
-        """At most ``size`` rows, drawn without replacement."""
-        return self.take(np.arange(self.n) if self.n <= size else np.sort(rng.choice(self.n, size, replace=False)))
+    def sample(self, size: int, rng: np.random.Generator) -> Block:
+        """At most ``size`` rows, drawn without replacement. They may be the user's own array."""
+        return as_block(self.whole()) if self.n <= size else self.take(np.sort(rng.choice(self.n, size, replace=False)))
 
 
 def as_block(values: Block) -> Block:

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.linalg import eigh
 
-from .._types import Array, Block
-from .frame import Frame
+from .._kernels.arrays import Array, Block, Indices
 from .rows import as_block
+from .whitening import Whitening
 
 # Values whitened at a time, which bounds the temporary memory.
 SLAB_VALUES = 2**20
@@ -15,30 +15,30 @@ SLAB_VALUES = 2**20
 NULL_EIGENVALUE = 1e-12
 
 
-def column_slabs(values: Block) -> Iterator[tuple[slice, Block]]:
+def column_slabs(values: Block, which: Indices | slice = slice(None)) -> Iterator[tuple[slice, Block]]:
     width = max(SLAB_VALUES // len(values), 1)
     for start in range(0, values.shape[1], width):
         columns = slice(start, start + width)
-        yield columns, as_block(values[:, columns])
+        yield columns, as_block(values[which, columns])
 
 
-def scaled_slabs(values: Block, frame: Frame) -> Iterator[tuple[slice, Array]]:
-    """The slabs in a frame that only shifts and scales each column."""
-    for columns, slab in column_slabs(values):
-        yield columns, Frame.scaling(frame.center[columns], frame.gain[columns]).whiten(slab)
+def scaled_slabs(values: Block, whitening: Whitening, which: Indices | slice = slice(None)) -> Iterator[tuple[slice, Array]]:
+    """The slabs in a whitening that only shifts and scales each column."""
+    for columns, slab in column_slabs(values, which):
+        yield columns, Whitening.scaling(whitening.center[columns], whitening.inverse_scale[columns]).whiten(slab)
 
 
 class Span:
     """Coordinates of the scaled rows U in an orthonormal basis Q of their span, with Q = coefficients' U implicit."""
 
-    def __init__(self, values: Block, frame: Frame) -> None:
-        self._values, self.frame = values, frame
+    def __init__(self, values: Block, whitening: Whitening) -> None:
+        self.values, self.whitening = values, whitening
         self._coefficients: Array | None = None
         if values.shape[1] <= len(values):  # the columns are the smaller basis
-            self.coordinates: Array = frame.whiten(as_block(values))
+            self.coordinates: Array = whitening.whiten(as_block(values))
             return
         gram = np.zeros((len(values), len(values)))
-        for _, slab in scaled_slabs(values, frame):
+        for _, slab in scaled_slabs(values, whitening):
             gram += slab @ slab.T
         # Rows are normalised first, so that a huge one does not drown the others' digits.
         lengths = np.sqrt(gram.diagonal())
@@ -54,7 +54,7 @@ class Span:
         if self._coefficients is None:
             return vectors
         weights = vectors @ self._coefficients.T
-        lifted = np.empty((len(vectors), self._values.shape[1]))
-        for columns, slab in scaled_slabs(self._values, self.frame):
+        lifted = np.empty((len(vectors), self.values.shape[1]))
+        for columns, slab in scaled_slabs(self.values, self.whitening):
             lifted[:, columns] = weights @ slab
         return lifted

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from scipy.linalg import eigvalsh
 
-from .._types import Array, Block
+from .._kernels.arrays import Array, Block
 from .labels import Labels, is_pandas
 from .progress import Progress
 from .rows import ArrayRows, Rows

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy
 
-from .._types import Array
+from .._kernels.arrays import Array
 from .inversion import Histogram, hull
 
 # The fine histogram has this many nodes a unit, out to this many units from the median.

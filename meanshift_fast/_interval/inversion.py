@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy
 
-from .._types import Array
+from .._kernels.arrays import Array
 
 # Added to each count when it serves as a variance, so that a nearly empty bin is not over-trusted.
 PSEUDO_COUNT = 3.0

@@ -20,13 +20,13 @@ cdef inline double bounded(double position, double last) noexcept nogil:
     return position if position < last else last
 
 
-def histograms(block, frame, const double[:, ::1] directions, const double[::1] weights, double step,
+def histograms(block, whitening, const double[:, ::1] directions, const double[::1] weights, double step,
                Py_ssize_t size, bint linear):
     """The mass at each node, for each direction (each axis if there are none).
 
     A row's weight goes to the nearest node or, if ``linear``, to both neighbours so as to keep its mean.
     """
-    cdef Tiles tiles = Tiles(block, frame)
+    cdef Tiles tiles = Tiles(block, whitening)
     cdef bint rotate = directions is not None, weighted = weights is not None
     cdef Py_ssize_t i, j, node, q = directions.shape[0] if rotate else tiles.rank
     if (rotate and directions.shape[1] != tiles.rank) or (weighted and weights.shape[0] != tiles.n) or size < 2:
@@ -55,9 +55,9 @@ def histograms(block, frame, const double[:, ::1] directions, const double[::1] 
     return result[:, :size]
 
 
-def table_weighted_sums(block, frame, const double[:, ::1] directions, const double[:, ::1] tables, double step):
+def table_weighted_sums(block, whitening, const double[:, ::1] directions, const double[:, ::1] tables, double step):
     """For each direction v and its table g, the sum of g(v . u) u, with g read at the nearest node."""
-    cdef Tiles tiles = Tiles(block, frame)
+    cdef Tiles tiles = Tiles(block, whitening)
     cdef Py_ssize_t i, j, q = directions.shape[0]
     if directions.shape[1] != tiles.rank or tables.shape[0] != q or tables.shape[1] == 0:
         raise ValueError("the directions or tables do not fit the block")
@@ -108,12 +108,12 @@ cdef class Cells:
         return slot
 
 
-def merge_cells(const double[::1] y, const double[::1] rest, const double[::1] count, double y_step, double root_step):
-    """Merge the points that share a cell of the grid in (y, sqrt(rest)). Returns their means and total count.
+def merge_cells(const double[::1] y, const double[::1] residual, const double[::1] count, double y_step, double root_step):
+    """Merge the points that share a cell of the grid in (y, sqrt(residual)). Returns their means and total count.
 
     Points with a count of zero are left out. Cells come in order of first appearance.
     """
-    if not y.shape[0] == rest.shape[0] == count.shape[0]:
+    if not y.shape[0] == residual.shape[0] == count.shape[0]:
         raise ValueError("the arrays differ in length")
     cdef Cells cells = Cells()
     cdef Py_ssize_t i, slot, cell
@@ -124,8 +124,8 @@ def merge_cells(const double[::1] y, const double[::1] rest, const double[::1] c
             if count[i] == 0:
                 continue
             key = <int64_t> bounded(y[i] * y_density + HALF_RANGE, 2 * HALF_RANGE)
-            if rest[i] > 0:
-                key += <uint64_t> <int64_t> bounded(sqrt(rest[i]) * root_density, HALF_RANGE) << 32
+            if residual[i] > 0:
+                key += <uint64_t> <int64_t> bounded(sqrt(residual[i]) * root_density, HALF_RANGE) << 32
             slot = cells.find(key)
             cell = cells.slots[slot]
             if cell < 0:
@@ -136,7 +136,7 @@ def merge_cells(const double[::1] y, const double[::1] rest, const double[::1] c
                     with gil:
                         cells.grow()
             cells.sums[cell, 0] += count[i] * y[i]
-            cells.sums[cell, 1] += count[i] * rest[i]
+            cells.sums[cell, 1] += count[i] * residual[i]
             cells.sums[cell, 2] += count[i]
-    y_sums, rest_sums, totals = np.asarray(cells.sums)[:cells.used].T
-    return y_sums / totals, rest_sums / totals, totals.copy()
+    y_sums, residual_sums, totals = np.asarray(cells.sums)[:cells.used].T
+    return y_sums / totals, residual_sums / totals, totals.copy()

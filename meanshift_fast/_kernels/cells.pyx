@@ -25,6 +25,8 @@ cdef enum:
     FREQUENT_FRACTION = 3
     EMPTY_RUN = 4  # empty cells that are merged into one; longer runs would blur the edge of a gap
 
+SPIKE_RULE = SPIKE_GAP, MOST_SPIKES, LEAST_OTHER_VALUES
+
 cdef double GOLDEN_RATIO = 0.6180339887498949
 cdef double NORMAL_HALF = 1.3489795003921634  # the length of the shortest interval with half of a standard normal
 # Central cells are this wide times n^(-1/4), so that the bias from merging values, of order width², stays below the
@@ -158,20 +160,20 @@ cdef Py_ssize_t table_length(const Grid* grid) noexcept nogil:
 
 cdef void accumulate(const Grid* grid, const double* values, const double* errors, Py_ssize_t n,
                      double* table) noexcept nogil:
-    cdef double[RUN] gains, z
+    cdef double[RUN] inverse_scales, z
     cdef int32_t[RUN] index
     cdef Py_ssize_t i, j, run, start, size
     cdef double precision = 1
     cdef double* spike_counts = table + table_length(grid) - MOST_SPIKES
     cdef double* sums
     for i in range(min(n, RUN)):
-        gains[i] = 1 / grid.unit
+        inverse_scales[i] = 1 / grid.unit
     for run in range((n + RUN - 1) // RUN):
         start = run * RUN
         size = min(RUN, n - start)
         for i in range(size if errors else 0):
-            gains[i] = grid.error / errors[start + i] / grid.unit
-        active().locate(values + start, gains, grid.center, grid.step, grid.width, grid.size, size, z, index)
+            inverse_scales[i] = grid.error / errors[start + i] / grid.unit
+        active().locate(values + start, inverse_scales, grid.center, grid.step, grid.width, grid.size, size, z, index)
         for j in range(grid.spikes):
             for i in range(size):
                 if values[start + i] == grid.spike_values[j]:
@@ -182,7 +184,7 @@ cdef void accumulate(const Grid* grid, const double* values, const double* error
                 continue
             sums = table + index[i] * SUMS
             if errors:
-                precision = gains[i] * grid.unit
+                precision = inverse_scales[i] * grid.unit
                 j = <Py_ssize_t> min(max(log2(precision) + grid.classes / 2.0, 0.0), grid.classes - 1.0)
                 sums += j * grid.size * SUMS
             sums[COUNT] += 1

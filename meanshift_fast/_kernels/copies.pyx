@@ -52,22 +52,6 @@ cdef class Shapes:
         for i, table in enumerate(self.tables):
             self.families[i] = Family(&table[0, 0, 0], table.shape[0], table.shape[1], use_centre[i])
 
-    def masses(self, Explanation explanation, const double[::1] edges, double precision):
-        """Each part's expected count between the edges, for values of this precision."""
-        cdef Py_ssize_t j, n = edges.shape[0] - 1, size = (n + LANES - 1) // LANES * LANES
-        cdef double[::1] padded_edges = np.resize(edges, size + LANES), shares = np.ones(size)
-        cdef double[::1] precisions = np.full(size + LANES, precision)
-        cdef double[:, ::1] out = np.empty((explanation.parts, size))
-        cdef double[4][NODES] tables
-        cdef CellEdges cells = CellEdges(&padded_edges[0], &precisions[0], &shares[0], size)
-        cdef const double* table = interpolate(&self.families[explanation.family], explanation.theta, tables)
-        cdef double* part
-        for j in range(explanation.parts):
-            part = explanation.theta + j * PER_PART
-            shares[:] = part[SIZE]
-            active().integrate(table, &cells, part[LOCATION], exp(part[WIDTH]), &out[j, 0], NULL, NULL)
-        return np.maximum(out[:, :n], 0)
-
 
 cdef const double* interpolate(const Family* family, const double* theta, double[4][NODES] tables) noexcept nogil:
     """The table of the shape, linear between those of the grid. tables[1] and [2] get its two derivatives."""

@@ -29,25 +29,25 @@ cdef double middle(double* values, Py_ssize_t n) noexcept nogil:
     return values[(n - 1) // 2] / 2 + values[n // 2] / 2
 
 
-cdef double median_deviation(const double* values, const double* gains, Py_ssize_t n, double center) noexcept nogil:
+cdef double median_deviation(const double* values, const double* inverse_scales, Py_ssize_t n, double center) noexcept nogil:
     cdef double[ROOM] distances
     cdef Py_ssize_t i
     for i in range(n):
-        distances[i] = fabs(values[i] - center) * gains[i]
+        distances[i] = fabs(values[i] - center) * inverse_scales[i]
     return middle(distances, n)
 
 
 cdef void fit_few(const double* values, const double* errors, Py_ssize_t n, double scale, Answer* answer) noexcept nogil:
-    cdef double[ROOM] ordered, gains
+    cdef double[ROOM] ordered, inverse_scales
     cdef Py_ssize_t i
     cdef int _
     cdef double center, deviation, unit, u, weight, total = 0, pull, squares = 0, kept = 0, inside = 0
     memset(answer, 0, sizeof(Answer))
     memcpy(ordered, values, n * sizeof(double))
     for i in range(n):
-        gains[i] = errors[0] / errors[i] if errors else 1
+        inverse_scales[i] = errors[0] / errors[i] if errors else 1
     center = middle(ordered, n)
-    deviation = median_deviation(values, gains, n, center)
+    deviation = median_deviation(values, inverse_scales, n, center)
     scale *= errors[0] if errors else 1
     answer.n, answer.seen = n, FEW_VALUES
     u = log(deviation / NORMAL_MAD / scale) if scale and deviation else 0
@@ -58,11 +58,11 @@ cdef void fit_few(const double* values, const double* errors, Py_ssize_t n, doub
     for _ in range(STEPS if scale else 1):
         total = pull = squares = kept = inside = 0
         for i in range(n):
-            u = min(fabs(values[i] - center) * gains[i] / unit, 1e3) if unit else 1e3 * (values[i] != center)
+            u = min(fabs(values[i] - center) * inverse_scales[i] / unit, 1e3) if unit else 1e3 * (values[i] != center)
             weight = 1 / (1 + exp(min(u * u - EVEN_ODDS * EVEN_ODDS, 1e3) / 2)) if scale else max(1 - u * u, 0.0) ** 2
             if weight > 0:
-                total += weight * gains[i] ** 2
-                pull += weight * gains[i] ** 2 * (values[i] - center)
+                total += weight * inverse_scales[i] ** 2
+                pull += weight * inverse_scales[i] ** 2 * (values[i] - center)
                 squares += u * u
                 inside += 1
                 kept += weight

@@ -6,7 +6,16 @@ cdef enum:
     MOST_EXPLANATIONS = 64
 
 
+cdef struct Question:
+    double scale  # the inliers' standard deviation, or zero if it is unknown
+    # If finite, only what lies across this value from the majority is shifted; other parts are the inliers' own.
+    double boundary
+    double direction_charge  # what claiming any shift costs, if the line was picked among many for looking shifted
+    bint gaussian  # whether the user vouches for Gaussian noise
+
+
 cdef struct Search:
+    Question question  # in the grid's units
     const Cells* cells
     Workspace* work
     int families
@@ -20,4 +29,4 @@ cdef int shift_parameters(const Explanation* explanation) noexcept nogil
 cdef double score(const Search* search, const Explanation* explanation) noexcept nogil
 cdef double misfit(const Search* search, const Explanation* explanation) noexcept nogil
 cdef double misfit_charge(const Search* search, const Explanation* explanation) noexcept nogil
-cdef void explore(Search* search, double given_width) noexcept nogil
+cdef void explore(Search* search) noexcept nogil

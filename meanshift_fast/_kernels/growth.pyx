@@ -194,7 +194,8 @@ cdef Explanation climb(Search* search, Explanation* head) noexcept nogil:
     return first
 
 
-cdef void explore(Search* search, double given_width) noexcept nogil:
+cdef void explore(Search* search) noexcept nogil:
+    cdef double given_width = search.question.scale
     cdef Explanation start = alone(GAUSSIAN, 0, search.cells, search.work), head = nothing(&start), shaped = head, pair
     search.count, search.best_score, search.least_deviance = 0, INFINITY, INFINITY
     if given_width:

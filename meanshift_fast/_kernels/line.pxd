@@ -1,12 +1,11 @@
 from meanshift_fast._kernels.cells cimport CLASSES, MOST_CELLS, MOST_SPIKES, SAMPLE_SIZE, SUMS, Cells, Grid
 from meanshift_fast._kernels.copies cimport Shapes, Workspace
-from meanshift_fast._kernels.growth cimport MOST_EXPLANATIONS, Search
+from meanshift_fast._kernels.growth cimport MOST_EXPLANATIONS, Question, Search
 from meanshift_fast._kernels.verdict cimport Answer, Reading
 
 
 cdef class Line:
     cdef Shapes shapes
-    cdef bint gaussian_only
     cdef Cells cells
     cdef Workspace work
     cdef Search search
@@ -14,6 +13,7 @@ cdef class Line:
     cdef double table[CLASSES * MOST_CELLS * SUMS + MOST_SPIKES]
     cdef double sample[2][SAMPLE_SIZE]
 
-    cdef int answer_table(self, const Grid* grid, const double* table, double scale, Answer* answer) noexcept nogil
-    cdef void answer_values(self, const double* values, const double* errors, Py_ssize_t n, double scale,
+    cdef int answer_table(self, const Grid* grid, const double* table, Question question,
+                          Answer* answer) noexcept nogil
+    cdef void answer_values(self, const double* values, const double* errors, Py_ssize_t n, Question question,
                             Answer* answer) noexcept nogil

@@ -4,10 +4,13 @@ cimport cython
 from libc.math cimport INFINITY
 from libc.string cimport memset
 
-from meanshift_fast._kernels.cells cimport accumulate, address, gather, lay_out, sample_index, table_length, zoom
+from meanshift_fast._kernels.cells cimport COUNT, accumulate, address, gather, lay_out, sample_index, table_length, zoom
+from meanshift_fast._kernels.copies cimport expect
 from meanshift_fast._kernels.few cimport FEW, fit_few
 from meanshift_fast._kernels.growth cimport explore
-from meanshift_fast._kernels.verdict cimport IDENTICAL, NO_MAJORITY, decide
+from meanshift_fast._kernels.verdict cimport IDENTICAL, NO_MAJORITY, decide, split_expected
+
+import numpy as np
 
 cdef enum:
     ZOOMS = 3  # each narrows the grid at least twofold, and as a rule to the majority at once
@@ -19,12 +22,13 @@ FEW_VALUES, MOST_ZOOMS = FEW, ZOOMS
 cdef class Line:
     """The memory for one fit at a time, so each thread needs its own."""
 
-    def __init__(self, Shapes shapes not None, bint gaussian_only):
-        self.shapes, self.gaussian_only = shapes, gaussian_only
+    def __init__(self, Shapes shapes not None):
+        self.shapes = shapes
         self.work.families = shapes.families
         self.search.cells, self.search.work, self.search.families = &self.cells, &self.work, shapes.count
 
-    cdef int answer_table(self, const Grid* grid, const double* table, double scale, Answer* answer) noexcept nogil:
+    cdef int answer_table(self, const Grid* grid, const double* table, Question question,
+                          Answer* answer) noexcept nogil:
         """Returns the index of the explanation that tells the inliers, or -1 if there is none."""
         cdef const double* spike_counts = table + table_length(grid) - MOST_SPIKES
         cdef double unit = grid.unit / grid.error, repeated = 0
@@ -40,8 +44,11 @@ cdef class Line:
                 answer.seen = IDENTICAL if 2 * spike_counts[i] > self.cells.n else NO_MAJORITY
                 answer.slope[0] = answer.slope[1] = INFINITY
                 return -1
-        explore(&self.search, scale / unit)
-        best = decide(&self.search, scale / unit, self.gaussian_only, self.readings, answer)
+        question.scale /= unit
+        question.boundary = (question.boundary - grid.center) / grid.unit
+        self.search.question = question
+        explore(&self.search)
+        best = decide(&self.search, self.readings, answer)
         answer.mean, answer.stderr = grid.center + grid.unit * answer.mean, grid.unit * answer.stderr
         answer.scale *= unit
         for i in range(2):
@@ -49,13 +56,13 @@ cdef class Line:
             answer.slope[i] /= unit
         return best
 
-    cdef void answer_values(self, const double* values, const double* errors, Py_ssize_t n, double scale,
+    cdef void answer_values(self, const double* values, const double* errors, Py_ssize_t n, Question question,
                             Answer* answer) noexcept nogil:
         cdef Grid grid
         cdef Py_ssize_t i, size = min(n, SAMPLE_SIZE)
         cdef const double* sampled_errors = NULL
         if n < FEW:
-            fit_few(values, errors, n, scale, answer)
+            fit_few(values, errors, n, question.scale, answer)
             return
         for i in range(size):
             self.sample[0][i] = values[sample_index(i, n)]
@@ -67,7 +74,7 @@ cdef class Line:
             accumulate(&grid, values, errors, n, self.table)
             if i == ZOOMS or not zoom(&grid, self.table, self.sample[0], size):
                 break
-        self.answer_table(&grid, self.table, scale, answer)
+        self.answer_table(&grid, self.table, question, answer)
 
     def fit_few(self, const double[::1] values, const double[::1] errors, double scale):
         """The answer for fewer than FEW_VALUES values. A scale of zero is unknown."""
@@ -77,13 +84,31 @@ cdef class Line:
         fit_few(&values[0], address(errors), values.shape[0], scale, &answer)
         return answer
 
-    def fit_table(self, Grid grid, const double[::1] table, double scale):
-        """(the answer, the index of the explanation that tells the inliers, the explanations, their readings)."""
+    def fit_table(self, Grid grid, const double[::1] table, Question question):
+        """(the answer, the cells). The latter's rows are each cell's lower and upper edge, precision and count, and
+        its expected inliers and values in all, under the weighted explanations."""
         cdef Answer answer
-        cdef int best
+        cdef int i, best
         if table.shape[0] != table_length(&grid):
             raise ValueError("the table does not fit the grid")
         with nogil:
-            best = self.answer_table(&grid, &table[0], scale, &answer)
-        found = range(self.search.count)
-        return answer, best, [self.search.found[i] for i in found], [self.readings[i] for i in found]
+            best = self.answer_table(&grid, &table[0], question, &answer)
+        cdef Py_ssize_t j, size = self.cells.size
+        cdef double[:, ::1] out = np.zeros((6, size))
+        cdef double weight
+        for j in range(size):
+            out[0, j], out[1, j] = self.cells.edges[j], self.cells.edges[j + 1]
+            out[2, j], out[3, j] = self.cells.precisions[j] if self.cells.shares[j] else 0, self.cells.sums[COUNT][j]
+        for i in range(self.search.count):
+            weight = (i == best) if answer.is_median else self.readings[i].weight
+            if weight:
+                expect(&self.search.found[i], &self.cells, &self.work)
+                split_expected(&self.search, &self.search.found[i], self.work.spare[0])
+                for j in range(size):
+                    out[4, j] += weight * self.work.spare[0][j]
+                    out[5, j] += weight * self.work.expected[j]
+        return answer, np.compress(np.asarray(out[2]) > 0, out, axis=1)
+
+    def explanations(self):
+        """Those of the last fit, each with its reading, in the grid's units."""
+        return [(self.search.found[i], self.readings[i]) for i in range(self.search.count)]

@@ -1,12 +1,12 @@
 """Maximum likelihood for a mixture of shifted Gaussians, by extrapolated EM.
 
-A point is (y, rest): k coordinates, and the squared length of p others. Part j has y ~ N(mean, cov) and
-rest ~ scale * chi2(shape * p) / shape. Its parameters are one row: weight, scale, shape, mean, cov. Sufficient
+A point is (y, residual): k coordinates, and the squared length of p others. Part j has y ~ N(mean, cov) and
+residual ~ scale * chi2(shape * p) / shape. Its parameters are one row: weight, scale, shape, mean, cov. Sufficient
 statistics have the same layout. Part 0 is the majority, and has shape 1.
 
-A part with ``floors[j] == 0`` is an atom, and shares all but its weight and mean with the majority. Any other is a
-cloud. Its cov and scale are at least the majority's if ``floors[j] == 1``, and otherwise at least ``floors[j]``.
-Its shape runs from 1, for Gaussian shifts, to that of a noncentral chi-square, for shifts all of one length.
+A copy shares all but its weight and mean with the majority. A cloud's cov and scale are at least the majority's, and
+a remote cloud's at least REMOTE_FLOOR. A cloud's shape runs from 1, for Gaussian shifts, to that of a noncentral
+chi-square, for shifts all of one length.
 """
 
 cimport cython
@@ -28,6 +28,13 @@ cdef enum:
     LAPACK_WORK = 64  # words of workspace a dimension, above dsygv's block size
     POINTS_BETWEEN_SIGNAL_CHECKS = 200000  # some milliseconds of work
 
+cpdef enum Kind:
+    COPY = 0
+    CLOUD = 1
+    REMOTE_CLOUD = 2
+
+# A remote cloud's least variance. A bound relative to the majority would reward shrinking the majority.
+cdef double REMOTE_FLOOR = 1e-3
 cdef double TINY = 1e-12  # keeps weights, scales and pivots positive
 cdef double STRIDE_GROWTH = 4  # how fast the cap on extrapolation adapts
 
@@ -55,10 +62,11 @@ cdef class Likelihood:
 
     cdef const VectorMath* math
     cdef const double[:, ::1] y
-    cdef const double[::1] rest, log_rest, count, floors
+    cdef const double[::1] residual, log_residual, count
+    cdef const unsigned char[::1] kinds
     cdef double p
     cdef Py_ssize_t k, n, parts, cov, length
-    # Constraints: with a least_cov the majority's cov and scale are free, and otherwise they stay as they start.
+    # Constraints. Unless they are free, the majority's cov and scale stay as they start.
     cdef bint free
     cdef double least_weight
     cdef const double[::1] least_cov, identity
@@ -67,13 +75,15 @@ cdef class Likelihood:
     cdef double[::1] constants
     cdef double[:, ::1] stats, tile, shared, own, posterior, spare, small
     cdef double[::1] work
+    cdef readonly Py_ssize_t lapack_failures
 
-    def __init__(self, y, rest, log_rest, count, double p, floors):
+    def __init__(self, y, residual, log_residual, count, double p, kinds):
         self.math = active()
-        self.y, self.rest, self.log_rest, self.count, self.p, self.floors = y, rest, log_rest, count, p, floors
+        self.y, self.residual, self.log_residual, self.count = y, residual, log_residual, count
+        self.p, self.kinds = p, kinds
         self.k, self.n = y.shape
-        self.parts = len(floors)
-        if not self.n == len(rest) == len(log_rest) == len(count) or self.parts == 0:
+        self.parts = len(kinds)
+        if not self.n == len(residual) == len(log_residual) == len(count) or self.parts == 0:
             raise ValueError("the arrays differ in length")
         self.cov = MEAN + self.k
         self.length = self.cov + self.k * self.k
@@ -83,10 +93,10 @@ cdef class Likelihood:
         self.identity = np.append(np.eye(self.k), 0.0)
         self.constants = np.empty(self.parts)
         self.stats = np.empty((self.parts, self.length))
-        self.tile = aligned(self.k + 4, TILE_ROWS)  # y, rest, log rest, a squared distance, count
+        self.tile = aligned(self.k + 4, TILE_ROWS)  # y, residual, log residual, a squared distance, count
         self.shared, self.own = aligned(self.k, TILE_ROWS), aligned(self.k, TILE_ROWS)
         self.posterior = aligned(self.parts, TILE_ROWS)
-        self.spare = aligned(3, TILE_ROWS)  # log densities, the atoms' mass, ones
+        self.spare = aligned(3, TILE_ROWS)  # log densities, the copies' mass, ones
         self.spare[2, :] = 1
         self.small = np.empty((5, self.k * self.k + 1))
         self.work = np.empty(LAPACK_WORK * (self.k + 1))
@@ -142,16 +152,16 @@ cdef class Likelihood:
         cdef double* part
         for j in range(k):
             self.load(&self.y[j, start], size, j)
-        self.load(&self.rest[start], size, k)
-        self.load(&self.log_rest[start], size, k + 1)
+        self.load(&self.residual[start], size, k)
+        self.load(&self.log_residual[start], size, k + 1)
         self.load(&self.count[start], size, k + 3)
         self.whiten(0, width, &self.shared[0, 0])
         for j in range(self.parts):
             part, whitened = theta + j * self.length, &self.shared[0, 0]
-            if self.floors[j]:
+            if self.kinds[j] != COPY:
                 whitened = &self.own[0, 0]
                 self.whiten(j, width, whitened)
-            # Less the terms common to all parts, the log density is linear in rest, its log, and a squared distance.
+            # Less the terms common to all parts, the log density is linear in residual, its log, and a squared distance.
             self.math.squared_distance(whitened, TILE_ROWS, k, &self.centres[j, 0], width, &self.tile[k + 2, 0])
             factors[0], factors[1], factors[2] = -0.5 * part[SHAPE] / part[SCALE], (part[SHAPE] - 1) * self.p / 2, -0.5
             self.math.combine(&self.tile[k, 0], TILE_ROWS, 3, factors, self.constants[j], width, &self.posterior[j, 0])
@@ -165,12 +175,12 @@ cdef class Likelihood:
         self.math.add_gram(&self.own[0, 0], &self.tile[0, 0], TILE_ROWS, self.k, width, out)
 
     cdef double expect(self, double* theta) noexcept nogil:
-        """The log-likelihood. Fills stats, with the second moments of all atoms pooled in the majority's row."""
+        """The log-likelihood. Fills stats, with the second moments of all copies pooled in the majority's row."""
         cdef Py_ssize_t j, a, width, start = 0
         cdef double total = 0
         cdef double* mass
         cdef double* stats
-        cdef double* is_atom = &self.work[0]
+        cdef double* is_copy = &self.work[0]
         self.prepare(theta)
         memset(&self.stats[0, 0], 0, self.parts * self.length * sizeof(double))
         while start < self.n:
@@ -183,12 +193,12 @@ cdef class Likelihood:
                     stats[SCALE] += self.math.dot(mass, &self.tile[self.k, 0], width)
                 for a in range(self.k):
                     stats[MEAN + a] += self.math.dot(mass, &self.tile[a, 0], width)
-                if self.floors[j]:
+                if self.kinds[j] != COPY:
                     stats[SHAPE] += self.math.dot(mass, &self.tile[self.k + 1, 0], width)
                     self.add_moment(mass, width, stats + self.cov)
-                is_atom[j] = self.floors[j] == 0
+                is_copy[j] = self.kinds[j] == COPY
             if self.free:
-                self.math.combine(&self.posterior[0, 0], TILE_ROWS, self.parts, is_atom, 0, width, &self.spare[1, 0])
+                self.math.combine(&self.posterior[0, 0], TILE_ROWS, self.parts, is_copy, 0, width, &self.spare[1, 0])
                 self.add_moment(&self.spare[1, 0], width, &self.stats[0, 0] + self.cov)
             start += TILE_ROWS
         return total
@@ -211,6 +221,7 @@ cdef class Likelihood:
             memcpy(vectors, cov, k * k * sizeof(double))
             memcpy(metric, bound, k * k * sizeof(double))
             dsygv(&kind, "V", "U", &k, vectors, &k, metric, &k, values, &self.work[0], &size, &info)
+            self.lapack_failures += info != 0
             for c in range(k if info == 0 else 0):
                 if values[c] < factor:
                     lifted = True
@@ -234,12 +245,12 @@ cdef class Likelihood:
             part = theta + j * self.length
             part[WEIGHT] = max(part[WEIGHT], TINY)
             others += part[WEIGHT]
-            if self.floors[j] == 1:
+            if self.kinds[j] == CLOUD:
                 part[SCALE] = max(part[SCALE], theta[SCALE])
                 self.raise_to(part + self.cov, theta + self.cov, 1)
-            elif self.floors[j]:
-                part[SCALE] = max(part[SCALE], self.floors[j])
-                self.raise_to(part + self.cov, &self.identity[0], self.floors[j])
+            elif self.kinds[j] == REMOTE_CLOUD:
+                part[SCALE] = max(part[SCALE], REMOTE_FLOOR)
+                self.raise_to(part + self.cov, &self.identity[0], REMOTE_FLOOR)
                 if self.free:
                     self.raise_to(part + self.cov, &self.least_cov[0], 1)
             else:
@@ -254,7 +265,7 @@ cdef class Likelihood:
             theta[j * self.length + WEIGHT] *= max(1 - theta[WEIGHT], TINY) / others
 
     cdef void maximise(self, double* theta, double* out) noexcept nogil:
-        """The M step. A cloud that presses on the majority's cov or scale pools its shortfall with the atoms."""
+        """The M step. A cloud that presses on the majority's cov or scale pools its shortfall with the copies."""
         cdef Py_ssize_t j, a, b, k = self.k
         cdef double total = 0, cov_mass = 0, scale_mass = 0, scale_sum = 0, mass, value
         cdef double* part
@@ -276,21 +287,21 @@ cdef class Likelihood:
                 part[MEAN + a] = stats[MEAN + a] / mass
                 for b in range(a + 1):
                     value = stats[self.cov + a * k + b] - stats[MEAN + a] * part[MEAN + b]
-                    if self.floors[j]:
+                    if self.kinds[j] != COPY:
                         part[self.cov + a * k + b] = part[self.cov + b * k + a] = value / mass
                     else:
                         pooled[a * k + b] += value
-            if self.floors[j] and self.p:
+            if self.kinds[j] != COPY and self.p:
                 part[SCALE] = max(stats[SCALE] / (self.p * mass), TINY)
                 part[SHAPE] = 2 * gamma_shape(log(self.p * part[SCALE]) - stats[SHAPE] / mass) / self.p
             if not self.free:
                 continue
-            if self.floors[j] == 0 or (self.floors[j] == 1 and part[SCALE] < theta[SCALE]):
+            if self.kinds[j] == COPY or (self.kinds[j] == CLOUD and part[SCALE] < theta[SCALE]):
                 scale_mass += mass
                 scale_sum += stats[SCALE]
-            if self.floors[j] == 0:
+            if self.kinds[j] == COPY:
                 cov_mass += mass
-            elif self.floors[j] == 1:
+            elif self.kinds[j] == CLOUD:
                 memcpy(lifted, part + self.cov, k * k * sizeof(double))
                 if self.raise_to(lifted, theta + self.cov, 1):
                     cov_mass += mass
@@ -325,8 +336,8 @@ cdef class Likelihood:
             bend += weight * (second[i] - 2 * first[i] + start[i]) ** 2
         return sqrt(change / bend) if change > bend > 0 else 1
 
-    def fit(self, parameters, double least_weight, least_cov, double tolerance, Py_ssize_t max_steps):
-        """Climb from ``parameters``. Returns (parameters, log-likelihood, the majority's share, steps).
+    def fit(self, parameters, double least_weight, bint free, least_cov, double tolerance, Py_ssize_t max_steps):
+        """Climb from ``parameters``. Returns (parameters, log-likelihood, the majority's share, steps, converged).
 
         Each cycle takes two EM steps, jumps along them (SQUAREM), and takes a third. A jump that loses
         likelihood is undone. The fit has converged when two cycles in a row gain less than ``tolerance``.
@@ -339,11 +350,9 @@ cdef class Likelihood:
         cdef double* second = &iterates[1, 0]
         cdef double* jump = &iterates[2, 0]
         cdef double value, stride = 1, cap = STRIDE_GROWTH, best = -INFINITY, to_beat = -INFINITY, share = 0
-        if self.parts > self.work.shape[0] or (least_cov is not None and least_cov.shape != (self.k, self.k)):
+        if self.parts > self.work.shape[0] or least_cov.shape != (self.k, self.k):
             raise ValueError("too many parts, or a bound of the wrong shape")
-        self.least_weight, self.free = least_weight, least_cov is not None
-        if self.free:
-            self.least_cov = np.append(least_cov, 0.0)
+        self.least_weight, self.free, self.least_cov = least_weight, free, np.append(least_cov, 0.0)
         with nogil:
             self.constrain(current)
             while True:
@@ -374,7 +383,7 @@ cdef class Likelihood:
                     unchecked = 0
                     with gil:
                         PyErr_CheckSignals()
-        return np.asarray(best_array), best, share / np.sum(self.count), steps
+        return np.asarray(best_array), best, share / np.sum(self.count), steps, calm == 2
 
     def posteriors(self, parameters):
         """(count * P(part | point) as a (parts, n) array, each point's log density less the common terms)."""

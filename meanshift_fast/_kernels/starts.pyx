@@ -40,10 +40,10 @@ cdef bint looks_gaussian(const Explanation* single, const Cells* cells, Workspac
     """Whether the score tests of a lone Gaussian leave nothing to search for: Hermite's polynomials of degree 2 to 4
     have mean zero under it. Values that it cannot have produced are left out, and must be few."""
     cdef Py_ssize_t i
-    cdef double u, residual, strays = 0, gain = exp(-single.theta[WIDTH]), second = 0, third = 0, fourth = 0
+    cdef double u, residual, strays = 0, inverse_scale = exp(-single.theta[WIDTH]), second = 0, third = 0, fourth = 0
     expect(single, cells, work)
     for i in range(cells.size):
-        u = (middle(cells, i) - single.theta[LOCATION] * cells.precisions[i]) * gain
+        u = (middle(cells, i) - single.theta[LOCATION] * cells.precisions[i]) * inverse_scale
         residual = cells.sums[COUNT][i] - work.expected[i]
         if u * u > STRAY * STRAY:
             strays += cells.sums[COUNT][i]

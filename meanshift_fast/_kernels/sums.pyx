@@ -1,4 +1,4 @@
-"""Projections and weighted sums of whitened rows u = frame(x)."""
+"""Projections and weighted sums of whitened rows u = whitening(x)."""
 
 from libc.string cimport memcpy, memset
 
@@ -7,13 +7,13 @@ from meanshift_fast._kernels.tiles cimport Tiles
 import numpy as np
 
 
-def project(block, frame, const double[:, ::1] basis):
+def project(block, whitening, const double[:, ::1] basis):
     """(basis @ u as a (k, n) array, |u|^2). With no basis, the coordinates of u themselves."""
-    cdef Tiles tiles = Tiles(block, frame)
+    cdef Tiles tiles = Tiles(block, whitening)
     cdef bint rotate = basis is not None
     cdef Py_ssize_t j, k = basis.shape[0] if rotate else tiles.rank
     if rotate and basis.shape[1] != tiles.rank:
-        raise ValueError("the basis does not fit the frame")
+        raise ValueError("the basis does not fit the whitening")
     coordinates, squared_norms = np.empty((k, tiles.n)), np.empty(tiles.n)
     cdef double[:, ::1] out = coordinates, scratch = tiles.buffer(k if rotate else 1)
     cdef double[::1] norms = squared_norms
@@ -29,31 +29,31 @@ def project(block, frame, const double[:, ::1] basis):
     return coordinates, squared_norms
 
 
-def split(block, frame, const double[:, ::1] basis, double low, double high):
-    """(y = basis @ u, rest = |u|^2 - |y|^2, 1) for rows with low <= |u|^2 <= high, and zeros for the others."""
-    coordinates, norms = project(block, frame, basis)
+def split(block, whitening, const double[:, ::1] basis, double low, double high):
+    """(y = basis @ u, residual = |u|^2 - |y|^2, 1) for rows with low <= |u|^2 <= high, and zeros for the others."""
+    coordinates, norms = project(block, whitening, basis)
     flags = np.empty(len(norms))
     cdef double[:, ::1] y = coordinates
-    cdef double[::1] rest = norms, inside = flags
+    cdef double[::1] residual = norms, inside = flags
     cdef Py_ssize_t i, j
-    cdef double has_rest = y.shape[0] < frame.dof  # otherwise the difference is only rounding
+    cdef double has_residual = y.shape[0] < whitening.dof  # otherwise the difference is only rounding
     with nogil:
-        for i in range(rest.shape[0]):
-            inside[i] = (rest[i] >= low) & (rest[i] <= high)
-            rest[i] *= inside[i] * has_rest
+        for i in range(residual.shape[0]):
+            inside[i] = (residual[i] >= low) & (residual[i] <= high)
+            residual[i] *= inside[i] * has_residual
         for j in range(y.shape[0]):
-            for i in range(rest.shape[0]):
+            for i in range(residual.shape[0]):
                 y[j, i] *= inside[i]
-                rest[i] = max(rest[i] - y[j, i] * y[j, i], 0.0)
+                residual[i] = max(residual[i] - y[j, i] * y[j, i], 0.0)
     return coordinates, norms, flags
 
 
-def reweighted_sums(block, frame, double rate, double offset, double low, double high, bint second_order):
+def reweighted_sums(block, whitening, double rate, double offset, double low, double high, bint second_order):
     """Sums of w, w^2, w u and, if asked, the lower triangle of w u u'.
 
     The weight is w = exp(offset - rate |u|^2) where low <= |u|^2 <= high, and zero elsewhere.
     """
-    cdef Tiles tiles = Tiles(block, frame)
+    cdef Tiles tiles = Tiles(block, whitening)
     cdef Py_ssize_t order = tiles.rank if second_order else 0
     first_sums, second_sums = np.zeros(tiles.rank), np.zeros((order, order))
     cdef double[::1] first = first_sums, ones = np.ones(tiles.ld), scratch = tiles.buffer(1)[0]
@@ -73,9 +73,9 @@ def reweighted_sums(block, frame, double rate, double offset, double low, double
     return total, total_squares, first_sums, second_sums
 
 
-def weighted_sums(block, frame, const double[:, ::1] weights, bint second_order):
+def weighted_sums(block, whitening, const double[:, ::1] weights, bint second_order):
     """The sum of w u for each row w of weights and, if asked, the lower triangle of w u u' for the first."""
-    cdef Tiles tiles = Tiles(block, frame)
+    cdef Tiles tiles = Tiles(block, whitening)
     cdef Py_ssize_t j, q = weights.shape[0], order = tiles.rank if second_order else 0
     if q == 0 or weights.shape[1] != tiles.n:
         raise ValueError("the weights do not fit the block")

@@ -7,7 +7,7 @@ cdef class Tiles:
     cdef object block
     cdef const char* source
     cdef Py_ssize_t n, d, item_size, row_stride, column_stride
-    cdef const double[::1] center, gain, origin
+    cdef const double[::1] center, inverse_scale, origin
     cdef const double[:, ::1] matrix
     cdef bint has_matrix
     cdef double[:, ::1] raw, whitened

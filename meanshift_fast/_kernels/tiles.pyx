@@ -21,13 +21,15 @@ cdef enum:
 
 
 cdef class Tiles:
-    def __init__(self, block, frame):
+    def __init__(self, block, whitening):
         cdef const double[:, :] doubles
         cdef const float[:, :] floats
         self.math = active()
         self.block = block
         self.n, self.d = block.shape
         self.item_size = block.itemsize
+        if any(stride % block.itemsize for stride in block.strides) or not block.flags.aligned:
+            raise ValueError(f"strides {block.strides} do not fit aligned values of {block.itemsize} bytes")
         self.row_stride, self.column_stride = (stride // block.itemsize for stride in block.strides)
         if block.dtype == np.float32:
             floats = block
@@ -38,17 +40,17 @@ cdef class Tiles:
             self.load = self.math.load_float64
             self.source = <const char*> &doubles[0, 0] if block.size else NULL
 
-        self.center, self.gain, self.rank = frame.center, frame.gain, frame.rank
-        self.has_matrix = frame.matrix is not None
-        self.height = len(frame.matrix) if self.has_matrix else self.d
+        self.center, self.inverse_scale, self.rank = whitening.center, whitening.inverse_scale, whitening.rank
+        self.has_matrix = whitening.matrix is not None
+        self.height = len(whitening.matrix) if self.has_matrix else self.d
         if self.has_matrix:
-            self.matrix = frame.matrix
+            self.matrix = whitening.matrix
         if (
-            not self.d == self.center.shape[0] == self.gain.shape[0]
+            not self.d == self.center.shape[0] == self.inverse_scale.shape[0]
             or (self.has_matrix and self.matrix.shape[1] != self.d)
             or not 0 < self.rank <= self.height
         ):
-            raise ValueError(f"the frame does not fit rows of {self.d} values")
+            raise ValueError(f"the whitening does not fit rows of {self.d} values")
 
         self.capacity = padded(max(1, min(TILE_ROWS, TILE_VALUES // self.d, self.n)))
         self.ld = self.capacity + CACHE_LINE  # so that features do not all map to the same cache sets
@@ -73,7 +75,7 @@ cdef class Tiles:
                 PyErr_CheckSignals()
         self.width = padded(self.size)
         self.load(self.source + self.start * self.row_stride * self.item_size, self.row_stride, self.column_stride,
-                  self.size, self.d, &self.center[0], &self.gain[0], &self.raw[0, 0], self.ld)
+                  self.size, self.d, &self.center[0], &self.inverse_scale[0], &self.raw[0, 0], self.ld)
         if self.size < self.width:
             for j in range(self.d):
                 memset(&self.raw[j, self.size], 0, (self.width - self.size) * sizeof(double))

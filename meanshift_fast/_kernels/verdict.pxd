@@ -1,3 +1,4 @@
+from meanshift_fast._kernels.copies cimport Explanation
 from meanshift_fast._kernels.growth cimport Search
 
 
@@ -28,8 +29,10 @@ cdef struct Answer:
     double slope[2]
     double disagreement  # between plausible explanations, in standard errors
     double misfit, allowed_misfit  # of the best explanation, in deviance for each value
+    double score  # of the best explanation
     int family, seen
     bint is_median
 
 
-cdef int decide(Search* search, double given_width, bint gaussian_only, Reading* readings, Answer* answer) noexcept nogil
+cdef void split_expected(const Search* search, const Explanation* explanation, double* own) noexcept nogil
+cdef int decide(Search* search, Reading* readings, Answer* answer) noexcept nogil

@@ -8,9 +8,10 @@ from libc.math cimport INFINITY, erfc, exp, fabs, log, sqrt
 
 from meanshift_fast._kernels.cells cimport COUNT, FIRST, SECOND, WEIGHT, Cells
 from meanshift_fast._kernels.copies cimport (
-    GAUSSIAN, LOCATION, SCATTERED, SIZE, WIDTH, Explanation, Workspace, expect, variances,
+    GAUSSIAN, LOCATION, PER_PART, SCATTERED, SIZE, WIDTH, Workspace, expect, variances,
 )
 from meanshift_fast._kernels.growth cimport MOST_EXPLANATIONS, misfit, misfit_charge, score, shift_parameters
+from meanshift_fast._kernels.simd cimport active
 
 # Explanations within this of the best score are plausible: odds of one to ten.
 cdef double PLAUSIBLE = 4.5
@@ -43,16 +44,32 @@ cdef double MEDIAN_EFFICIENCY = 1.2533141373155001  # the median's standard erro
 cdef double NORMAL_IQR = 1.3489795003921634
 cdef double TINY = 1e-100
 
-DISAGREEMENT_BOUND, CONTRADICTION_BOUND = MOST_DISAGREEMENT, CONTRADICTION_CHARGE
+DISAGREEMENT_BOUND = MOST_DISAGREEMENT
 
 
-cdef inline double posterior(const Explanation* explanation, const Cells* cells, const Workspace* work,
-                             Py_ssize_t i) noexcept nogil:
-    """P(majority | cell i). Faint scatter takes a cell whole or not at all, so clean values all weigh the same."""
-    cdef double scatter = 0 if explanation.scattered else explanation.theta[SCATTERED] * cells.scatter[i]
-    if 2 * scatter >= work.expected[i]:
-        return 0
-    return min(max(explanation.theta[SIZE] * work.masses[0][i] / (work.expected[i] - scatter), 0.0), 1.0)
+cdef inline bint with_majority(const Search* search, const Explanation* explanation, double place) noexcept nogil:
+    cdef double boundary = search.question.boundary
+    return fabs(boundary) < INFINITY and (place < boundary) == (explanation.theta[LOCATION] < boundary)
+
+
+cdef int own_parts(const Search* search, const Explanation* explanation) noexcept nogil:
+    cdef int j, count = 1
+    for j in range(1, explanation.parts):
+        count += with_majority(search, explanation, explanation.theta[LOCATION + j * PER_PART])
+    return count
+
+
+cdef void split_expected(const Search* search, const Explanation* explanation, double* own) noexcept nogil:
+    """The inliers' part of each cell's expected count, after ``expect``."""
+    cdef const Cells* cells = search.cells
+    cdef Py_ssize_t i
+    cdef int j
+    for i in range(cells.size):
+        own[i] = explanation.theta[SCATTERED] * cells.scatter[i] if cells.shares[i] and with_majority(
+            search, explanation, cells.edges[i] / cells.precisions[i]) else 0
+    for j in range(explanation.parts):
+        if j == 0 or with_majority(search, explanation, explanation.theta[LOCATION + j * PER_PART]):
+            active().add_scaled(search.work.masses[j], explanation.theta[SIZE + j * PER_PART], cells.size, own)
 
 
 cdef double weight_below(const Cells* cells, const double* weights, double place) noexcept nogil:
@@ -79,24 +96,39 @@ cdef double quantile(const Cells* cells, const double* weights, double level) no
     return low + (high - low) * (target - middle) / (weight_below(cells, weights, high) - middle + TINY)
 
 
-cdef double* count_inliers(const Explanation* explanation, const Cells* cells, Workspace* work) noexcept nogil:
-    """Each cell's expected inliers, after ``expect``. They last until the workspace is next used."""
+cdef double* count_inliers(const Search* search, const Explanation* explanation) noexcept nogil:
+    """Each cell's inliers, after ``expect``. They last until the workspace is next used.
+
+    Faint scatter takes a cell whole or not at all, so that clean values all weigh the same.
+    """
+    cdef double* inliers = search.work.spare[0]
+    cdef const double* expected = search.work.expected
+    cdef double faint
     cdef Py_ssize_t i
-    for i in range(cells.size):
-        work.spare[0][i] = cells.sums[COUNT][i] and cells.sums[COUNT][i] * posterior(explanation, cells, work, i)
-    return work.spare[0]
+    split_expected(search, explanation, inliers)
+    for i in range(search.cells.size):
+        faint = 0 if explanation.scattered else explanation.theta[SCATTERED] * search.cells.scatter[i]
+        if 2 * faint >= expected[i]:
+            inliers[i] = 2 * inliers[i] > expected[i]
+        else:
+            inliers[i] = min(max(inliers[i] / (expected[i] - faint), 0.0), 1.0)
+        inliers[i] *= search.cells.sums[COUNT][i]
+    return inliers
 
 
-cdef void read(Explanation* explanation, Search* search, double given_width, Reading* reading) noexcept nogil:
+cdef void read(Explanation* explanation, Search* search, Reading* reading) noexcept nogil:
     """Fill in the reading, and add to its score what the explanation pays for saying so."""
     cdef const Cells* cells = search.cells
     cdef Workspace* work = search.work
     cdef const double* inliers
     cdef double[2] sampling
+    cdef double given_width = search.question.scale
+    cdef int own = own_parts(search, explanation)
+    cdef bint use_centre = work.families[explanation.family].use_centre and own == 1
     cdef double size = TINY, weight = TINY, first = 0, second = 0, fourth = 0, chance, mean, variance, excess
     cdef Py_ssize_t i
     variances(explanation, cells, work, sampling)
-    inliers = count_inliers(explanation, cells, work)
+    inliers = count_inliers(search, explanation)
     for i in range(cells.size):
         chance = inliers[i] / max(cells.sums[COUNT][i], 1.0)
         size += inliers[i]
@@ -106,11 +138,15 @@ cdef void read(Explanation* explanation, Search* search, double given_width, Rea
     mean = first / weight
     variance = max(second - mean * first, TINY) / max(size - 1, 1.0)
     reading.size, reading.deviation, reading.median = size, sqrt(variance), quantile(cells, inliers, 0.5)
-    if work.families[explanation.family].use_centre:
+    if use_centre:
         reading.mean, reading.stderr = explanation.theta[LOCATION], sqrt(sampling[1])
     else:
         reading.mean = mean
-        reading.stderr = sqrt(max(sampling[1] if explanation.parts > 1 else 0, (given_width ** 2 or variance) / weight))
+        # The mean of the inliers is no surer than if they were known, nor than the majority's place among its rivals.
+        reading.stderr = sqrt(max(sampling[1] if explanation.parts > own == 1 else 0,
+                                  (explanation.given_width ** 2 or variance) / weight))
+    if explanation.parts > own:
+        reading.score += search.question.direction_charge
 
     # What counts is the majority of these values, so the Poisson part of the size's variance is taken out.
     excess = (size - cells.n / 2 - 0.25) / sqrt(2 * max(sampling[0] - explanation.theta[SIZE], 0.01))
@@ -130,8 +166,6 @@ cdef void read(Explanation* explanation, Search* search, double given_width, Rea
         excess = max(log(variance / (given_width ** 2 + cells.step ** 2 / 12)), log(given_width ** 2 / variance))
         reading.scale_evidence = max(excess - VARIANCE_TOLERANCE, 0.0) ** 2 * size / max(fourth / size - 1, 0.5)
         reading.score += REFIT_CHARGE + min(reading.scale_evidence, CONTRADICTION_CHARGE)
-        reading.stderr = max(reading.stderr * (reading.scale_evidence < CONTRADICTION_CHARGE), sqrt(
-            sampling[1] if explanation.parts > 1 or work.families[explanation.family].use_centre else variance / weight))
 
 
 cdef void forgive_shapes(const Search* search, Reading* readings) noexcept nogil:
@@ -158,15 +192,15 @@ cdef int lowest(const Reading* readings, int count) noexcept nogil:
     return best
 
 
-cdef int weigh(Search* search, double given_width, bint gaussian_only, Reading* readings) noexcept nogil:
+cdef int weigh(Search* search, Reading* readings, Answer* answer) noexcept nogil:
     """Score and read the explanations. Scores are left relative to the best, whose index is returned."""
     cdef int i, best
     cdef double least, total = 0
     for i in range(search.count):
         readings[i] = Reading(0, 0, 0, 0, 0, 0, score(search, &search.found[i]), 0)
-        if gaussian_only and search.found[i].family != GAUSSIAN:
+        if search.question.gaussian and search.found[i].family != GAUSSIAN:
             readings[i].score += VOUCHED_CHARGE + VOUCHED_CHARGE_PER_VALUE * search.cells.n
-    if not gaussian_only:
+    if not search.question.gaussian:
         forgive_shapes(search, readings)
     # Reading only adds to a score, so those left far behind need none.
     while True:
@@ -178,7 +212,8 @@ cdef int weigh(Search* search, double given_width, bint gaussian_only, Reading* 
                 best = i
         if best < 0 or readings[best].score > least + CONCEIVABLE:
             break
-        read(&search.found[best], search, given_width, &readings[best])
+        read(&search.found[best], search, &readings[best])
+    answer.score = least
     for i in range(search.count):
         readings[i].score -= least
         readings[i].weight = max(exp(-readings[i].score / 2) - NEGLIGIBLE, 0.0)
@@ -210,14 +245,15 @@ cdef void find_reach(const Explanation* explanation, const Cells* cells, Workspa
         answer.reach[side] = place - odds / answer.slope[side]
 
 
-cdef int decide(Search* search, double given_width, bint gaussian_only, Reading* readings, Answer* answer) noexcept nogil:
+cdef int decide(Search* search, Reading* readings, Answer* answer) noexcept nogil:
     """Fill in the answer, in the grid's units. Returns the index of the explanation that tells the inliers."""
     cdef const Cells* cells = search.cells
-    cdef int i, widest = -1, best = weigh(search, given_width, gaussian_only, readings)
+    cdef int i, widest = -1, best = weigh(search, readings, answer)
     cdef double average = 0, size = 0, noise = 0, doubt = 0, refitted = 0, low = -INFINITY, high = INFINITY, plain, room
     cdef const Reading* reading
     cdef const double* inliers
-    answer.n, answer.scale, answer.seen, answer.family = cells.n, 0, 0, search.found[best].family
+    answer.n, answer.family = cells.n, search.found[best].family
+    answer.scale, answer.seen = 0, 0
     for i in range(search.count):
         reading = &readings[i]
         average += reading.weight * reading.mean
@@ -251,14 +287,14 @@ cdef int decide(Search* search, double given_width, bint gaussian_only, Reading*
         if widest >= 0:
             best, size = widest, readings[widest].size
         expect(&search.found[best], cells, search.work)
-        inliers = count_inliers(&search.found[best], cells, search.work)
+        inliers = count_inliers(search, &search.found[best])
         answer.scale = (quantile(cells, inliers, 0.75) - quantile(cells, inliers, 0.25)) / NORMAL_IQR
         answer.stderr = max(answer.stderr, MEDIAN_EFFICIENCY * readings[best].stderr)
     if refitted > 0.5:
         answer.seen |= SCALE_CONTRADICTED
-    elif given_width:
-        answer.scale = given_width
-    if gaussian_only and answer.family != GAUSSIAN:
+    elif search.question.scale:
+        answer.scale = search.question.scale
+    if search.question.gaussian and answer.family != GAUSSIAN:
         answer.seen |= NOT_GAUSSIAN
     if not search.found[best].converged:
         answer.seen |= NOT_CONVERGED

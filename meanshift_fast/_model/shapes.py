@@ -11,8 +11,8 @@ from functools import cache
 import numpy as np
 import scipy
 
+from .._kernels.arrays import Array
 from .._kernels.copies import Shapes, table_nodes
-from .._types import Array
 
 # Stands in for a parameter of zero, where a family's formula meets the Gaussian only in the limit.
 NEARLY_ZERO = 1e-3

@@ -1,0 +1,162 @@
+"""``mean_interval`` and its result."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from .._data import validate
+from .._data.labels import Labels
+from .._data.rows import Rows
+from .._data.threads import single_blas_thread
+from .._data.whitening import Whitening, inverse_of
+from .._interval.direction import NODES, NODES_PER_UNIT, Outline
+from .._kernels.arrays import Array, Block, Labelled
+from .._kernels.bins import histograms
+from .._model.diagnostics import ModelWarning
+
+# The quantile interval comes from a sample of at most this many rows, and about this many values.
+QUANTILE_ROWS = 2**16
+QUANTILE_VALUES = 2**22
+LEAST_QUANTILE_ROWS = 2**12
+# Directions that share one pass over the data; their histograms then take 12 MB.
+DIRECTIONS_PER_PASS = 1024
+
+
+@dataclass(frozen=True, eq=False)
+class MeanInterval:
+    """Bounds on the majority's mean, one pair for each coordinate or direction.
+
+    Attributes
+    ----------
+    low, high : ndarray or Series
+        Infinite where the rows are too few for any bound at this level.
+    model_ok : ndarray or Series of bool
+        False where no mixture of shifted Gaussians fits, so that the bounds are the wider, quantile ones.
+    confidence_level : float
+    """
+
+    low: Labelled
+    high: Labelled
+    model_ok: Labelled
+    confidence_level: float
+
+
+def mean_interval(
+    X: Any,
+    *,
+    cov: Any = None,
+    confidence_level: float = 0.95,
+    max_contamination: float = 0.49,
+    directions: Any = None,
+    simultaneous: bool = False,
+    nan_policy: Literal["raise", "omit"] = "raise",
+    workers: int | None = None,
+) -> MeanInterval:
+    """Confidence intervals for the majority's mean that hold whatever the shifts, undetectable ones included.
+
+    Parameters
+    ----------
+    X : array_like, shape (n, d) or (n,)
+        Rows by features.
+    cov : float, array_like or scipy.stats.Covariance, optional
+        The inliers' covariance, as for `robust_mean`. Without it the intervals allow for every scale that fits.
+    confidence_level : float
+        The least probability that an interval covers the mean.
+    max_contamination : float
+        A bound, below 1/2, on the share of shifted rows. A tighter one gives much narrower intervals.
+    directions : array_like, shape (q, d) or (d,), optional
+        Bound ``directions @ mean`` in place of each coordinate. They must not be chosen from the same rows.
+    simultaneous : bool
+        Make all the intervals hold at once, by Bonferroni's bound.
+    nan_policy : {"raise", "omit"}
+        With "omit", each interval uses the rows that are complete in the columns that it involves.
+    workers : int, optional
+        Threads for the pass over the data.
+
+    Returns
+    -------
+    MeanInterval
+
+    Warns
+    -----
+    ModelWarning
+        If no mixture fits. The interval is then the one between quantiles, which covers the inliers' median
+        under arbitrary outliers.
+
+    Examples
+    --------
+    >>> import meanshift_fast as msf
+    >>> x = msf.datasets.make_contaminated(100_000, 1, shift=2.0).X
+    >>> ci = msf.mean_interval(x, cov=1.0)
+    >>> bool(ci.low[0] < 0 < ci.high[0] < ci.low[0] + 0.5)
+    True
+    """
+    level = validate.number("confidence_level", confidence_level, 0, 1)
+    contamination = validate.number("max_contamination", max_contamination, 0, 0.5, may_equal_low=True)
+    validate.choice("simultaneous", simultaneous, (True, False))
+    table = validate.table(X)
+    d, labels = table.values.shape[1], table.labels
+    vectors = None if directions is None else validate.directions(directions, labels, d)
+    count = d if vectors is None else len(vectors)
+    error = (1 - level) / (count if simultaneous else 1)
+
+    results: list[tuple[float, float, bool]] = []
+    with single_blas_thread, np.errstate(over="ignore"):  # a length that overflows is as long as any
+        scales = None if cov is None else _scales(validate.covariance(cov, labels, d), vectors)
+        # Directions share a pass, unless each must leave out rows of its own.
+        size = 1 if validate.choice("nan_policy", nan_policy, ("raise", "omit")) == "omit" else DIRECTIONS_PER_PASS
+        for start in range(0, count, size):
+            batch = slice(start, start + size)
+            if vectors is None:
+                used: Sequence[int] = range(d)[batch]
+                weights = None
+            else:
+                used = range(d) if size > 1 else np.flatnonzero(vectors[start]).tolist()
+                weights = np.ascontiguousarray(vectors[batch][:, used])
+            rows = table.select(used).rows(nan_policy, workers)
+            results += _intervals(rows, weights, None if scales is None else scales[batch], contamination, error)
+
+    low, high, fits = map(np.array, zip(*results, strict=True))
+    if not fits.all():
+        names = table.column_names if vectors is None else range(count)
+        warnings.warn(
+            f"no mixture of shifted Gaussians{'' if cov is None else ' with the given cov'} fits "
+            f"{'column' if vectors is None else 'direction'} {[names[j] for j in np.flatnonzero(~fits)[:10]]}; "
+            "returned the wider interval between quantiles, which needs only a majority of inliers",
+            ModelWarning,
+            stacklevel=2,
+        )
+    if vectors is not None:
+        labels = Labels.of_index(directions) if np.ndim(directions) == 2 else Labels()
+    return MeanInterval(labels.attach(low), labels.attach(high), labels.attach(fits), level)
+
+
+def _scales(cov: Array, vectors: Array | None) -> Array:
+    if vectors is None:
+        return np.sqrt(cov if cov.ndim == 1 else cov.diagonal())
+    return np.sqrt(np.maximum(np.einsum("ij,ij->i", vectors * cov if cov.ndim == 1 else vectors @ cov, vectors), 0))
+
+
+def _intervals(
+    rows: Rows, vectors: Array | None, scales: Array | None, contamination: float, error: float
+) -> list[tuple[float, float, bool]]:
+    sample = rows.sample(min(max(QUANTILE_VALUES // rows.d, LEAST_QUANTILE_ROWS), QUANTILE_ROWS), np.random.default_rng(0))
+
+    def projected(block: Block) -> Block:
+        if vectors is None:
+            return block
+        with np.errstate(over="ignore", invalid="ignore"):
+            return np.nan_to_num(block @ vectors.T, nan=np.finfo(float).max)
+
+    outlines = [
+        Outline.of(values, None if scales is None else scales[j], contamination, error)
+        for j, values in enumerate(projected(sample).T.astype(float))
+    ]
+    centers, units = np.array([(outline.center, outline.unit) for outline in outlines]).T
+    whitening = Whitening.scaling(centers, inverse_of(units))
+    fine = rows.sum(lambda block: histograms(projected(block), whitening, None, None, 1 / NODES_PER_UNIT, NODES, False))
+    found = [outline.interval(counts, contamination, error) for outline, counts in zip(outlines, fine, strict=True)]
+    return [(*(kept or line.quantile_interval), kept is not None) for kept, line in zip(found, outlines, strict=True)]

@@ -1,0 +1,87 @@
+"""The main entry point."""
+
+import warnings
+from contextlib import closing
+from typing import Any, Literal
+
+from .._data import validate
+from .._data.progress import Progress
+from .._data.threads import single_blas_thread
+from .._decide.procedure import Assumptions, estimate
+from .._model.diagnostics import ModelWarning, in_doubt, warning_text
+from .._paper.schedule import PaperSchedule
+from .mean_estimate import MeanEstimate
+
+
+def robust_mean(
+    X: Any,
+    *,
+    cov: Any = None,
+    noise: Literal["auto", "gaussian"] = "auto",
+    method: Literal["refined", "spectral"] = "refined",
+    schedule: PaperSchedule | None = None,
+    refit_cov: bool = True,
+    nan_policy: Literal["raise", "omit"] = "raise",
+    rng: Any = 0,
+    workers: int | None = None,
+    progress: bool | None = None,
+) -> MeanEstimate:
+    """The mean of the majority, when up to half of the rows are shifted copies of the rest.
+
+    Parameters
+    ----------
+    X : array_like, shape (n, d) or (n,)
+        Rows by features: an array, a memory map, a pandas or polars frame, or a Dask array. It is never changed.
+    cov : float, array_like or scipy.stats.Covariance, optional
+        The inliers' variance, variances or covariance matrix, which may be singular. The default estimates it.
+    method : {"refined", "spectral"}
+        "spectral" stops after the paper's pipeline. "refined" goes on from its subspace by likelihood.
+    schedule : PaperSchedule, optional
+        With ``method="spectral"``, use the published phases and constants in place of the calibrated ones.
+    refit_cov : bool
+        If the data contradict ``cov``, estimate it and warn (True), or raise a ValueError (False).
+    nan_policy : {"raise", "omit"}
+        What to do about rows with a NaN, an infinity or a masked entry.
+    rng : int, numpy.random.Generator or None
+        Whatever `numpy.random.default_rng` takes. The default is fixed, so the same call gives the same answer.
+    workers : int, optional
+        Threads. The default is every core that the process may use. The answer does not depend on it.
+    progress : bool, optional
+        Show a progress bar. The default shows one in a terminal or a notebook, once a fit has run for seconds.
+
+    Returns
+    -------
+    MeanEstimate
+
+    Warns
+    -----
+    ModelWarning
+        If the data contradict the model or ``cov``. The answer is then a plain robust estimate, or a refit.
+
+    Examples
+    --------
+    >>> import numpy as np, meanshift_fast as msf
+    >>> X = np.random.default_rng(0).normal(10, 2, (50_000, 3))
+    >>> X[:15_000, 0] += 6
+    >>> fit = msf.robust_mean(X)
+    >>> print(fit.mean.round(1), np.median(X, axis=0).round(1), round(fit.contamination, 2))
+    [10. 10. 10.] [11.1 10.  10. ] 0.3
+    """
+    validate.choice("noise", noise, ("auto", "gaussian"))
+    validate.choice("method", method, ("refined", "spectral"))
+    validate.choice("refit_cov", refit_cov, (True, False))
+    validate.choice("progress", progress, (None, True, False))
+    if schedule is not None and not (isinstance(schedule, PaperSchedule) and method == "spectral"):
+        raise ValueError(f'schedule must be a PaperSchedule, with method="spectral"; got {schedule!r} and {method=}')
+    table, generator = validate.table(X), validate.generator(rng)
+    with single_blas_thread, closing(Progress(progress)) as bar:
+        given = None if cov is None else validate.covariance(cov, table.labels, table.values.shape[1])
+        rows = table.rows(nan_policy, workers, bar)
+        fit = estimate(rows, Assumptions(given, noise == "gaussian", method == "spectral", schedule), generator)
+        for seen in fit.diagnostics:
+            if seen.code == "cov_contradicted" and not refit_cov:
+                raise ValueError(f"{seen}; correct it, or pass refit_cov=True or cov=None to estimate it")
+        result = MeanEstimate._of(fit, rows, given, table.labels)
+    if in_doubt(fit.diagnostics):
+        warnings.warn(warning_text(fit.diagnostics, fit.returned), ModelWarning, stacklevel=2)
+    return result

@@ -1,0 +1,161 @@
+"""Whitening: the affine map from the user's units to coordinates in which the inliers are standard."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.linalg import block_diag, eigh
+
+from .._kernels.arrays import Array, Block
+from .._kernels.sums import project, weighted_sums
+
+# The inverse scale of a column without spread: any other value than its centre is then infinitely far.
+NO_SPREAD = 1e300
+# Eigenvalues of a correlation matrix below this share of the largest are collinearity plus rounding.
+NULL_EIGENVALUE = 1e-11
+# A row this far from a singular span, in standard deviations, counts as one unit away. Rounding is far smaller.
+OFF_SPAN_UNIT = 1e-4
+
+
+def inverse_of(deviations: Array) -> Array:
+    return np.divide(1, deviations, out=np.full_like(deviations, NO_SPREAD), where=deviations > 1 / NO_SPREAD)
+
+
+def symmetric(lower: Array) -> Array:
+    """The full matrix from the lower triangle that the kernels fill."""
+    return lower + np.tril(lower, -1).T
+
+
+@dataclass(frozen=True)
+class Covariance:
+    """diag(diagonal) + directions' core directions, for scaled columns. It is small when there are few directions."""
+
+    inverse_scale: Array
+    diagonal: Array | float
+    directions: Array
+    core: Array
+
+    def scaled(self) -> Array:
+        """The covariance of inverse_scale * x, which cannot overflow."""
+        scaled = self.directions.T @ self.core @ self.directions
+        scaled[np.diag_indices_from(scaled)] += self.diagonal
+        return scaled
+
+    def dense(self) -> Array:
+        matrix = self.scaled() / self.inverse_scale / self.inverse_scale[:, None]
+        return (matrix + matrix.T) / 2
+
+    def squared_distances(self, center: Array) -> Callable[[Block], Array]:
+        """Mahalanobis distances. With a diagonal part they need no d by d matrix, by Woodbury's identity."""
+        if np.ndim(self.diagonal) == 0:
+            return Whitening.of_covariance(center, self.scaled(), self.inverse_scale).squared_norms
+        inverse_deviation = np.divide(1, np.sqrt(self.diagonal), out=np.ones(len(center)), where=np.greater(self.diagonal, 0))
+        factors = np.sqrt(self.core) @ self.directions * inverse_deviation
+        root = np.linalg.cholesky(np.eye(len(factors)) + factors @ factors.T)
+        whitening, basis = Whitening.scaling(center, self.inverse_scale * inverse_deviation), np.linalg.solve(root, factors)
+
+        def distances(block: Block) -> Array:
+            along, norms = project(block, whitening, basis)
+            return norms - np.einsum("ij,ij->j", along, along)
+
+        return distances
+
+    def times(self, factor: float) -> "Covariance":
+        return replace(self, diagonal=self.diagonal * factor, core=self.core * factor)
+
+    def plus_outer(self, displacements: Array) -> "Covariance":
+        """With v v' added for each row v, which is in the user's units."""
+        scaled = displacements * np.where(self.inverse_scale < NO_SPREAD, self.inverse_scale, 0)
+        core = block_diag(self.core, np.eye(len(scaled))) if len(scaled) else self.core
+        return replace(self, directions=np.vstack([self.directions, scaled]), core=core)
+
+    def deviations(self) -> Array:
+        variances = self.diagonal + np.einsum("ij,ij->j", self.core @ self.directions, self.directions)
+        with np.errstate(over="ignore"):
+            return np.where(self.inverse_scale < NO_SPREAD, np.sqrt(np.maximum(variances, 0)) / self.inverse_scale, 0)
+
+
+@dataclass(frozen=True)
+class Whitening:
+    """u = matrix @ (inverse_scale * (x - center)), without the product if there is no matrix.
+
+    The first ``rank`` coordinates span the data. Any others measure distance from a singular span, and count only
+    in |u|. An inlier's |u|² is chi-square with ``dof`` degrees of freedom, which exceeds the rank when wide
+    data have been written in the span of their rows.
+    """
+
+    center: Array
+    inverse_scale: Array
+    rank: int
+    dof: int
+    matrix: Array | None = None
+    inverse: Array | None = None
+
+    def __post_init__(self) -> None:
+        # The kernels need a contiguous centre, and a copy cannot keep the user's rows alive.
+        object.__setattr__(self, "center", np.array(self.center, dtype=float))
+
+    @classmethod
+    def scaling(cls, center: Array, inverse_scale: Array | float = 1.0, dof: int | None = None) -> "Whitening":
+        return cls(center, np.full(len(center), inverse_scale), len(center), dof or len(center))
+
+    @classmethod
+    def identity(cls, d: int, dof: int | None = None) -> "Whitening":
+        return cls.scaling(np.zeros(d), dof=dof)
+
+    @classmethod
+    def of_covariance(cls, center: Array, cov: Array, inverse_scale: Array | float = 1.0) -> "Whitening":
+        """The whitening for a covariance of inverse_scale * x, given as a matrix or as variances."""
+        inverse_deviation = inverse_of(np.sqrt(np.maximum(cov if cov.ndim == 1 else cov.diagonal(), 0)))
+        varies = (inverse_deviation < NO_SPREAD) & (inverse_scale < NO_SPREAD)
+        inverse_scale = np.where(varies, inverse_scale * np.where(varies, inverse_deviation, 1), NO_SPREAD)
+        if len(center) == 1 or (cov.ndim == 1 and varies.all()):
+            return cls(center, inverse_scale, int(varies.sum()), int(varies.sum()))
+        inverse_deviation *= varies
+        values, vectors = eigh(np.diag(varies * 1.0) if cov.ndim == 1 else cov * inverse_deviation * inverse_deviation[:, None])
+        values, vectors = values[::-1], vectors[:, ::-1]
+        spans = values > NULL_EIGENVALUE * values[0]
+        lengths = np.sqrt(np.where(spans, values, OFF_SPAN_UNIT**2 * max(values[0], 1)))
+        rank = int(spans.sum())
+        return cls(center, inverse_scale, rank, rank, np.ascontiguousarray((vectors / lengths).T), vectors * lengths)
+
+    def with_null_directions(self) -> "Whitening":
+        return self if self.rank == len(self.center) else replace(self, rank=len(self.center))
+
+    def at(self, center: Array) -> "Whitening":
+        return replace(self, center=center)
+
+    def moved(self, u: Array) -> "Whitening":
+        """The whitening centred on the point with these coordinates."""
+        return self.at(self.point(u))
+
+    def point(self, u: Array) -> Array:
+        return self.center + self.displacements(u)
+
+    def displacements(self, u: Array) -> Array:
+        """Whitened vectors in the user's units."""
+        return np.where(self.inverse_scale < NO_SPREAD, self._scaled(u) / self.inverse_scale, 0)
+
+    def whiten(self, block: Block) -> Array:
+        """The rows' coordinates, rows by rank."""
+        return project(block, self, None)[0].T
+
+    def squared_norms(self, block: Block) -> Array:
+        return project(block, self.with_null_directions(), np.empty((0, len(self.center))))[1]
+
+    def sums(self, block: Block, weights: Array) -> Array:
+        """The sum of w u for each row w of weights. Whitening is linear, so it is applied to the sums."""
+        scaled = weighted_sums(block, Whitening.scaling(self.center, self.inverse_scale), weights, False)[0]
+        return scaled if self.matrix is None else scaled @ self.matrix[: self.rank].T
+
+    def covariance(self, core: Array, basis: Array | None = None, isotropic: float = 0.0) -> Covariance:
+        """In the user's units, the whitened matrix that is ``core`` on the basis and ``isotropic`` across it."""
+        basis = np.eye(self.rank) if basis is None else basis
+        excess = core - isotropic * np.eye(len(core))
+        if self.inverse is None or isotropic == 0:
+            return Covariance(self.inverse_scale, isotropic, self._scaled(basis), excess)
+        whitened = basis.T @ excess @ basis + isotropic * np.eye(self.rank)
+        return Covariance(self.inverse_scale, 0.0, self.inverse[:, : self.rank].T, whitened)
+
+    def _scaled(self, u: Array) -> Array:
+        return u if self.inverse is None else u @ self.inverse[:, : self.rank].T

@@ -1,0 +1,1 @@
+"""From scored explanations to one answer."""

@@ -1,0 +1,164 @@
+"""The Gaussian explanation on trial. To add a check, write a function that returns diagnostics, and list it in ``judge``.
+
+A mixture of Gaussians can fit nearly anything, so a good fit proves nothing. Each check puts a rival explanation beside
+it, or tests something that it implies and was not fitted to. An objection is no warning: it hands over to the
+explanation for noise of any shape.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from .._data.span import Span
+from .._data.whitening import Whitening
+from .._kernels.arrays import Array, Block, Mask
+from .._kernels.mixture import Kind
+from .._model.classifier import ByMixture
+from .._model.diagnostics import Diagnostic, Diagnostics, in_doubt, majority_check
+from .._model.line import Axis, LineFit
+from .._reduce.columns import Columns, gaussian_departure
+from .._search.gaussian import Gaussian
+from .._search.groups import Split, column_splits, thinned
+from .._search.line import Question, fit_line, fit_values
+from .._search.score import direction_charge, score
+
+# A cloud is the noise's own tail if its centre makes less than this share of its squared shifts, and more than this
+# share of its rows could be the majority's.
+TAIL_OFFSET = 0.1
+TAIL_OVERLAP = 0.2
+# Its overlap is measured on this many points.
+OVERLAP_POINTS = 2**12
+# Squared skewness and kurtosis are far from Gaussian in their own distribution, so it takes this many standard errors.
+SHAPE_EVIDENCE = 9.0
+# They must also pass this much for each row, as one column with a skewness of 0.17 does. Imperfect parts leave less.
+SHAPE_TOLERANCE = 0.005
+# Lines and the mixture are fitted to different summaries of the rows, so their scores are comparable to within this.
+SCORE_SLACK = 10.0
+# Two answers disagree when they are this many standard errors apart.
+DISAGREEMENT = 1.5
+# The heaviest parts whose directions are handed on.
+MOST_SPLITS = 3
+# Where a row that was set aside goes on a line: beyond any grid.
+BEYOND = 1e9
+
+
+@dataclass(frozen=True)
+class Verdict:
+    objections: Diagnostics = ()
+    splits: tuple[Split, ...] = ()  # between the majority and its main parts
+
+    @property
+    def is_about_shape(self) -> bool:
+        return any(seen.code in ("columns_not_gaussian", "shape_along_line") for seen in self.objections)
+
+
+def judge(
+    gaussian: Gaussian, span: Span | None, sample: Block, columns: Columns, vouched: bool,
+    ask: Callable[[Axis], Question], rng: np.random.Generator,
+) -> Verdict:  # fmt: skip
+    posterior = ByMixture(gaussian.projection, gaussian.mixture)
+    if span is not None:
+        sample = span.values
+    kept = thinned(posterior(sample if span is None else span.coordinates))
+    objections = (
+        _majority(gaussian)
+        or _columns_are_gaussian(sample, kept, columns)
+        or _no_column_is_shifted(sample, kept, columns, ask)
+        or (() if vouched else _clouds_are_not_tails(gaussian, rng))
+        or _lines_agree(gaussian, vouched)
+    )
+    return Verdict(objections, _splits(gaussian, span) if objections else ())
+
+
+def _majority(gaussian: Gaussian) -> Diagnostics:
+    share = gaussian.mixture.share / (2 * gaussian.problem.least_weight)
+    return tuple(replace(seen, code="no_gaussian_majority") for seen in majority_check(share, gaussian.rows.n))
+
+
+def _columns_are_gaussian(sample: Block, kept: Mask, columns: Columns) -> Diagnostics:
+    total, terms = gaussian_departure(sample, np.flatnonzero(kept), columns)
+    evidence = (total - terms - SHAPE_TOLERANCE * kept.sum()) / math.sqrt(2 * terms or 1)
+    return (Diagnostic("columns_not_gaussian", evidence, SHAPE_EVIDENCE),) if evidence > SHAPE_EVIDENCE else ()
+
+
+def _no_column_is_shifted(
+    sample: Block, kept: Mask, columns: Columns, ask: Callable[[Axis], Question]
+) -> Diagnostics:
+    for split in column_splits(sample, kept, columns)[:1]:
+        question = replace(ask(split.axis), boundary=split.boundary, direction_charge=split.charge)
+        values = split.axis(sample)[kept]
+        line = fit_values(values, question)
+        if abs(line.mean - values.mean()) > line.scale / math.sqrt(line.n) and line.contamination > 0:
+            return (Diagnostic("shifted_column", split.axis.direction.argmax()),)
+    return ()
+
+
+def _clouds_are_not_tails(gaussian: Gaussian, rng: np.random.Generator) -> Diagnostics:
+    """With a given covariance there is no such doubt: tails would leave the majority narrower than it."""
+    mixture, points = gaussian.mixture, gaussian.problem.points
+    concentric = (mixture.kinds == Kind.CLOUD) & (mixture.distances**2 < TAIL_OFFSET * mixture.shift_lengths(points.p) ** 2)
+    if not gaussian.problem.free_cov or not concentric.any():
+        return ()
+    points = points if points.k <= 1 else points.thinned(OVERLAP_POINTS, rng)
+    masses = mixture.posteriors(points)[0]
+    tails = concentric & (masses @ (masses[0] / points.count) > TAIL_OVERLAP * masses.sum(axis=1))
+    return (Diagnostic("heavy_tails", mixture.weights @ tails),) if tails.any() else ()
+
+
+def _lines_agree(gaussian: Gaussian, vouched: bool) -> Diagnostics:
+    """Along each direction, shapes compete with Gaussian copies. Where one wins with another answer, the lines together
+    are scored against the mixture, which also knows how the directions and the residual go together."""
+    problem, mixture, projection = gaussian.problem, gaussian.mixture, gaussian.projection
+    if len(mixture) == 1 or projection.k == 0:
+        return ()
+    question = Question(float(not problem.free_cov), vouched)
+
+    def values(block: Block) -> Array:
+        y, _, inside = projection.coordinates(block)
+        return np.where(inside > 0, y[0], BEYOND)
+
+    def disagrees(line: LineFit, axis: Array) -> bool:
+        differs = abs(line.mean - axis @ mixture.means[0]) > DISAGREEMENT * line.stderr
+        return line.saw("unsettled", "no_majority") or (differs and (line.noise != "gaussian" or in_doubt(line.diagnostics)))
+
+    if projection.k == 1:
+        axes, lines = np.eye(1), [fit_line(gaussian.rows, values, question)]
+    else:
+        axes = np.vstack([np.eye(projection.k), _discriminants(gaussian)[:1]])
+        lines = [fit_values(axis @ problem.points.y, question) for axis in axes]
+    if not any(map(disagrees, lines, axes)):
+        return ()
+    free = replace(problem, free_cov=True)
+    joint = score(free, free.single()) - score(problem, mixture) + direction_charge(problem, mixture)
+    separate = max(sum(max(line.evidence, 0) for line in lines[: projection.k]), lines[-1].evidence)
+    separate *= problem.points.total / lines[0].n * (2 * problem.least_weight if projection.k == 1 else 1)
+    return (Diagnostic("shape_along_line", separate, joint),) if separate > joint - SCORE_SLACK else ()
+
+
+def _discriminants(gaussian: Gaussian) -> Array:
+    """Unit directions that tell the majority from each part, in the order of the parts' pull on the mean."""
+    mixture = gaussian.mixture
+    axes = np.linalg.solve(mixture.covs[0], (mixture.means - mixture.means[0]).T).T
+    axes = axes[_by_pull(gaussian)]
+    return axes / np.maximum(np.linalg.norm(axes, axis=1, keepdims=True), np.finfo(float).tiny)
+
+
+def _by_pull(gaussian: Gaussian) -> list[int]:
+    mixture = gaussian.mixture
+    return (np.argsort(-(mixture.weights * mixture.distances)[1:]) + 1).tolist()
+
+
+def _splits(gaussian: Gaussian, span: Span | None) -> tuple[Split, ...]:
+    mixture, projection = gaussian.mixture, gaussian.projection
+    if len(mixture) == 1 or projection.k == 0:
+        return ()
+    axes, parts = _discriminants(gaussian)[:MOST_SPLITS], _by_pull(gaussian)[:MOST_SPLITS]
+    boundaries = np.einsum("ij,ij->i", axes, mixture.means[parts] + mixture.means[0]) / 2
+    whitening, directions = projection.whitening, axes @ projection.basis
+    if span is not None:
+        center, *directions = span.lift(np.vstack([whitening.center, directions]))
+        whitening = Whitening.scaling(span.whitening.point(center), span.whitening.inverse_scale)
+    charge = direction_charge(gaussian.problem, mixture)
+    return tuple(Split(Axis(whitening, v), place, charge) for v, place in zip(directions, boundaries, strict=True))

@@ -1,0 +1,69 @@
+"""Kernels on the values of single features: the best cut of sorted values, and table look-ups."""
+
+from libc.math cimport fabs, log
+
+from meanshift_fast._kernels.simd cimport SQUASH
+
+import numpy as np
+
+cdef enum:
+    STRATA = 24  # cuts tried in each row, each at the widest gap among its ranks
+    WINSOR = 50  # one value in so many is pulled in at each end, so that a few wild ones cannot make a cut
+
+cdef double TINY = 1e-300
+
+
+def best_cuts(const double[:, ::1] ordered, const double[::1] floors, const double[::1] gaussian):
+    """For each row of sorted values, (the gain of its best cut in two, the place of that cut).
+
+    The gain is the log of ``gaussian[i]``, the share of a Gaussian's variance that stays within the two sides of a
+    cut before rank i, over that share for these values. ``floors`` are added to each row's variances.
+    """
+    cdef Py_ssize_t j, i, rank, stratum, q = ordered.shape[0], n = ordered.shape[1], trimmed = n // WINSOR + 1
+    if floors.shape[0] != q or gaussian.shape[0] != n:
+        raise ValueError("the floors or the Gaussian's shares do not fit the values")
+    cdef double[:, ::1] out = np.zeros((2, q))
+    cdef double[::1] sums = np.empty(n + 1)
+    cdef Py_ssize_t ranks = n - 2 * trimmed - 1
+    cdef const double* x
+    cdef double value, squares, total, between, ratio, best
+    with nogil:
+        for j in range(q if ranks > 0 else 0):
+            x, sums[0], squares, best = &ordered[j, 0], 0, 0, 1
+            for i in range(n):
+                value = min(max(x[i], x[trimmed]), x[n - 1 - trimmed]) - x[n // 2]
+                sums[i + 1], squares = sums[i] + value, squares + value * value
+            total = squares - sums[n] * sums[n] / n + n * floors[j]
+            for stratum in range(STRATA):
+                rank = trimmed + 1 + ranks * stratum // STRATA
+                for i in range(rank, trimmed + 1 + ranks * (stratum + 1) // STRATA):
+                    if x[i] - x[i - 1] > x[rank] - x[rank - 1]:
+                        rank = i
+                between = (sums[rank] - sums[n] * rank / n) ** 2 * n / rank / (n - rank)
+                ratio = gaussian[rank] * total / max(total - between, 1e-12 * total + TINY)
+                if ratio > best and x[rank] > x[rank - 1]:
+                    best, out[1, j] = ratio, (x[rank - 1] + x[rank]) / 2
+            out[0, j] = log(best)
+    return np.asarray(out[0]), np.asarray(out[1])
+
+
+def table_places(Py_ssize_t size):
+    """The values at which ``look_up`` reads a table of this size. They are even in z / (1 + |z| / SQUASH)."""
+    v = (np.arange(size) + 0.5) * (2 * SQUASH / size) - SQUASH
+    return v / (1 - np.abs(v) / SQUASH)
+
+
+def look_up(const double[::1] z, const double[::1] table):
+    """The table at each z, linear between its places and constant beyond them."""
+    cdef Py_ssize_t i, node, last = table.shape[0] - 1
+    if last < 1:
+        raise ValueError("the table does not fit")
+    cdef double[::1] out = np.empty(z.shape[0])
+    cdef double position, density = table.shape[0] / (2 * SQUASH)
+    with nogil:
+        for i in range(z.shape[0]):
+            position = (z[i] / (1 + fabs(z[i]) / SQUASH) + SQUASH) * density - 0.5
+            position = min(position, <double> last) if position > 0 else 0
+            node = min(<Py_ssize_t> position, last - 1)
+            out[i] = table[node] + (position - node) * (table[node + 1] - table[node])
+    return np.asarray(out)

@@ -1,1 +1,0 @@
-"""Refinement by likelihood, in the few directions where shifts show."""

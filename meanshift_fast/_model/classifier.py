@@ -1,0 +1,99 @@
+"""Each row's probability of being an inlier: a product of factors, each of which knows one way to be shifted."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._data.whitening import Whitening
+from .._kernels.arrays import Array, Block, Mask
+from .line import Axis, LineFit
+from .mixture import Mixture, Points
+from .projection import Projection
+
+# Odds of being shifted are capped here, so that distance still ranks the rows that certainly are.
+MOST_ODDS = 1e6
+# Keeps the score of a row at the very centre finite.
+LEAST_ODDS = 1e-12
+
+
+def is_among(block: Block, rows: Array) -> Mask:
+    found = np.zeros(len(block), bool)
+    for row in rows:
+        suspects = np.flatnonzero(block[:, 0] == row[0])
+        found[suspects[(block[suspects] == row).all(axis=1)]] = True
+    return found
+
+
+@dataclass(frozen=True)
+class ByMixture:
+    """The posterior of a Gaussian mixture's majority."""
+
+    projection: Projection
+    mixture: Mixture
+
+    def __call__(self, block: Block) -> Array:
+        y, residual, inside = self.projection.coordinates(block)
+        if len(self.mixture) == 1:
+            return inside
+        return self.mixture.posteriors(Points(y, residual, inside, self.projection.p))[0][0]
+
+
+@dataclass(frozen=True)
+class ByLength:
+    """Whether the projected row is short enough."""
+
+    projection: Projection
+    far: float
+
+    def __call__(self, block: Block) -> Array:
+        y, _, inside = self.projection.coordinates(block)
+        return inside * (np.einsum("ij,ij->j", y, y) <= self.far)
+
+
+@dataclass(frozen=True)
+class ByLine:
+    """The posterior of the inliers along an axis."""
+
+    axis: Axis
+    line: LineFit
+
+    def __call__(self, block: Block) -> Array:
+        return self.line.chance(self.axis(block))
+
+
+@dataclass(frozen=True)
+class NotRepeated:
+    spikes: Array
+
+    def __call__(self, block: Block) -> Array:
+        return 1.0 - is_among(block, self.spikes)
+
+
+Factor = ByMixture | ByLength | ByLine | NotRepeated
+
+
+@dataclass(frozen=True)
+class Classifier:
+    """Zero for a row whose whitened squared length passes ``far``, and otherwise the product of the factors."""
+
+    whitening: Whitening
+    far: float
+    factors: tuple[Factor, ...] = ()
+
+    def __call__(self, block: Block) -> Array:
+        return self.unshifted(block) * (self.whitening.squared_norms(block) <= self.far)
+
+    def unshifted(self, block: Block) -> Array:
+        chance = np.ones(len(block))
+        for factor in self.factors:
+            chance *= factor(block)
+        return np.minimum(chance, 1)
+
+    def score(self, block: Block) -> Array:
+        """Negative just where the probability is below one half, and lower the further out a row lies."""
+        chance = self.unshifted(block)
+        odds = (1 - chance) / np.maximum(chance, 1 / MOST_ODDS)
+        reach = self.whitening.squared_norms(block) / (self.far or 1)
+        return -np.log(np.where(odds > 1, odds, 1)) - np.log(
+            np.where(odds > 1, 1 + reach, np.maximum(np.maximum(odds, reach), LEAST_ODDS))
+        )

@@ -1,0 +1,203 @@
+"""Coordinates for noise of any shape: scaled columns, and a metric that heavy tails cannot spoil.
+
+With enough rows the metric is the scatter of Student's t. With few, whitening would put every row at the same
+distance, so columns are only scaled, and groups are searched for in a few leading principal components.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.linalg import eigh, solve_triangular
+
+from .._data.rows import Rows
+from .._data.span import Span, scaled_slabs
+from .._data.whitening import Covariance, Whitening
+from .._kernels.arrays import Array, Block, Mask
+from .._model.fit import CovSource
+from .._model.spectrum import Round, noise_edge
+from .columns import Columns
+from .moments import Moments
+
+# With fewer rows a column than this, half of the rows cannot give a usable covariance.
+ROWS_PER_COLUMN = 5
+# Student's t with so few degrees of freedom bounds every row's pull, and loses a tenth of a Gaussian's information.
+TAIL_DOF = 4
+# Its weights settle in a few steps, since the scatter is normalised by their sum.
+SCATTER_STEPS = 6
+# This share of each column's variance is added, so that rounding in a collinear direction is no distance.
+RIDGE = 1e-3
+# Principal components searched for groups, and the rows needed for each.
+MOST_COMPONENTS = 6
+ROWS_PER_COMPONENT = 10
+# A regularised covariance is a diagonal plus the components that stand out of the noise: at most this share of all.
+FACTOR_SHARE = 0.34
+# Each column keeps at least this share of its variance on the diagonal, so that the covariance is invertible.
+LEAST_DIAGONAL = 0.05
+
+
+@dataclass(frozen=True)
+class Metric:
+    """Of the sample's rows z: u = matrix @ (z - center), and each row's weight under Student's t."""
+
+    center: Array
+    matrix: Array | None
+    u: Array
+    squared_lengths: Array
+    weights: Array
+
+
+class Coordinates(ABC):
+    """A sample of the rows, and its coordinates z, which ``lift`` takes to scaled columns."""
+
+    cov_source: CovSource
+    z: Array
+
+    def __init__(self, rows: Rows, sample: Block, columns: Columns) -> None:
+        self.rows, self.sample, self.columns, self.scaling = rows, sample, columns, columns.scaling()
+        self.dof = max(int(columns.varies.sum()), 1)
+
+    @staticmethod
+    def of(rows: Rows, sample: Block, columns: Columns) -> "Coordinates":
+        return (FullRank if rows.n >= ROWS_PER_COLUMN * rows.d else LowRank)(rows, sample, columns)
+
+    def metric(self, kept: Mask, start: Metric | None = None) -> Metric:
+        """Fitted to the rows kept."""
+        center, matrix, u = np.zeros(self.z.shape[1]), None, self.z
+        lengths = np.einsum("ij,ij->i", u, u) if start is None else start.squared_lengths
+        for _ in range(SCATTER_STEPS):
+            shares = self._weights(lengths, kept)
+            shares /= shares.sum()
+            center = shares @ self.z
+            u = self.z - center
+            matrix = self._whitener(u, shares)
+            u = u if matrix is None else u @ matrix.T
+            lengths = np.einsum("ij,ij->i", u, u)
+        return Metric(center, matrix, u, lengths, self._weights(lengths, kept))
+
+    def _weights(self, squared_lengths: Array, kept: Mask) -> Array:
+        typical = np.median(squared_lengths[kept]) / self.dof or 1.0
+        return kept * ((TAIL_DOF + self.dof) / (TAIL_DOF + squared_lengths / typical))
+
+    def whitening(self, metric: Metric) -> Whitening:
+        """The metric, for rows in the user's units."""
+        return replace(self.scaling.moved(self.lift(metric.center[None])[0]), matrix=metric.matrix)
+
+    @abstractmethod
+    def lift(self, vectors: Array) -> Array:
+        """Rows of coordinates, as rows of scaled columns."""
+
+    @abstractmethod
+    def _whitener(self, centred: Array, shares: Array) -> Array | None: ...
+
+    @abstractmethod
+    def search_space(self, metric: Metric, kept: Mask) -> tuple[Array, Array, Array]:
+        """(the kept rows in whitened coordinates, the matrix that takes z to those, directions there to start from)."""
+
+    @abstractmethod
+    def moments(self, weights: Callable[[Block], Array]) -> tuple[Array, Covariance, Array]:
+        """(mean, covariance) of all rows under the first row of the weights, and each row of weights summed."""
+
+    @abstractmethod
+    def spectrum(self, metric: Metric, near: Mask, kept: Mask) -> Round:
+        """Of the rows that are not far, relative to the inliers."""
+
+
+class FullRank(Coordinates):
+    cov_source = "estimated"
+
+    def __init__(self, rows: Rows, sample: Block, columns: Columns) -> None:
+        super().__init__(rows, sample, columns)
+        self.z = np.ascontiguousarray(self.scaling.whiten(sample))
+        self._floor = columns.scaled(columns.resolution) ** 2 + RIDGE**2
+
+    def lift(self, vectors: Array) -> Array:
+        return vectors
+
+    def _whitener(self, centred: Array, shares: Array) -> Array:
+        weighted = centred * np.sqrt(shares)[:, None]
+        scatter = weighted.T @ weighted
+        scatter[np.diag_indices_from(scatter)] += RIDGE * scatter.diagonal() + self._floor
+        identity = np.eye(len(scatter))
+        return np.ascontiguousarray(solve_triangular(np.linalg.cholesky(scatter), identity, lower=True))
+
+    def search_space(self, metric: Metric, kept: Mask) -> tuple[Array, Array, Array]:
+        assert metric.matrix is not None
+        # Column j is a combination of the whitened coordinates, with row j of the inverse as its coefficients.
+        return metric.u[kept], metric.matrix, solve_triangular(metric.matrix, np.eye(self.rows.d), lower=True)
+
+    def moments(self, weights: Callable[[Block], Array]) -> tuple[Array, Covariance, Array]:
+        moments = Moments.of(self.rows, self.scaling, weights, True)
+        return self.scaling.point(moments.mean), moments.covariance(self.scaling), moments.totals
+
+    def spectrum(self, metric: Metric, near: Mask, kept: Mask) -> Round:
+        inliers, total = (np.atleast_2d(np.cov(metric.u[rows].T, ddof=0)) for rows in (kept, near))
+        ridge = RIDGE * np.eye(len(total))
+        values = eigh(total + ridge, inliers + ridge, eigvals_only=True)[::-1]
+        return Round(self.dof, math.inf, noise_edge(self.dof, near.sum()) - 1, values - 1)
+
+
+class LowRank(Coordinates):
+    cov_source = "regularised"
+
+    def __init__(self, rows: Rows, sample: Block, columns: Columns) -> None:
+        super().__init__(rows, sample, columns)
+        self._span = Span(sample, self.scaling)
+        self.z = self._span.coordinates
+
+    def lift(self, vectors: Array) -> Array:
+        return self._span.lift(vectors)
+
+    def _whitener(self, centred: Array, shares: Array) -> None:
+        return None
+
+    def search_space(self, metric: Metric, kept: Mask) -> tuple[Array, Array, Array]:
+        variances, axes = _principal_axes(metric.u[kept], metric.weights[kept])
+        count = min(MOST_COMPONENTS, kept.sum() // ROWS_PER_COMPONENT, np.count_nonzero(variances > 1e-12))
+        matrix = axes[:count] / np.sqrt(variances[:count, None])
+        return metric.u[kept] @ matrix.T, matrix, np.eye(count)
+
+    def moments(self, weights: Callable[[Block], Array]) -> tuple[Array, Covariance, Array]:
+        each = self.rows.each(weights)
+        total, used = each[0].sum(), each[0] > 0
+        center = each[0, used] @ self.z[used] / total
+        values, axes = _principal_axes(self.z[used] - center, each[0, used])
+        values *= total / max(total - 1, 1)
+        noise, count = _noise_and_factors(values, self.dof, total)
+        # Noise inflates a sample eigenvalue by about noise * (1 + dof / n).
+        strengths = np.maximum(values[:count] - noise * (1 + self.dof / total), 0)
+        lifted = self.lift(np.vstack([center, axes[:count]]))
+        mean, factors = self.scaling.point(lifted[0]), lifted[1:]
+
+        # Each column's variance comes from the rows; the components only supply the correlations.
+        slabs = scaled_slabs(self.sample, self.scaling.at(mean))
+        variances = np.concatenate([each[0] @ slab**2 for _, slab in slabs]) / max(total - 1, 1)
+        explained = np.maximum(strengths @ factors**2, np.finfo(float).tiny)
+        kept_share = np.minimum((1 - LEAST_DIAGONAL) * variances, explained) / explained
+        diagonal = np.maximum(variances - explained * kept_share, 0)
+        cov = Covariance(self.scaling.inverse_scale, diagonal, factors * np.sqrt(kept_share), np.diag(strengths))
+        return mean, cov, each.sum(axis=1)
+
+    def spectrum(self, metric: Metric, near: Mask, kept: Mask) -> Round:
+        total, inliers = (
+            _principal_axes(metric.u[rows] - metric.u[rows].mean(axis=0), rows[rows] * 1.0)[0] for rows in (near, kept)
+        )
+        noise = _noise_and_factors(inliers, self.dof, kept.sum())[0]
+        return Round(self.dof, math.inf, noise_edge(self.dof, near.sum()) - 1, total / (noise or 1) - 1)
+
+
+def _principal_axes(centred: Array, weights: Array) -> tuple[Array, Array]:
+    weighted = centred * np.sqrt(weights / weights.sum())[:, None]
+    values, vectors = eigh(weighted.T @ weighted, driver="evd")
+    return values[::-1].copy(), vectors.T[::-1]
+
+
+def _noise_and_factors(variances: Array, dof: int, n: float) -> tuple[float, int]:
+    """The fewest leading components that leave a spectrum like that of noise, and that noise's variance."""
+    counts = np.arange(min(int(FACTOR_SHARE * min(n, dof)), len(variances) - 1) + 1)
+    levels = np.cumsum(variances[::-1])[::-1][counts] / (dof - counts) * n / (n - counts)
+    flat = variances[counts] <= levels * noise_edge(dof, n)
+    kept = int(flat.argmax()) if flat.any() else int(counts[-1])
+    return float(levels[kept]), kept

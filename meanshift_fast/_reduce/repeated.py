@@ -1,0 +1,66 @@
+"""Rows that occur many times: padding, imputed values and defaults. No noise shape can describe them."""
+
+from collections import Counter
+from collections.abc import Callable
+from typing import TypeVar
+
+import numpy as np
+
+from .._data.rows import Rows, add
+from .._kernels.arrays import Array, Block
+from .._kernels.cells import SPIKE_RULE
+from .._model.classifier import is_among
+
+T = TypeVar("T")
+
+# A row that is the majority holds more than this share of any sample that we draw.
+CANDIDATE_SHARE = 0.25
+# The rule for single values, which the kernels give with its reason, serves for rows too.
+SPIKE_GAP, MOST_SPIKES, LEAST_OTHER_ROWS = SPIKE_RULE
+# Where spikes are moved to.
+FAR_AWAY = 1e300
+
+
+class Repeats:
+    """The distinct rows of a sample, most frequent first."""
+
+    def __init__(self, sample: Array) -> None:
+        keys = [hash((row + 0.0).tobytes()) for row in sample]  # adding zero turns -0.0 into 0.0
+        ranked = Counter(keys).most_common()
+        self._rows = sample[[keys.index(key) for key, _ in ranked[:MOST_SPIKES]]]
+        self._counts, self._size = [count for _, count in ranked], len(sample)
+
+    def spikes(self) -> Array:
+        counts = self._counts
+        for size in range(min(MOST_SPIKES, len(counts) - LEAST_OTHER_ROWS), 0, -1):
+            if counts[size - 1] >= SPIKE_GAP * counts[size] and sum(counts[:size]) < self._size / 2:
+                return self._rows[:size]
+        return self._rows[:0]
+
+    def majority(self, rows: Rows) -> tuple[Array, float] | None:
+        """The most frequent row and its share, if more than half of all rows equal it."""
+        if self._counts[0] <= CANDIDATE_SHARE * self._size:
+            return None
+        row = self._rows[:1]
+        share = rows.sum(lambda block: is_among(block, row).sum()) / rows.n
+        return (row[0], float(share)) if share > 0.5 else None
+
+
+def banished(block: Block, spikes: Array) -> Block:
+    matches = is_among(block, spikes)
+    return np.where(matches[:, None], np.float64(FAR_AWAY), block.astype(float)) if matches.any() else block
+
+
+class WithoutSpikes(Rows):
+    """The rows, with the spikes moved far away, where every stage sets them aside and counts them."""
+
+    def __init__(self, rows: Rows, spikes: Array) -> None:
+        self._rows, self._spikes = rows, spikes
+        self.n, self.d, self.n_omitted, self.workers = rows.n, rows.d, rows.n_omitted, rows.workers
+
+    def fold(self, task: Callable[[Block, int], T], combine: Callable[[T, T], T] = add) -> T:
+        spikes = self._spikes  # so that the task does not carry the rows to a cluster
+        return self._rows.fold(lambda block, start: task(banished(block, spikes), start), combine)
+
+    def whole(self) -> Block:
+        return banished(self._rows.whole(), self._spikes)

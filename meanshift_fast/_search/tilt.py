@@ -1,0 +1,35 @@
+"""Turning the projection towards the directions that make its mixture most likely."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.linalg import polar
+
+from .._data.rows import Rows
+from .._kernels.arrays import Array, Block
+from .._model.mixture import Mixture, Points
+from .._model.projection import Projection
+
+
+def tilted(rows: Rows, projection: Projection, mixture: Mixture) -> tuple[Projection, float]:
+    """The projection after one Newton step, and the log-likelihood that the step should gain.
+
+    Tilting y by T u, for u across the projection, has gradient sum(psi u') and curvature about sum(psi psi'), with
+    psi = grad log density + y / scale. So T is the coefficient of psi in a regression of u on (1, y, psi).
+    """
+
+    def sums(block: Block) -> tuple[Array, Array]:
+        y, residual, inside = projection.coordinates(block)
+        posteriors = mixture.posteriors(Points(y, residual, inside, projection.p))[0]
+        psi = np.einsum("jn,jkn->kn", posteriors, mixture.slopes(y)) + y * (1 / mixture.scales @ posteriors)
+        regressors = np.vstack([inside, y, psi])
+        return regressors @ regressors.T, projection.whitening.sums(block, regressors)
+
+    gram, products = rows.sum(sums)
+    # A direction whose signal is no larger than its p unknowns hardly moves.
+    ridge = np.diag(np.repeat([0, projection.p], [projection.k + 1, projection.k]))
+    coefficients = np.linalg.lstsq(gram + ridge, projection.across(products), rcond=None)[0]
+    step = coefficients[-projection.k :]
+    gain = np.sum(step * projection.across(products)[-projection.k :]) / 2
+    # The nearest orthonormal basis keeps the meaning of each coordinate.
+    return replace(projection, basis=polar(projection.basis + step)[0]), float(abs(gain))

@@ -1,1 +1,0 @@
-"""The published pipeline: warm start, rounds of eigen-reduction, deconvolution, cover and linear program."""

@@ -1,1 +1,0 @@
-"""Estimating the covariance together with the mean."""
