@@ -63,7 +63,7 @@ def from_mixture(gaussian: Gaussian, rng: np.random.Generator) -> Fit:
         cov = moments.covariance(whitening)
         own = Whitening.of_covariance(mean, cov.scaled(), cov.inverse_scale)
         far = far_from_fitted(max(own.dof, 1), rows.n, inliers)
-    return Fit(
+    fit = Fit(
         mean=mean,
         error=whitening.covariance(along, projection.basis, across),
         contamination=1 - inliers / rows.n,
@@ -75,6 +75,7 @@ def from_mixture(gaussian: Gaussian, rng: np.random.Generator) -> Fit:
         cov=cov,
         diagnostics=gaussian.effort(),
     )
+    return fit.lifted(gaussian.span) if gaussian.span else fit
 
 
 def from_identical(row: Array, share: float, n: int, cov: Array | None) -> Fit:

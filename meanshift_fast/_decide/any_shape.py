@@ -9,7 +9,7 @@ from .._kernels.arrays import Array, Block
 from .._model.diagnostics import Diagnostic, Diagnostics, in_doubt
 from .._model.fit import Fit
 from .._reduce.coordinates import Coordinates
-from .._search.groups import Groups
+from .._search.groups import DOUBTS, Groups
 from .._search.line import Question, fit_values
 
 # The soft mean is Huber's: a row past this multiple of the median squared distance pulls only as hard as one there.
@@ -42,7 +42,7 @@ def from_groups(coordinates: Coordinates, groups: Groups) -> Fit:
         line = group.factor.line
         if group.is_in_doubt:  # the line knows how far to move towards its median
             mean = mean + shift * (line.mean - group.factor.axis.of_point(mean))
-            doubts += tuple(seen for seen in line.diagnostics if seen.code in ("unsettled", "no_majority"))
+            doubts += tuple(seen for seen in line.diagnostics if seen.code in DOUBTS)
         extra.append(math.sqrt(max(line.stderr**2 - line.scale**2 / (line.n * (1 - line.contamination)), 0)))
 
     returned = "the mean" if math.isinf(knee) else "a soft mean, in which distant rows weigh less,"

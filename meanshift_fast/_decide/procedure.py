@@ -12,9 +12,8 @@ from .._data.span import Span
 from .._data.whitening import NO_SPREAD, Whitening, inverse_of
 from .._kernels.arrays import Array, Block
 from .._model.classifier import NotRepeated
-from .._model.diagnostics import Diagnostic, Diagnostics, in_doubt
+from .._model.diagnostics import Diagnostic, in_doubt
 from .._model.fit import Fit
-from .._model.line import Axis
 from .._paper.pipeline import spectral_fit
 from .._paper.schedule import PaperSchedule, paper_fit, require_rows
 from .._reduce.columns import Columns, share_with_wild_cells
@@ -23,7 +22,7 @@ from .._reduce.repeated import Repeats, WithoutSpikes, banished
 from .._reduce.spectrum import has_central_rows, settle
 from .._reduce.warm_start import START_ROWS, warm_start
 from .._search.gaussian import Gaussian, with_estimated_cov, with_given_cov
-from .._search.groups import Split, find_groups
+from .._search.groups import Known, find_groups
 from .._search.line import Question, fit_line, only_column
 from . import answers, given_cov, trial
 from .any_shape import from_groups
@@ -44,14 +43,10 @@ class Assumptions:
     spectral: bool = False
     schedule: PaperSchedule | None = None
 
-    def about(self, axis: Axis) -> Question:
-        if self.cov is None:
-            return Question(gaussian=self.gaussian)
-        inverse_scale = axis.whitening.inverse_scale
-        slopes = axis.coefficients() * np.where(inverse_scale < NO_SPREAD, inverse_scale, 0)
-        with np.errstate(over="ignore"):
-            variance = slopes @ (self.cov * slopes if self.cov.ndim == 1 else self.cov @ slopes)
-        return Question(math.sqrt(variance) if 0 < variance < math.inf else 0.0, self.gaussian)
+    def known(self, trust_cov: bool) -> Known:
+        if self.cov is None or not trust_cov:
+            return Known(self.gaussian)
+        return Known(self.gaussian, np.sqrt(self.cov if self.cov.ndim == 1 else self.cov.diagonal()))
 
 
 @dataclass(frozen=True)
@@ -98,46 +93,61 @@ def _one_feature(rows: Rows, assumed: Assumptions) -> Fit:
 
 def _explain(data: Data, assumed: Assumptions, rng: np.random.Generator) -> Fit:
     """The most specific explanation that stands: Gaussian with the given covariance, Gaussian, or of any shape."""
-    verdict = trial.Verdict()
-    if assumed.cov is not None:
-        fit, verdict = _given_gaussian(data, assumed, assumed.cov, rng)
-        if fit is not None:
-            return fit
+    gaussian = None
+    if assumed.cov is not None and (start := _whitened(data, assumed.cov)):
+        if assumed.spectral and (fit := _spectral(start.rows, start.sample, start.whitening, assumed.schedule, rng)):
+            return fit.lifted(start.span) if start.span else fit
+        gaussian = None if assumed.spectral else _given_gaussian(start, rng)
+    known = assumed.known(trust_cov=gaussian is not None)
+    if gaussian is None and data.rows.n >= ROWS_PER_COLUMN * data.rows.d:
+        data = data.for_a_covariance(rng)
+        gaussian = with_estimated_cov(data.rows, data.sample, data.columns, rng)
 
-    data, fit = data.for_a_covariance(rng), None
-    if not verdict.objections and data.rows.n >= ROWS_PER_COLUMN * data.rows.d:
-        fit, verdict = _judged(with_estimated_cov(data.rows, data.sample, data.columns, rng), None, data, assumed, rng)
-    fit = fit or _any_shape(data, verdict, assumed, rng)
+    verdict = trial.judge(gaussian, data.sample, data.columns, known, rng) if gaussian else trial.Verdict()
+    if gaussian and not verdict.objections:
+        fit = answers.from_mixture(gaussian, rng)
+    else:
+        data = data.for_a_covariance(rng)
+        fit = _any_shape(data, verdict, known, rng)
+
     if assumed.spectral:
         fit = _spectral_after(fit, data, assumed, rng)
-    return fit if assumed.cov is None else given_cov.reconciled(fit, assumed.cov, data.sample, data.columns)
+    if assumed.cov is None or fit.cov is None:
+        return fit
+    fit = given_cov.reconciled(fit, assumed.cov, data.sample, data.columns)
+    # Shifts along many columns give them a shape too. Then only the mixture agrees with the given covariance.
+    if gaussian and not gaussian.problem.free_cov and gaussian.mixture.clouds and fit.cov and verdict.is_about_shape:
+        return answers.from_mixture(gaussian, rng)
+    return fit
 
 
-def _given_gaussian(
-    data: Data, assumed: Assumptions, cov: Array, rng: np.random.Generator
-) -> tuple[Fit | None, trial.Verdict]:
-    """No fit and no objection means that the covariance is in question."""
+@dataclass(frozen=True)
+class _Whitened:
+    """Rows and the whitening by a given covariance. Wide rows are written in their span."""
+
+    rows: Rows
+    sample: Block
+    whitening: Whitening
+    span: Span | None = None
+
+
+def _whitened(data: Data, cov: Array) -> _Whitened | None:
+    """None if the rows cannot have that covariance, because it or their spread is zero."""
     if not cov.any():
-        return None, trial.Verdict()
-    rows, sample, span = data.rows, data.sample, None
-    if rows.d <= rows.n or cov.ndim == 2:
-        validate.matrix_order(rows.d)
-        whitening = Whitening.of_covariance(sample[0], cov)
-    else:
-        span = Span(rows.whole(), Whitening.scaling(data.columns.median, inverse_of(np.sqrt(cov))))
-        rows, sample = ArrayRows(span.coordinates), span.coordinates
-        if not sample.size:  # the rows differ by nothing, on the scale of cov
-            return None, trial.Verdict()
-        whitening = Whitening.identity(rows.d, int((span.whitening.inverse_scale < NO_SPREAD).sum()))
+        return None
+    if data.rows.d <= data.rows.n or cov.ndim == 2:
+        validate.matrix_order(data.rows.d)
+        return _Whitened(data.rows, data.sample, Whitening.of_covariance(data.sample[0], cov))
+    span = Span(data.rows.whole(), Whitening.scaling(data.columns.median, inverse_of(np.sqrt(cov))))
+    z, dof = span.coordinates, int((span.whitening.inverse_scale < NO_SPREAD).sum())
+    return _Whitened(ArrayRows(z), z, Whitening.identity(z.shape[1], dof), span) if z.size else None
 
-    if assumed.spectral:
-        fit = _spectral(rows, sample, whitening, assumed.schedule, rng)
-        return fit and (fit.lifted(span) if span else fit), trial.Verdict()
-    centred = _centred(rows, sample, whitening, rng)
-    gaussian = centred and with_given_cov(rows, centred, rng)
-    if gaussian is None or given_cov.prefers_another(gaussian, rng):
-        return None, trial.Verdict()
-    return _judged(gaussian, span, data, assumed, rng)
+
+def _given_gaussian(start: _Whitened, rng: np.random.Generator) -> Gaussian | None:
+    """None if the covariance is in question."""
+    centred = _centred(start.rows, start.sample, start.whitening, rng)
+    gaussian = centred and with_given_cov(start.rows, centred, rng)
+    return None if gaussian is None or given_cov.prefers_another(gaussian, rng) else replace(gaussian, span=start.span)
 
 
 def _centred(rows: Rows, sample: Block, whitening: Whitening, rng: np.random.Generator) -> Whitening | None:
@@ -146,27 +156,13 @@ def _centred(rows: Rows, sample: Block, whitening: Whitening, rng: np.random.Gen
     return whitening if has_central_rows(some, whitening) else None
 
 
-def _judged(
-    gaussian: Gaussian, span: Span | None, data: Data, assumed: Assumptions, rng: np.random.Generator
-) -> tuple[Fit | None, trial.Verdict]:
-    verdict = trial.judge(gaussian, span, data.sample, data.columns, assumed.gaussian, assumed.about, rng)
-    if verdict.objections:
-        return None, verdict
-    fit = answers.from_mixture(gaussian, rng)
-    return fit.lifted(span) if span else fit, verdict
-
-
-def _any_shape(data: Data, verdict: trial.Verdict, assumed: Assumptions, rng: np.random.Generator) -> Fit:
+def _any_shape(data: Data, verdict: trial.Verdict, known: Known, rng: np.random.Generator) -> Fit:
     if (share := share_with_wild_cells(data.sample, data.columns)) > 0.5:
         return answers.from_columns(data.columns, share, len(data.sample))
     coordinates = Coordinates.of(data.rows, data.sample, data.columns)
-    hints: tuple[Split, ...] = verdict.splits
-    fit = from_groups(coordinates, find_groups(coordinates, hints, assumed.about, rng))
-    return fit.noting(verdict.objections + _broken_promise(verdict, assumed.gaussian))
-
-
-def _broken_promise(verdict: trial.Verdict, vouched: bool) -> Diagnostics:
-    return (Diagnostic("not_gaussian"),) if vouched and verdict.is_about_shape else ()
+    fit = from_groups(coordinates, find_groups(coordinates, verdict.splits, known, rng))
+    broken_promise = (Diagnostic("not_gaussian"),) if known.gaussian and verdict.is_about_shape else ()
+    return fit.noting(verdict.objections + broken_promise)
 
 
 def _spectral(

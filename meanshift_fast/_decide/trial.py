@@ -6,24 +6,25 @@ explanation for noise of any shape.
 """
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .._data.span import Span
 from .._data.whitening import Whitening
 from .._kernels.arrays import Array, Block, Mask
 from .._kernels.mixture import Kind
 from .._model.classifier import ByMixture
-from .._model.diagnostics import Diagnostic, Diagnostics, in_doubt, majority_check
+from .._model.diagnostics import Diagnostic, Diagnostics, majority_check
 from .._model.line import Axis, LineFit
 from .._reduce.columns import Columns, gaussian_departure
 from .._search.gaussian import Gaussian
-from .._search.groups import Split, column_splits, thinned
+from .._search.groups import Known, Split, column_splits, thinned
+from .._search.growth import RIVAL_WEIGHT
 from .._search.line import Question, fit_line, fit_values
 from .._search.score import direction_charge, score
 
+# Beside heavy parts that are not copies of it, and so may be the inliers' own, a majority must hold this share.
+CLEAR_MAJORITY = 0.55
 # A cloud is the noise's own tail if its centre makes less than this share of its squared shifts, and more than this
 # share of its rows could be the majority's.
 TAIL_OFFSET = 0.1
@@ -37,7 +38,7 @@ SHAPE_TOLERANCE = 0.005
 # Lines and the mixture are fitted to different summaries of the rows, so their scores are comparable to within this.
 SCORE_SLACK = 10.0
 # Two answers disagree when they are this many standard errors apart.
-DISAGREEMENT = 1.5
+DISAGREEMENT = 2.0
 # The heaviest parts whose directions are handed on.
 MOST_SPLITS = 3
 # Where a row that was set aside goes on a line: beyond any grid.
@@ -55,25 +56,31 @@ class Verdict:
 
 
 def judge(
-    gaussian: Gaussian, span: Span | None, sample: Block, columns: Columns, vouched: bool,
-    ask: Callable[[Axis], Question], rng: np.random.Generator,
+    gaussian: Gaussian, sample: Block, columns: Columns, known: Known,
+    rng: np.random.Generator,
 ) -> Verdict:  # fmt: skip
-    posterior = ByMixture(gaussian.projection, gaussian.mixture)
+    posterior, span = ByMixture(gaussian.projection, gaussian.mixture), gaussian.span
     if span is not None:
         sample = span.values
     kept = thinned(posterior(sample if span is None else span.coordinates))
     objections = (
         _majority(gaussian)
         or _columns_are_gaussian(sample, kept, columns)
-        or _no_column_is_shifted(sample, kept, columns, ask)
-        or (() if vouched else _clouds_are_not_tails(gaussian, rng))
-        or _lines_agree(gaussian, vouched)
+        or _no_column_is_shifted(sample, kept, columns, known)
+        or (() if known.gaussian else _clouds_are_not_tails(gaussian, rng))
+        or _lines_agree(gaussian, known.gaussian)
     )
-    return Verdict(objections, _splits(gaussian, span) if objections else ())
+    if not objections:
+        return Verdict()
+    return Verdict(objections, _splits(gaussian, known.gaussian, objections[0].code == "shape_along_line"))
 
 
 def _majority(gaussian: Gaussian) -> Diagnostics:
-    share = gaussian.mixture.share / (2 * gaussian.problem.least_weight)
+    mixture = gaussian.mixture
+    share = mixture.share / (2 * gaussian.problem.least_weight)
+    unlike = mixture.weights @ (mixture.kinds != Kind.COPY) if gaussian.problem.free_cov else 0.0
+    if unlike > RIVAL_WEIGHT and share < CLEAR_MAJORITY:
+        return (Diagnostic("no_gaussian_majority", share, CLEAR_MAJORITY),)
     return tuple(replace(seen, code="no_gaussian_majority") for seen in majority_check(share, gaussian.rows.n))
 
 
@@ -84,14 +91,13 @@ def _columns_are_gaussian(sample: Block, kept: Mask, columns: Columns) -> Diagno
 
 
 def _no_column_is_shifted(
-    sample: Block, kept: Mask, columns: Columns, ask: Callable[[Axis], Question]
+    sample: Block, kept: Mask, columns: Columns, known: Known
 ) -> Diagnostics:
-    for split in column_splits(sample, kept, columns)[:1]:
-        question = replace(ask(split.axis), boundary=split.boundary, direction_charge=split.charge)
+    for split in column_splits(sample, kept, columns, known)[:1]:
         values = split.axis(sample)[kept]
-        line = fit_values(values, question)
+        line = fit_values(values, split.question)
         if abs(line.mean - values.mean()) > line.scale / math.sqrt(line.n) and line.contamination > 0:
-            return (Diagnostic("shifted_column", split.axis.direction.argmax()),)
+            return (Diagnostic("shifted_column", int(split.axis.direction.argmax())),)
     return ()
 
 
@@ -121,7 +127,8 @@ def _lines_agree(gaussian: Gaussian, vouched: bool) -> Diagnostics:
 
     def disagrees(line: LineFit, axis: Array) -> bool:
         differs = abs(line.mean - axis @ mixture.means[0]) > DISAGREEMENT * line.stderr
-        return line.saw("unsettled", "no_majority") or (differs and (line.noise != "gaussian" or in_doubt(line.diagnostics)))
+        # Given the covariance, two Gaussian mixtures that differ are equally good answers.
+        return line.saw("unsettled", "no_majority") or (differs and (problem.free_cov or line.noise != "gaussian"))
 
     if projection.k == 1:
         axes, lines = np.eye(1), [fit_line(gaussian.rows, values, question)]
@@ -150,8 +157,8 @@ def _by_pull(gaussian: Gaussian) -> list[int]:
     return (np.argsort(-(mixture.weights * mixture.distances)[1:]) + 1).tolist()
 
 
-def _splits(gaussian: Gaussian, span: Span | None) -> tuple[Split, ...]:
-    mixture, projection = gaussian.mixture, gaussian.projection
+def _splits(gaussian: Gaussian, vouched: bool, vetted: bool) -> tuple[Split, ...]:
+    mixture, projection, span = gaussian.mixture, gaussian.projection, gaussian.span
     if len(mixture) == 1 or projection.k == 0:
         return ()
     axes, parts = _discriminants(gaussian)[:MOST_SPLITS], _by_pull(gaussian)[:MOST_SPLITS]
@@ -160,5 +167,6 @@ def _splits(gaussian: Gaussian, span: Span | None) -> tuple[Split, ...]:
     if span is not None:
         center, *directions = span.lift(np.vstack([whitening.center, directions]))
         whitening = Whitening.scaling(span.whitening.point(center), span.whitening.inverse_scale)
-    charge = direction_charge(gaussian.problem, mixture)
-    return tuple(Split(Axis(whitening, v), place, charge) for v, place in zip(directions, boundaries, strict=True))
+    scale, charge = float(not gaussian.problem.free_cov), direction_charge(gaussian.problem, mixture)
+    questions = (Question(scale, vouched, boundary, charge) for boundary in boundaries)
+    return tuple(Split(Axis(whitening, v), question, vetted) for v, question in zip(directions, questions, strict=True))

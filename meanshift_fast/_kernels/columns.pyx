@@ -13,15 +13,15 @@ cdef enum:
 cdef double TINY = 1e-300
 
 
-def best_cuts(const double[:, ::1] ordered, const double[::1] floors, const double[::1] gaussian):
+def best_cuts(const double[:, ::1] ordered, const double[::1] floors, const double[::1] unimodal):
     """For each row of sorted values, (the gain of its best cut in two, the place of that cut).
 
-    The gain is the log of ``gaussian[i]``, the share of a Gaussian's variance that stays within the two sides of a
+    The gain is the log of ``unimodal[i]``, the share of one group's variance that stays within the two sides of a
     cut before rank i, over that share for these values. ``floors`` are added to each row's variances.
     """
     cdef Py_ssize_t j, i, rank, stratum, q = ordered.shape[0], n = ordered.shape[1], trimmed = n // WINSOR + 1
-    if floors.shape[0] != q or gaussian.shape[0] != n:
-        raise ValueError("the floors or the Gaussian's shares do not fit the values")
+    if floors.shape[0] != q or unimodal.shape[0] != n:
+        raise ValueError("the floors or the shares do not fit the values")
     cdef double[:, ::1] out = np.zeros((2, q))
     cdef double[::1] sums = np.empty(n + 1)
     cdef Py_ssize_t ranks = n - 2 * trimmed - 1
@@ -40,7 +40,7 @@ def best_cuts(const double[:, ::1] ordered, const double[::1] floors, const doub
                     if x[i] - x[i - 1] > x[rank] - x[rank - 1]:
                         rank = i
                 between = (sums[rank] - sums[n] * rank / n) ** 2 * n / rank / (n - rank)
-                ratio = gaussian[rank] * total / max(total - between, 1e-12 * total + TINY)
+                ratio = unimodal[rank] * total / max(total - between, 1e-12 * total + TINY)
                 if ratio > best and x[rank] > x[rank - 1]:
                     best, out[1, j] = ratio, (x[rank - 1] + x[rank]) / 2
             out[0, j] = log(best)

@@ -32,6 +32,7 @@ cdef struct Answer:
     double score  # of the best explanation
     int family, seen
     bint is_median
+    bint one_copy  # whether the best explanation has at most one other part, and that is no cloud
 
 
 cdef void split_expected(const Search* search, const Explanation* explanation, double* own) noexcept nogil

@@ -254,6 +254,7 @@ cdef int decide(Search* search, Reading* readings, Answer* answer) noexcept nogi
     cdef const double* inliers
     answer.n, answer.family = cells.n, search.found[best].family
     answer.scale, answer.seen = 0, 0
+    answer.one_copy = shift_parameters(&search.found[best]) - search.found[best].scattered <= 2
     for i in range(search.count):
         reading = &readings[i]
         average += reading.weight * reading.mean

@@ -19,6 +19,9 @@ _DOUBTS = {
     "misfit": "no noise shape with shifted copies fits (the best loses {statistic:.3g} in deviance for each row)",
     "lopsided_tails": "long tails pull the mean {statistic:.2g} standard deviations from the bulk, and may or may not "
     "be the inliers' own",
+    "own_groups": "a group of {statistic:.1%} of the rows stands out, but is no copy of the rest, and was kept as the "
+    "inliers' own",
+    "doubtful_group": "a group stands out that may or may not be a copy of the rest",
     "cov_contradicted": "the data contradict cov: their standard deviation is {statistic:.3g} times its own where they "
     "differ most",
     "not_gaussian": "the noise is not Gaussian, as was assumed",
@@ -34,11 +37,10 @@ _NOTES = {
     "few_values": "{statistic:.0f} values are too few to tell shifts from shape, which takes {threshold:.0f}",
     "repeated_rows": "{statistic:.0f} distinct rows are far more frequent than any other, and were set aside",
     "columns_not_gaussian": "the columns' skewness and kurtosis are {statistic:.3g} standard errors from a Gaussian's",
-    "no_gaussian_majority": "no Gaussian holds a majority of the rows (the largest found holds {statistic:.1%})",
+    "no_gaussian_majority": "no Gaussian holds a clear majority of the rows (the largest found holds {statistic:.1%})",
     "heavy_tails": "{statistic:.1%} of the rows are wider than the rest, but not shifted away from it",
     "shape_along_line": "along a shift's direction, a noise shape explains the rows otherwise than Gaussian copies do",
     "shifted_column": "column {statistic:.0f} holds a shifted group that the search for directions missed",
-    "own_groups": "{statistic:.0f} separate groups are not copies of the rest, and were kept as the inliers' own",
     "budget_spent": "the search stopped at its budget, after {statistic:.3g} of {threshold:.3g} units of work",
     "not_converged": "the optimiser stopped at its limit of steps",
     "lapack_failed": "an eigenproblem failed {statistic:.0f} times, and a bound on a covariance was then not enforced",
@@ -67,6 +69,10 @@ class Diagnostic:
     code: str
     statistic: float = math.nan
     threshold: float = math.nan
+
+    def __post_init__(self) -> None:
+        for name in ("statistic", "threshold"):  # plain numbers, whatever NumPy type they came as
+            object.__setattr__(self, name, float(getattr(self, name)))
 
     @property
     def is_doubt(self) -> bool:

@@ -13,6 +13,8 @@ from .diagnostics import Diagnostics
 
 # Keeps a standardised value finite.
 MOST_UNITS = 1e100
+# Places at which the density between two groups is read.
+VALLEY_POINTS = 32
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,7 @@ class LineFit:
     diagnostics: Diagnostics
     returned: str
     score: float  # the best explanation's penalised deviance
+    one_copy: bool  # whether it has at most one other part, and that is no cloud
     # The cells, and the table of each value's probability of being an inlier, are in (value - center) / unit.
     center: float
     unit: float
@@ -88,6 +91,12 @@ class LineFit:
     def excess_variance(self) -> float:
         """Of all values over the inliers', as a ratio less one."""
         return self.cells.moments()[1] * (self.unit / self.scale) ** 2 - 1 if self.scale else 0.0
+
+    def valley(self, one: float, other: float) -> float:
+        """The least fitted density between two values, over the lesser of those at the values."""
+        path = (np.linspace(one, other, VALLEY_POINTS) - self.center) / (self.unit or 1)
+        densities = np.interp(path, self.cells.middles, self.cells.expected / np.diff(self.cells.edges))
+        return float(densities.min() / (min(densities[0], densities[-1]) or 1))
 
     def saw(self, *codes: str) -> bool:
         return any(diagnostic.code in codes for diagnostic in self.diagnostics)

@@ -15,6 +15,7 @@ from .._kernels.columns import best_cuts
 NORMAL_MAD = 0.6744897501960817
 # Beyond this many scales from its column's median, a cell is wild. No tail thins out before that and then thickens.
 WILD_CELL = 8.0
+WILD_EXCESS = 3
 
 
 @dataclass(frozen=True)
@@ -65,11 +66,11 @@ class Columns:
 
 
 def cuts(values: Array, floors: Array) -> tuple[Array, Array]:
-    """For each row of values, how much better than a Gaussian's they fall into two groups, and where."""
+    """For each row of values, how much better than Gaussian or flat noise they fall into two groups, and where."""
     n = values.shape[1]
     below = np.maximum(np.arange(n), 0.5) / n
     between = np.exp(-(scipy.special.ndtri(below) ** 2)) / (2 * math.pi * below * (1 - below))
-    return best_cuts(np.sort(np.ascontiguousarray(values)), floors, 1 - between)
+    return best_cuts(np.sort(np.ascontiguousarray(values)), floors, 1 - np.maximum(between, 3 * below * (1 - below)))
 
 
 def column_cuts(values: Block, which: Indices, columns: Columns) -> tuple[Array, Array]:
@@ -99,10 +100,10 @@ def gaussian_departure(values: Block, which: Indices, columns: Columns) -> tuple
 
 
 def share_with_wild_cells(values: Block, columns: Columns) -> float:
-    """The share of rows with a wild cell, if such cells outnumber those half as far out, as a tail's never do."""
+    """The share of rows with a wild cell, if such cells far outnumber those half as far out, as a tail's never do."""
     wild, nearly = np.zeros(len(values)), 0
-    for _, slab in scaled_slabs(values, columns.scaling()):
-        np.abs(slab, out=slab)
+    for j, slab in scaled_slabs(values, columns.scaling()):
+        slab = np.abs(slab) * (columns.scale[j] > columns.resolution[j])  # a mostly constant column has no scale
         wild += np.count_nonzero(slab > WILD_CELL, axis=1)
         nearly += np.count_nonzero(slab > WILD_CELL / 2)
-    return float(np.mean(wild > 0)) if 2 * wild.sum() > nearly else 0.0
+    return float(np.mean(wild > 0)) if wild.sum() > WILD_EXCESS * (nearly - wild.sum()) else 0.0

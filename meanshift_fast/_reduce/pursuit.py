@@ -61,12 +61,13 @@ def pursue(u: Array, hints: Array, rng: np.random.Generator) -> Array:
     """Orthonormal directions, as rows, along which the whitened rows u are not Gaussian."""
     n, d = u.shape
     found, remaining = np.empty((0, d)), np.eye(d)
-    # Two dimensions need no search, and nor does a last one: the mixture can afford to take them whole.
-    while d > 2 and len(remaining) > 1 and len(found) < MOST_DIRECTIONS:
+    while len(remaining) > 1 and len(found) < MOST_DIRECTIONS:
         x = project(u, Whitening.identity(d), remaining)[0].T
         x *= _gaussian_length_factors(x)[:, None]
         threshold = (NOISE_FLOOR + NOISE_SLOPE * math.sqrt(len(remaining))) ** 2 / n
         direction, index = _climb(x, np.vstack([_cumulant_starts(x), hints @ remaining.T]), 1)
+        if len(remaining) == 2:  # the mixture can afford to take two whole, but their lines must be the telling ones
+            threshold = 0
         if index < threshold and not len(found) and d <= RANDOM_DIMENSIONS:
             subset = x[:: math.ceil(n / RANDOM_ROWS)]
             start, _ = _climb(subset, rng.standard_normal((RANDOM_STARTS, len(remaining))), RANDOM_STEPS)
@@ -76,7 +77,7 @@ def pursue(u: Array, hints: Array, rng: np.random.Generator) -> Array:
             return found
         found = np.vstack([found, direction @ remaining])
         remaining = null_space(direction[None]).T @ remaining
-    return np.vstack([found, remaining]) if len(remaining) <= 2 else found
+    return np.vstack([found, remaining]) if len(remaining) == 1 else found
 
 
 def _gaussian_length_factors(x: Array) -> Array:

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.linalg import eigvalsh
 
 from .._data.rows import ArrayRows, Rows
+from .._data.span import Span
 from .._data.whitening import NO_SPREAD, Whitening
 from .._kernels.arrays import Array
 from .._model.diagnostics import Diagnostic, Diagnostics
@@ -47,6 +48,7 @@ class Gaussian:
     problem: Problem
     mixture: Mixture
     round: Round
+    span: Span | None = None  # if those rows are the coordinates of wide ones
 
     def effort(self) -> Diagnostics:
         """Whatever cut the search short."""

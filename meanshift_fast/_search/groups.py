@@ -5,7 +5,7 @@ if it looks like the rest and the fit of that line prefers a shift to a shape. T
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -19,7 +19,6 @@ from .._reduce.columns import Columns, column_cuts, cuts
 from .._reduce.coordinates import RIDGE, Coordinates, Metric
 from .likeness import allowed_unlikeness, spread, unlikeness
 from .line import Question, fit_line, fit_values
-from .score import DIRECTION_PENALTY
 from .splits import splits
 
 # Groups set aside one after another. More than this are a cloud, which the soft mean resists.
@@ -29,25 +28,47 @@ COLUMNS_TRIED = 3
 LINES_TRIED = 6
 # Columns are ranked on this many rows.
 RANKING_ROWS = 2**12
+# The best of many searched directions looks shifted in noise, by up to about this deviance for each dimension.
+SEARCH_CHARGE = 4.0
+# Splits that correlate this much are views of one group, and the clearer view decides what it is.
+SAME_ROWS = 0.5
 # Fewer rows than this cannot show a group.
 LEAST_ROWS = 8
 # Groups nearer than this many half-steps of a lattice are neighbouring levels of a rounded or coded column.
 LEAST_HALF_STEPS = 2.5
 # Groups this many standard deviations apart have a valley between them.
 APART = 4.0
+# A valley counts if the density in it falls below this share of that on both sides.
+VALLEY = 0.7
+# Without one, a group that is this share of the rows makes just a broad top with the rest, and is left in doubt.
+MOST_OVERLAPPING = 0.4
+# A group that stands apart, and is up to this many times as unlike the rest as a copy may be, could be either.
+DOUBTFUL = 1.6
+# What leaves the choice along a line in doubt.
+DOUBTS = ("unsettled", "no_majority", "doubtful_group")
+# A column pays 2 log d for being chosen among d, less what BIC overcharges, plus this over n for what it undercharges.
+BIC_EXCESS, FEW_ROWS_CHARGE = 2.0, 150.0
 # The metric is fitted again if more than this share of the rows proves to be far.
 MANY_FAR = 0.005
-# A line has found a group if it sets aside this many rows.
-LEAST_FOUND = 0.5
+# A line has found the group if it sets aside as many rows, within this factor.
+SAME_GROUP = 2.0
 
 
 @dataclass(frozen=True)
 class Split:
-    """An axis, and the place on it that divides a group from the rest."""
+    """An axis, and the question whose boundary divides a group from the rest along it."""
 
     axis: Axis
-    boundary: float
-    charge: float  # for having been chosen among many
+    question: Question
+    is_vetted: bool = False  # whether the rows are known to be Gaussian in all other directions
+
+
+@dataclass(frozen=True)
+class Known:
+    """What the user has said of the noise."""
+
+    gaussian: bool = False
+    deviations: Array | None = None  # of the columns
 
 
 @dataclass(frozen=True)
@@ -58,7 +79,11 @@ class Group:
 
     @property
     def is_in_doubt(self) -> bool:
-        return self.factor.line.saw("unsettled", "no_majority")
+        return self.factor.line.saw(*DOUBTS)
+
+    @property
+    def is_set_aside(self) -> bool:
+        return not self.factor.line.saw("no_majority", "doubtful_group")
 
 
 @dataclass(frozen=True)
@@ -73,25 +98,25 @@ class Groups:
     diagnostics: Diagnostics
 
     def classifier(self, coordinates: Coordinates) -> Classifier:
-        factors = tuple(group.factor for group in self.found if not group.factor.line.saw("no_majority"))
+        factors = tuple(group.factor for group in self.found if group.is_set_aside)
         return Classifier(coordinates.whitening(self.metric), self.far, factors)
 
 
 def find_groups(
-    coordinates: Coordinates, hints: Sequence[Split], ask: Callable[[Axis], Question], rng: np.random.Generator
+    coordinates: Coordinates, hints: Sequence[Split], known: Known, rng: np.random.Generator
 ) -> Groups:
     found: list[Group] = []
     chances = np.ones(len(coordinates.z))
     notes: Diagnostics = ()
     first = state = _without_far_rows(coordinates, chances > 0, None)
     while len(found) < MOST_GROUPS and state.kept.sum() >= LEAST_ROWS:
-        group, notes = _next_group(coordinates, state, hints, ask, rng)
+        group, notes = _next_group(coordinates, state, hints, known, rng)
         if group is None:
             break
-        if not found and len(chances) < coordinates.rows.n:  # the main group is worth a pass over all rows
+        if not found and group.is_set_aside and len(chances) < coordinates.rows.n:  # the main group is worth a pass over all rows
             axis = group.factor.axis
             group = replace(group, factor=ByLine(axis, fit_line(coordinates.rows, axis, group.question)))
-        if not group.factor.line.saw("no_majority"):
+        if group.is_set_aside:
             chances = chances * group.factor(coordinates.sample)
             if found and (lost := majority_check(float(chances @ first.kept) / len(chances), len(chances))):
                 notes += lost
@@ -131,90 +156,133 @@ class _Trial:
     split: Split
     values: Array
     outside: Mask  # the smaller side
-    distance: float  # between the sides, in the larger one's standard deviations
+    centres: tuple[float, float]
+    distance: float  # between the sides, in their standard deviations
 
 
 def _next_group(
-    coordinates: Coordinates, state: Groups, hints: Sequence[Split], ask: Callable[[Axis], Question],
+    coordinates: Coordinates, state: Groups, hints: Sequence[Split], known: Known,
     rng: np.random.Generator,
 ) -> tuple[Group | None, Diagnostics]:  # fmt: skip
-    trials = list(_trials(coordinates, state, hints, rng))
-    u, own, lines, doubtful = state.metric.u[state.kept], 0, 0, None
-    for trial in trials:
-        if not _is_copy(u, trial, trials):
-            own += trial.distance > APART
+    trials, u = list(_trials(coordinates, state, hints, known, rng)), state.metric.u[state.kept]
+    strangeness = [_strangeness(u, trial, trials) for trial in trials]
+    own = [trial for trial, ratio in zip(trials, strangeness, strict=True) if ratio > 1 and trial.distance > APART]
+    candidates = [
+        (trial, ratio)
+        for trial, ratio in zip(trials, strangeness, strict=True)
+        if ratio < (DOUBTFUL if trial.distance > APART else 1)
+        and not any(other.distance > trial.distance and _same_rows(trial, other) for other in own)
+    ]
+    doubtful = None
+    for trial, ratio in candidates[:LINES_TRIED]:
+        line = fit_values(trial.values, trial.split.question)
+        if not _found_shifts(line, trial):
             continue
-        split = trial.split
-        question = replace(ask(split.axis), boundary=split.boundary, direction_charge=split.charge)
-        line = fit_values(trial.values, question)
-        if _found_shifts(line, trial):
-            z = coordinates.z[state.kept]
-            gap = z[trial.outside].mean(axis=0) - z[~trial.outside].mean(axis=0)
-            along = trial.values[trial.outside].mean() - trial.values[~trial.outside].mean()
-            group = Group(ByLine(split.axis, line), question, coordinates.lift(gap[None] / along)[0])
-            if not group.is_in_doubt:
-                return group, ()
-            doubtful = doubtful or group
-        if (lines := lines + 1) == LINES_TRIED:
-            break
-    return doubtful, (Diagnostic("own_groups", own),) if own else ()
+        if not (trial.split.is_vetted or line.valley(*trial.centres) < VALLEY):
+            # Only a noise shape tells this group from a lump in the rest, so the shape must be beyond reproach.
+            if own or not line.one_copy or line.saw("misfit") or not _rest_is_regular(coordinates, state, line, trial):
+                own.append(trial)
+                continue
+            ratio = max(ratio, trial.outside.mean() / MOST_OVERLAPPING)
+        z = coordinates.z[state.kept]
+        gap = z[trial.outside].mean(axis=0) - z[~trial.outside].mean(axis=0)
+        shift = coordinates.lift(gap[None] / (trial.values[trial.outside].mean() - trial.values[~trial.outside].mean()))
+        if ratio > 1:
+            line = _undecided(line, trial, ratio)
+        group = Group(ByLine(trial.split.axis, line), trial.split.question, shift[0])
+        if not group.is_in_doubt:
+            return group, ()
+        doubtful = doubtful or group
+    return doubtful, (Diagnostic("own_groups", max(trial.outside.mean() for trial in own)),) if own else ()
+
+
+def _same_rows(one: _Trial, other: _Trial) -> bool:
+    return bool(abs(np.corrcoef(one.outside, other.outside)[0, 1]) > SAME_ROWS)
+
+
+def _undecided(line: LineFit, trial: _Trial, ratio: float) -> LineFit:
+    """For a group that is neither clearly a copy nor clearly not: the median lies between the two answers."""
+    median = float(np.median(trial.values))
+    stderr = math.hypot(line.stderr, line.mean - median)
+    return replace(line, mean=median, stderr=stderr, diagnostics=(Diagnostic("doubtful_group", ratio, 1),))
+
+
+def _rest_is_regular(coordinates: Coordinates, state: Groups, line: LineFit, trial: _Trial) -> bool:
+    """Whether noise shapes fit the least Gaussian columns. If not, an overlapping group is just more of the same."""
+    rest = state.kept.copy()
+    rest[state.kept] = thinned(line.chance(trial.values))
+    lines = (
+        fit_values(split.axis(coordinates.sample)[rest], Question())
+        for split in column_splits(coordinates.sample, rest, coordinates.columns, Known())
+    )
+    return not any(line.saw("misfit", "no_majority", "identical_rows") for line in lines)
 
 
 def _found_shifts(line: LineFit, trial: _Trial) -> bool:
-    """Stray values in a tail are the far cut's business, so the line must set aside a fair part of the group."""
-    return line.saw("unsettled", "no_majority") or line.contamination * line.n > LEAST_FOUND * trial.outside.sum() / 2
+    """Whether the line sets aside about the rows that were found to be a copy, or cannot decide to."""
+    share = trial.outside.mean()
+    if line.contamination > SAME_GROUP * share:
+        return False
+    return line.saw("unsettled", "no_majority") or SAME_GROUP * line.contamination > share
 
 
-def _is_copy(u: Array, trial: _Trial, trials: list[_Trial]) -> bool:
-    """Of the rest or, if a majority remains without the other groups that stand apart, of that majority."""
+def _strangeness(u: Array, trial: _Trial, trials: list[_Trial]) -> float:
+    """The group's unlikeness over that allowed in a copy. It is compared with the rest and, if a majority remains
+    without the other groups that stand apart, with that majority."""
     group, rests = trial.outside, [~trial.outside]
     others = [other.outside for other in trials if other.distance > APART and np.mean(group[other.outside]) < 0.5]
     if others and np.mean(core := ~np.any([group, *others], axis=0)) > 0.5:
         rests.append(core)
-    return any(
+    return min(
         unlikeness(u[group], u[rest], trial.values[group], trial.values[rest])
-        < allowed_unlikeness(trial.distance, int(group.sum()), int(rest.sum()))
+        / allowed_unlikeness(trial.distance, int(group.sum()), int(rest.sum()))
         for rest in rests
     )
 
 
 def _trials(
-    coordinates: Coordinates, state: Groups, hints: Sequence[Split], rng: np.random.Generator
+    coordinates: Coordinates, state: Groups, hints: Sequence[Split], known: Known, rng: np.random.Generator
 ) -> Iterator[_Trial]:
-    """The splits that beat a Gaussian's by enough to pay for their direction, best first."""
+    """The splits that gain enough to have a chance of paying for their direction, best first."""
     kept, columns = state.kept, coordinates.columns
-    proposed = [*hints, *column_splits(coordinates.sample, kept, columns), *_searched_splits(coordinates, state, rng)]
+    proposed = [*hints, *column_splits(coordinates.sample, kept, columns, known)]
+    proposed += _searched_splits(coordinates, state, known, rng)
     values = np.array([split.axis(coordinates.sample)[kept] for split in proposed]).reshape(-1, kept.sum())
-    gains = cuts(values, np.zeros(len(values)))[0] * kept.sum() - [split.charge / 2 for split in proposed]
-    seen: list[Mask] = []
-    for i in np.argsort(-gains):
-        split, outside = proposed[i], values[i] > proposed[i].boundary
+    gains = cuts(values, np.zeros(len(values)))[0] * kept.sum()
+    charges = np.array([split.question.direction_charge for split in proposed])
+    seen = set()
+    for i in np.argsort(charges - gains):
+        split, outside = proposed[i], values[i] > proposed[i].question.boundary
         outside ^= outside.mean() > 0.5
-        if not outside.any() or (gains[i] <= 0 and i >= len(hints)):
+        if not outside.any() or (2 * gains[i] <= charges[i] and i >= len(hints)):
             continue
         coefficients = split.axis.coefficients() * split.axis.whitening.inverse_scale * columns.varies
         rounding = float(np.linalg.norm(coefficients * columns.step / 2))
-        gap = abs(np.median(values[i, outside]) - np.median(values[i, ~outside]))
-        if gap > LEAST_HALF_STEPS * rounding and not any(np.array_equal(outside, other) for other in seen):
-            seen.append(outside)
+        centres = float(np.median(values[i, outside])), float(np.median(values[i, ~outside]))
+        gap, key = abs(centres[0] - centres[1]), (outside.tobytes(), split.question.direction_charge)
+        if gap > LEAST_HALF_STEPS * rounding and key not in seen:
+            seen.add(key)
             least = max(rounding, math.sqrt(RIDGE) * float(np.linalg.norm(coefficients * columns.scale)))
-            yield _Trial(split, values[i], outside, gap / max(spread(values[i, ~outside]), least))
+            width = math.sqrt((spread(values[i, ~outside]) ** 2 + spread(values[i, outside]) ** 2) / 2)
+            yield _Trial(split, values[i], outside, centres, float(gap / max(width, least)))
 
 
-def column_splits(sample: Block, kept: Mask, columns: Columns) -> list[Split]:
+def column_splits(sample: Block, kept: Mask, columns: Columns, known: Known) -> list[Split]:
     if kept.sum() < LEAST_ROWS:
         return []
     ranked = np.flatnonzero(kept)[:: math.ceil(kept.sum() / RANKING_ROWS)]
     gains, places = column_cuts(sample, ranked, columns)
     d = len(gains)
+    charge = 2 * math.log(d) - BIC_EXCESS + FEW_ROWS_CHARGE / kept.sum()
+    scales = np.zeros(d) if known.deviations is None else columns.scaled(known.deviations)
     return [
-        Split(Axis(columns.scaling(), np.eye(1, d, j)[0]), places[j], 2 * math.log(d))
+        Split(Axis(columns.scaling(), np.eye(1, d, j)[0]), Question(scales[j], known.gaussian, places[j], charge))
         for j in np.argsort(-gains)[:COLUMNS_TRIED]
         if gains[j] > 0
     ]
 
 
-def _searched_splits(coordinates: Coordinates, state: Groups, rng: np.random.Generator) -> list[Split]:
+def _searched_splits(coordinates: Coordinates, state: Groups, known: Known, rng: np.random.Generator) -> list[Split]:
     u, matrix, starts = coordinates.search_space(state.metric, state.kept)
     n, k = u.shape
     if k == 0:
@@ -225,8 +293,8 @@ def _searched_splits(coordinates: Coordinates, state: Groups, rng: np.random.Gen
     lean /= np.linalg.norm(lean) or 1
     boundaries = np.append(boundaries, cuts((u @ lean)[None], np.zeros(1))[1])
     directions = np.vstack([directions, lean]) @ matrix
-    offsets, charge = directions @ state.metric.center, DIRECTION_PENALTY * (k - 1) * n / max(n - k, 1)
+    offsets, charge = directions @ state.metric.center, SEARCH_CHARGE * (k - 1) * n / max(n - 2 * k, 1)
     return [
-        Split(Axis(coordinates.scaling, direction), boundary, charge)
+        Split(Axis(coordinates.scaling, direction), Question(0.0, known.gaussian, boundary, charge))
         for direction, boundary in zip(coordinates.lift(directions), boundaries + offsets, strict=True)
     ]

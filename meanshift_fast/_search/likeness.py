@@ -14,15 +14,17 @@ COMPARED_ROWS = 1024
 LEAST_ROWS = 6
 # A row past this multiple of its group's median squared length is left out: the rest's tail falls into the group too.
 STRAY = 4.0
+# In few dimensions the lengths vary more, so this over the dimension is added.
+STRAY_IN_FEW = 12.0
 # The spread along the shift is cut by the split itself, and varies where shifts do, so it counts this much.
 ALONG_WEIGHT = 1 / 3
 # A small group, four standard deviations away, may be this unlike the rest. On public tables, planted copies stayed
 # below it and natural groups mostly passed it. The bound rises with this power of the distance, so that what is far
 # enough goes whatever it looks like.
-UNLIKENESS = 0.25
+UNLIKENESS = 0.3
 DISTANCE_POWER = 1.3
-# Chance adds about 2 / rows of either group to the unlikeness. This allows for three times as much.
-CHANCE = 6.0
+# Chance adds about 2 / rows of either group to the unlikeness. This allows for six times as much.
+CHANCE = 12.0
 
 
 def spread(values: Array) -> float:
@@ -67,7 +69,7 @@ def _covariance_gap(groups: list[Array], typical: float) -> float:
     grams, squares = [], []
     for u in groups:
         lengths = np.einsum("ij,ij->i", u, u) / typical
-        kept = lengths <= max(STRAY * np.median(lengths), np.partition(lengths, LEAST_ROWS - 1)[LEAST_ROWS - 1])
+        kept = lengths <= max((STRAY + STRAY_IN_FEW / max(u.shape[1] - 1, 1)) * np.median(lengths), np.partition(lengths, LEAST_ROWS - 1)[LEAST_ROWS - 1])
         y = u[kept] / np.sqrt(typical * (TAIL_DOF + lengths[kept]))[:, None]
         y -= y.mean(axis=0)
         n, gram, lengths = len(y), y.T @ y, np.einsum("ij,ij->i", y, y)

@@ -92,6 +92,7 @@ def _fit(
         diagnostics=diagnose(answer, question.scale, len(spikes)),
         returned=returned(answer),
         score=answer["score"],
+        one_copy=answer["one_copy"],
         center=center,
         unit=unit,
         chances=chances,
