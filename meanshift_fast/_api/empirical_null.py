@@ -115,7 +115,7 @@ def empirical_null(z: Any, *, scale: Any = None, nan_policy: Literal["raise", "o
     nulls, records = [], []
     for j in range(d):
         rows = table.select(range(j, j + 1)).rows(nan_policy)
-        null = fit_line(rows, only_column, Question(0.0 if scales is None else scales[j], gaussian=True))
+        null = fit_line(rows, only_column, Question(0.0 if scales is None else scales[j], validate.noise("gaussian")))
         nulls.append(null)
         records.append((null.mean, null.scale, 1 - null.contamination, not in_doubt(null.diagnostics), rows.n, rows.n_omitted))
     doubts = [(name, null) for name, null in zip(table.column_names, nulls, strict=True) if in_doubt(null.diagnostics)]

@@ -67,7 +67,7 @@ def robust_mean(
     >>> print(fit.mean.round(1), np.median(X, axis=0).round(1), round(fit.contamination, 2))
     [10. 10. 10.] [11.1 10.  10. ] 0.3
     """
-    validate.choice("noise", noise, ("auto", "gaussian"))
+    assumed_noise = validate.noise(noise)
     validate.choice("method", method, ("refined", "spectral"))
     validate.choice("refit_cov", refit_cov, (True, False))
     validate.choice("progress", progress, (None, True, False))
@@ -77,7 +77,7 @@ def robust_mean(
     with single_blas_thread, closing(Progress(progress)) as bar:
         given = None if cov is None else validate.covariance(cov, table.labels, table.values.shape[1])
         rows = table.rows(nan_policy, workers, bar)
-        fit = estimate(rows, Assumptions(given, noise == "gaussian", method == "spectral", schedule), generator)
+        fit = estimate(rows, Assumptions(given, assumed_noise, method == "spectral", schedule), generator)
         for seen in fit.diagnostics:
             if seen.code == "cov_contradicted" and not refit_cov:
                 raise ValueError(f"{seen}; correct it, or pass refit_cov=True or cov=None to estimate it")

@@ -11,6 +11,7 @@ import numpy as np
 from scipy.linalg import eigvalsh
 
 from .._kernels.arrays import Array, Block
+from .._kernels.growth import Noise
 from .labels import Labels, is_pandas
 from .progress import Progress
 from .rows import ArrayRows, Rows
@@ -213,6 +214,10 @@ def choice(argument: str, value: Any, allowed: Collection[Any]) -> Any:
     if np.ndim(value) or value not in allowed:
         raise ValueError(f"{argument} must be one of {', '.join(map(repr, allowed))}, not {value!r}")
     return value
+
+
+def noise(value: Any) -> Noise:
+    return Noise.VOUCHED_GAUSSIAN if choice("noise", value, ("auto", "gaussian")) == "gaussian" else Noise.UNKNOWN
 
 
 def count(argument: str, value: Any) -> int:

@@ -11,6 +11,7 @@ from .._data.rows import ArrayRows, Rows
 from .._data.span import Span
 from .._data.whitening import NO_SPREAD, Whitening, inverse_of
 from .._kernels.arrays import Array, Block
+from .._kernels.growth import Noise
 from .._model.classifier import NotRepeated
 from .._model.diagnostics import Diagnostic, in_doubt
 from .._model.fit import Fit
@@ -39,14 +40,14 @@ class Assumptions:
     """What the user has told us."""
 
     cov: Array | None = None  # a matrix, or variances
-    gaussian: bool = False
+    noise: Noise = Noise.UNKNOWN
     spectral: bool = False
     schedule: PaperSchedule | None = None
 
     def known(self, trust_cov: bool) -> Known:
         if self.cov is None or not trust_cov:
-            return Known(self.gaussian)
-        return Known(self.gaussian, np.sqrt(self.cov if self.cov.ndim == 1 else self.cov.diagonal()))
+            return Known(self.noise)
+        return Known(self.noise, np.sqrt(self.cov if self.cov.ndim == 1 else self.cov.diagonal()))
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,7 @@ def estimate(rows: Rows, assumed: Assumptions, rng: np.random.Generator) -> Fit:
 
 def _one_feature(rows: Rows, assumed: Assumptions) -> Fit:
     scale = 0.0 if assumed.cov is None else math.sqrt(assumed.cov.item())
-    line = fit_line(rows, only_column, Question(scale, assumed.gaussian))
+    line = fit_line(rows, only_column, Question(scale, assumed.noise))
     return answers.from_line(line, assumed.cov)
 
 
@@ -161,7 +162,7 @@ def _any_shape(data: Data, verdict: trial.Verdict, known: Known, rng: np.random.
         return answers.from_columns(data.columns, share, len(data.sample))
     coordinates = Coordinates.of(data.rows, data.sample, data.columns)
     fit = from_groups(coordinates, find_groups(coordinates, verdict.splits, known, rng))
-    broken_promise = (Diagnostic("not_gaussian"),) if known.gaussian and verdict.is_about_shape else ()
+    broken_promise = (Diagnostic("not_gaussian"),) if known.noise == Noise.VOUCHED_GAUSSIAN and verdict.is_about_shape else ()
     return fit.noting(verdict.objections + broken_promise)
 
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from .._data.whitening import Whitening
 from .._kernels.arrays import Array, Block, Mask
+from .._kernels.growth import Noise
 from .._kernels.mixture import Kind
 from .._model.classifier import ByMixture
 from .._model.diagnostics import Diagnostic, Diagnostics, majority_check
@@ -67,12 +68,12 @@ def judge(
         _majority(gaussian)
         or _columns_are_gaussian(sample, kept, columns)
         or _no_column_is_shifted(sample, kept, columns, known)
-        or (() if known.gaussian else _clouds_are_not_tails(gaussian, rng))
-        or _lines_agree(gaussian, known.gaussian)
+        or (() if known.noise == Noise.VOUCHED_GAUSSIAN else _clouds_are_not_tails(gaussian, rng))
+        or _lines_agree(gaussian, known.noise)
     )
     if not objections:
         return Verdict()
-    return Verdict(objections, _splits(gaussian, known.gaussian, objections[0].code == "shape_along_line"))
+    return Verdict(objections, _splits(gaussian, known.noise, objections[0].code == "shape_along_line"))
 
 
 def _majority(gaussian: Gaussian) -> Diagnostics:
@@ -113,13 +114,13 @@ def _clouds_are_not_tails(gaussian: Gaussian, rng: np.random.Generator) -> Diagn
     return (Diagnostic("heavy_tails", mixture.weights @ tails),) if tails.any() else ()
 
 
-def _lines_agree(gaussian: Gaussian, vouched: bool) -> Diagnostics:
+def _lines_agree(gaussian: Gaussian, noise: Noise) -> Diagnostics:
     """Along each direction, shapes compete with Gaussian copies. Where one wins with another answer, the lines together
     are scored against the mixture, which also knows how the directions and the residual go together."""
     problem, mixture, projection = gaussian.problem, gaussian.mixture, gaussian.projection
     if len(mixture) == 1 or projection.k == 0:
         return ()
-    question = Question(float(not problem.free_cov), vouched)
+    question = Question(float(not problem.free_cov), noise)
 
     def values(block: Block) -> Array:
         y, _, inside = projection.coordinates(block)
@@ -157,7 +158,7 @@ def _by_pull(gaussian: Gaussian) -> list[int]:
     return (np.argsort(-(mixture.weights * mixture.distances)[1:]) + 1).tolist()
 
 
-def _splits(gaussian: Gaussian, vouched: bool, vetted: bool) -> tuple[Split, ...]:
+def _splits(gaussian: Gaussian, noise: Noise, vetted: bool) -> tuple[Split, ...]:
     mixture, projection, span = gaussian.mixture, gaussian.projection, gaussian.span
     if len(mixture) == 1 or projection.k == 0:
         return ()
@@ -168,5 +169,5 @@ def _splits(gaussian: Gaussian, vouched: bool, vetted: bool) -> tuple[Split, ...
         center, *directions = span.lift(np.vstack([whitening.center, directions]))
         whitening = Whitening.scaling(span.whitening.point(center), span.whitening.inverse_scale)
     scale, charge = float(not gaussian.problem.free_cov), direction_charge(gaussian.problem, mixture)
-    questions = (Question(scale, vouched, boundary, charge) for boundary in boundaries)
-    return tuple(Split(Axis(whitening, v), question, vetted) for v, question in zip(directions, questions, strict=True))
+    questions = (Question(scale, noise, boundary, charge) for boundary in boundaries)
+    return tuple(Split(Axis(whitening, v), question, is_vetted=vetted) for v, question in zip(directions, questions, strict=True))

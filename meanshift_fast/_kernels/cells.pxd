@@ -45,3 +45,7 @@ cdef void accumulate(const Grid* grid, const double* values, const double* error
 cdef bint zoom(Grid* grid, const double* table, const double* ordered, Py_ssize_t size) noexcept nogil
 cdef const double* address(const double[::1] optional) noexcept nogil
 cdef void gather(const Grid* grid, const double* table, Cells* cells) noexcept nogil
+
+
+cdef inline double middle(const Cells* cells, Py_ssize_t i) noexcept nogil:
+    return (cells.edges[i] + cells.edges[i + 1]) / 2

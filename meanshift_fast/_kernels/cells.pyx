@@ -86,7 +86,7 @@ cdef Py_ssize_t read_ties(double* ordered, Py_ssize_t size, Grid* grid) noexcept
     cdef int[SAMPLE_SIZE] counts
     cdef int[MOST_SPIKES + 1] top
     cdef Py_ssize_t i, _, kept = 0, others = 0, found = distinct(ordered, size, values, counts)
-    cdef int least_spike = size + 1
+    cdef int least_spike = size + 1, between = 0
     cdef double previous = -INFINITY, step = INFINITY
     if found == size or found == 0:
         return size
@@ -109,8 +109,12 @@ cdef Py_ssize_t read_ties(double* ordered, Py_ssize_t size, Grid* grid) noexcept
     if others > 1 and TIE_RARITY * (kept - others) >= kept:
         rank_counts(counts, others, top)
         for i in range(others):
-            if FREQUENT_FRACTION * counts[i] >= top[1]:
-                step, previous = min(step, values[i] - previous), values[i]
+            if FREQUENT_FRACTION * counts[i] < top[1]:
+                between += counts[i]
+                continue
+            if 2 * between < counts[i]:  # two frequent values with many others between them are no neighbours
+                step = min(step, values[i] - previous)
+            previous, between = values[i], 0
         grid.step = step if LEAST_UNIT < step < INFINITY else 0
     return kept
 

@@ -6,12 +6,18 @@ cdef enum:
     MOST_EXPLANATIONS = 64
 
 
+cpdef enum Noise:
+    UNKNOWN = 0
+    VOUCHED_GAUSSIAN = 1
+    NOT_EXACTLY_GAUSSIAN = 2  # the Gaussian is then one approximate shape among the others
+
+
 cdef struct Question:
     double scale  # the inliers' standard deviation, or zero if it is unknown
     # If finite, only what lies across this value from the majority is shifted; other parts are the inliers' own.
     double boundary
     double direction_charge  # what claiming any shift costs, if the line was picked among many for looking shifted
-    bint gaussian  # whether the user vouches for Gaussian noise
+    Noise noise
 
 
 cdef struct Search:
@@ -25,6 +31,7 @@ cdef struct Search:
     double best_score, least_deviance
 
 
+cdef bint is_exact(const Search* search, const Explanation* explanation) noexcept nogil
 cdef int shift_parameters(const Explanation* explanation) noexcept nogil
 cdef double score(const Search* search, const Explanation* explanation) noexcept nogil
 cdef double misfit(const Search* search, const Explanation* explanation) noexcept nogil

@@ -32,6 +32,11 @@ cdef inline int shape_parameters(const Search* search, int family) noexcept nogi
     return (search.work.families[family].strengths > 1) + (search.work.families[family].leans > 1)
 
 
+cdef bint is_exact(const Search* search, const Explanation* explanation) noexcept nogil:
+    """Whether its noise shape may be exactly right, so that any misfit is due to shifts."""
+    return explanation.family == GAUSSIAN and search.question.noise != NOT_EXACTLY_GAUSSIAN
+
+
 cdef int shift_parameters(const Explanation* explanation) noexcept nogil:
     cdef int j, count = explanation.scattered
     for j in range(1, explanation.parts):
@@ -42,9 +47,10 @@ cdef int shift_parameters(const Explanation* explanation) noexcept nogil:
 cdef double penalty(const Search* search, const Explanation* explanation) noexcept nogil:
     cdef int shifts = shift_parameters(explanation)
     cdef double log_n = search.cells.log_n
-    if explanation.family == GAUSSIAN:
+    cdef int shape = shape_parameters(search, explanation.family)
+    if is_exact(search, explanation):
         return min(shifts, 2) * log_n + max(shifts - 2, 0) * min(log_n, LATER_PENALTY)
-    return (shifts + shape_parameters(search, explanation.family)) * log_n + FEW_VALUES_CHARGE / search.cells.n
+    return (shifts + shape) * log_n + (shape > 0) * FEW_VALUES_CHARGE / search.cells.n
 
 
 cdef double score(const Search* search, const Explanation* explanation) noexcept nogil:
@@ -177,7 +183,7 @@ cdef Explanation climb(Search* search, Explanation* head) noexcept nogil:
     cdef Explanation child, first = nothing(head)
     cdef int _
     for _ in range(2 * MOST_PARTS):
-        if head.family != GAUSSIAN and head.parts > 1 and misfit_charge(search, head) < search.cells.log_n:
+        if not is_exact(search, head) and head.parts > 1 and misfit_charge(search, head) < search.cells.log_n:
             break
         child = with_a_copy(search, head) if head.parts < MOST_PARTS else nothing(head)
         if first.deviance == INFINITY:

@@ -3,7 +3,7 @@
 from libc.math cimport exp, log, sqrt
 from libc.string cimport memcpy, memset
 
-from meanshift_fast._kernels.cells cimport COUNT
+from meanshift_fast._kernels.cells cimport COUNT, middle
 from meanshift_fast._kernels.copies cimport LEAN, LOCATION, PER_PART, SIZE, STRENGTH, WIDTH, expect
 
 # A majority that has swallowed a near group keeps about this share of its size and of its width without it.
@@ -30,10 +30,6 @@ cdef Explanation with_family(const Explanation* explanation, int family, const W
     start.theta[STRENGTH] = (work.families[family].strengths - 1) / 2.0
     start.theta[LEAN] = (work.families[family].leans - 1) / 2.0
     return start
-
-
-cdef inline double middle(const Cells* cells, Py_ssize_t i) noexcept nogil:
-    return (cells.edges[i] + cells.edges[i + 1]) / 2
 
 
 cdef bint looks_gaussian(const Explanation* single, const Cells* cells, Workspace* work) noexcept nogil:

@@ -6,12 +6,13 @@ mean, moved towards the median as far as it takes to be no worse than the median
 
 from libc.math cimport INFINITY, erfc, exp, fabs, log, sqrt
 
-from meanshift_fast._kernels.cells cimport COUNT, FIRST, SECOND, WEIGHT, Cells
+from meanshift_fast._kernels.cells cimport COUNT, FIRST, SECOND, WEIGHT, Cells, middle
 from meanshift_fast._kernels.copies cimport (
     GAUSSIAN, LOCATION, PER_PART, SCATTERED, SIZE, WIDTH, Workspace, expect, variances,
 )
-from meanshift_fast._kernels.growth cimport MOST_EXPLANATIONS, misfit, misfit_charge, score, shift_parameters
-from meanshift_fast._kernels.simd cimport active
+from meanshift_fast._kernels.growth cimport (
+    MOST_EXPLANATIONS, VOUCHED_GAUSSIAN, is_exact, misfit, misfit_charge, score, shift_parameters,
+)
 
 # Explanations within this of the best score are plausible: odds of one to ten.
 cdef double PLAUSIBLE = 4.5
@@ -39,6 +40,8 @@ cdef double MOST_DISAGREEMENT = 3
 cdef double MOST_MISFIT = 0.03, MISFIT_EVIDENCE = 5
 # The bound is tighter for a shape whose centre stands for its mean, since that rests on its tails.
 cdef double MOST_CENTRE_MISFIT = 0.005
+# Scatter and the inliers' own parts may put this share of all values across a boundary before that counts as a claim of shifts.
+cdef double SPILL = 0.01
 cdef double QUANTILE_BRACKET = 0.05  # in units: less than a cell
 cdef double MEDIAN_EFFICIENCY = 1.2533141373155001  # the median's standard error over the mean's, for a Gaussian
 cdef double NORMAL_IQR = 1.3489795003921634
@@ -65,11 +68,12 @@ cdef void split_expected(const Search* search, const Explanation* explanation, d
     cdef Py_ssize_t i
     cdef int j
     for i in range(cells.size):
-        own[i] = explanation.theta[SCATTERED] * cells.scatter[i] if cells.shares[i] and with_majority(
-            search, explanation, cells.edges[i] / cells.precisions[i]) else 0
-    for j in range(explanation.parts):
-        if j == 0 or with_majority(search, explanation, explanation.theta[LOCATION + j * PER_PART]):
-            active().add_scaled(search.work.masses[j], explanation.theta[SIZE + j * PER_PART], cells.size, own)
+        own[i] = explanation.theta[SIZE] * search.work.masses[0][i]
+        if cells.shares[i] and with_majority(search, explanation, middle(cells, i) / cells.precisions[i]):
+            own[i] += explanation.theta[SCATTERED] * cells.scatter[i]
+            for j in range(1, explanation.parts):
+                if with_majority(search, explanation, explanation.theta[LOCATION + j * PER_PART]):
+                    own[i] += explanation.theta[SIZE + j * PER_PART] * search.work.masses[j][i]
 
 
 cdef double weight_below(const Cells* cells, const double* weights, double place) noexcept nogil:
@@ -84,16 +88,16 @@ cdef double weight_below(const Cells* cells, const double* weights, double place
 
 cdef double quantile(const Cells* cells, const double* weights, double level) noexcept nogil:
     """With each cell's weight spread evenly over it. Bisection comes within a cell, where the weight is linear."""
-    cdef double low = -1, high = 1, middle, target = level * weight_below(cells, weights, 1 / TINY)
+    cdef double low = -1, high = 1, half, target = level * weight_below(cells, weights, 1 / TINY)
     while weight_below(cells, weights, low) > target:
         low, high = 2 * low, low
     while weight_below(cells, weights, high) < target:
         low, high = high, 2 * high
     while high - low > QUANTILE_BRACKET * max(1, high, -low):
-        middle = (low + high) / 2
-        low, high = (middle, high) if weight_below(cells, weights, middle) < target else (low, middle)
-    middle = weight_below(cells, weights, low)
-    return low + (high - low) * (target - middle) / (weight_below(cells, weights, high) - middle + TINY)
+        half = (low + high) / 2
+        low, high = (half, high) if weight_below(cells, weights, half) < target else (low, half)
+    cdef double below = weight_below(cells, weights, low)
+    return low + (high - low) * (target - below) / (weight_below(cells, weights, high) - below + TINY)
 
 
 cdef double* count_inliers(const Search* search, const Explanation* explanation) noexcept nogil:
@@ -145,14 +149,14 @@ cdef void read(Explanation* explanation, Search* search, Reading* reading) noexc
         # The mean of the inliers is no surer than if they were known, nor than the majority's place among its rivals.
         reading.stderr = sqrt(max(sampling[1] if explanation.parts > own == 1 else 0,
                                   (explanation.given_width ** 2 or variance) / weight))
-    if explanation.parts > own:
+    if explanation.parts > own or (shift_parameters(explanation) and size < (1 - SPILL) * cells.n):
         reading.score += search.question.direction_charge
 
     # What counts is the majority of these values, so the Poisson part of the size's variance is taken out.
     excess = (size - cells.n / 2 - 0.25) / sqrt(2 * max(sampling[0] - explanation.theta[SIZE], 0.01))
     reading.score += min(-2 * log(erfc(-excess) / 2 + TINY), MINORITY_CHARGE)
     excess = max(explanation.ambiguous / max(cells.n - size, 1.0) - FREE_OVERLAP, 0.0)
-    if explanation.family != GAUSSIAN:
+    if not is_exact(search, explanation):
         reading.score += SHAPE_OVERLAP_CHARGE * excess + SKEW_CHARGE * (reading.mean - reading.median) ** 2
     elif not explanation.given_width:
         reading.score += GAUSSIAN_OVERLAP_CHARGE * excess
@@ -174,10 +178,10 @@ cdef void forgive_shapes(const Search* search, Reading* readings) noexcept nogil
     cdef double[MOST_EXPLANATIONS] relief
     for i in range(search.count):
         best, relief[i] = i, 0
-        if search.found[i].family == GAUSSIAN:
+        if is_exact(search, &search.found[i]):
             continue
         for j in range(search.count):
-            if (search.found[j].family != GAUSSIAN and readings[j].score < readings[best].score
+            if (not is_exact(search, &search.found[j]) and readings[j].score < readings[best].score
                     and shift_parameters(&search.found[j]) == shift_parameters(&search.found[i])):
                 best = j
         relief[i] = misfit(search, &search.found[best]) - misfit_charge(search, &search.found[best])
@@ -198,9 +202,9 @@ cdef int weigh(Search* search, Reading* readings, Answer* answer) noexcept nogil
     cdef double least, total = 0
     for i in range(search.count):
         readings[i] = Reading(0, 0, 0, 0, 0, 0, score(search, &search.found[i]), 0)
-        if search.question.gaussian and search.found[i].family != GAUSSIAN:
+        if search.question.noise == VOUCHED_GAUSSIAN and search.found[i].family != GAUSSIAN:
             readings[i].score += VOUCHED_CHARGE + VOUCHED_CHARGE_PER_VALUE * search.cells.n
-    if not search.question.gaussian:
+    if search.question.noise != VOUCHED_GAUSSIAN:
         forgive_shapes(search, readings)
     # Reading only adds to a score, so those left far behind need none.
     while True:
@@ -239,7 +243,7 @@ cdef void find_reach(const Explanation* explanation, const Cells* cells, Workspa
             last_odds, last_place = odds, place
             own = max(explanation.theta[SIZE] * work.masses[0][i], TINY)
             odds = log(max(work.expected[i] - own, TINY) / own)
-            place = direction * ((cells.edges[i] + cells.edges[i + 1]) / 2 - answer.mean * cells.precisions[i])
+            place = direction * (middle(cells, i) - answer.mean * cells.precisions[i])
             i += direction
         answer.slope[side] = max((odds - last_odds) / (place - last_place), exp(-explanation.theta[WIDTH]) / 100)
         answer.reach[side] = place - odds / answer.slope[side]
@@ -295,7 +299,7 @@ cdef int decide(Search* search, Reading* readings, Answer* answer) noexcept nogi
         answer.seen |= SCALE_CONTRADICTED
     elif search.question.scale:
         answer.scale = search.question.scale
-    if search.question.gaussian and answer.family != GAUSSIAN:
+    if search.question.noise == VOUCHED_GAUSSIAN and answer.family != GAUSSIAN:
         answer.seen |= NOT_GAUSSIAN
     if not search.found[best].converged:
         answer.seen |= NOT_CONVERGED

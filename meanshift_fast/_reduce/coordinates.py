@@ -93,8 +93,9 @@ class Coordinates(ABC):
     def _whitener(self, centred: Array, shares: Array) -> Array | None: ...
 
     @abstractmethod
-    def search_space(self, metric: Metric, kept: Mask) -> tuple[Array, Array, Array]:
-        """(the kept rows in whitened coordinates, the matrix that takes z to those, directions there to start from)."""
+    def search_space(self, metric: Metric, kept: Mask) -> tuple[Array, Array, Array, Array]:
+        """The kept rows in whitened coordinates; the matrix that takes z to those; and there, the directions of the
+        columns and of their first principal component."""
 
     @abstractmethod
     def moments(self, weights: Callable[[Block], Array]) -> tuple[Array, Covariance, Array]:
@@ -123,10 +124,13 @@ class FullRank(Coordinates):
         identity = np.eye(len(scatter))
         return np.ascontiguousarray(solve_triangular(np.linalg.cholesky(scatter), identity, lower=True))
 
-    def search_space(self, metric: Metric, kept: Mask) -> tuple[Array, Array, Array]:
+    def search_space(self, metric: Metric, kept: Mask) -> tuple[Array, Array, Array, Array]:
         assert metric.matrix is not None
         # Column j is a combination of the whitened coordinates, with row j of the inverse as its coefficients.
-        return metric.u[kept], metric.matrix, solve_triangular(metric.matrix, np.eye(self.rows.d), lower=True)
+        columns = solve_triangular(metric.matrix, np.eye(self.rows.d), lower=True)
+        columns /= np.linalg.norm(columns, axis=1, keepdims=True)
+        principal = eigh(columns.T @ columns, subset_by_index=[len(columns) - 1] * 2)[1][:, 0]
+        return metric.u[kept], metric.matrix, columns, principal
 
     def moments(self, weights: Callable[[Block], Array]) -> tuple[Array, Covariance, Array]:
         moments = Moments.of(self.rows, self.scaling, weights, True)
@@ -153,11 +157,11 @@ class LowRank(Coordinates):
     def _whitener(self, centred: Array, shares: Array) -> None:
         return None
 
-    def search_space(self, metric: Metric, kept: Mask) -> tuple[Array, Array, Array]:
+    def search_space(self, metric: Metric, kept: Mask) -> tuple[Array, Array, Array, Array]:
         variances, axes = _principal_axes(metric.u[kept], metric.weights[kept])
         count = min(MOST_COMPONENTS, kept.sum() // ROWS_PER_COMPONENT, np.count_nonzero(variances > 1e-12))
         matrix = axes[:count] / np.sqrt(variances[:count, None])
-        return metric.u[kept] @ matrix.T, matrix, np.eye(count)
+        return metric.u[kept] @ matrix.T, matrix, np.eye(count), np.eye(1, count)[0]
 
     def moments(self, weights: Callable[[Block], Array]) -> tuple[Array, Covariance, Array]:
         each = self.rows.each(weights)

@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .._kernels.arrays import Array, Block, Mask
+from .._kernels.growth import Noise
 from .._model.classifier import ByLine, Classifier
 from .._model.diagnostics import Diagnostic, Diagnostics, majority_check
 from .._model.line import Axis, LineFit
@@ -19,6 +20,7 @@ from .._reduce.columns import Columns, column_cuts, cuts
 from .._reduce.coordinates import RIDGE, Coordinates, Metric
 from .likeness import allowed_unlikeness, spread, unlikeness
 from .line import Question, fit_line, fit_values
+from .score import DIRECTION_PENALTY
 from .splits import splits
 
 # Groups set aside one after another. More than this are a cloud, which the soft mean resists.
@@ -28,16 +30,16 @@ COLUMNS_TRIED = 3
 LINES_TRIED = 6
 # Columns are ranked on this many rows.
 RANKING_ROWS = 2**12
-# The best of many searched directions looks shifted in noise, by up to about this deviance for each dimension.
-SEARCH_CHARGE = 4.0
-# Splits that correlate this much are views of one group, and the clearer view decides what it is.
-SAME_ROWS = 0.5
+# Splits that correlate this much are views of one group, and a view this much clearer decides what it is.
+SAME_ROWS, CLEARER = 0.5, 1.15
 # Fewer rows than this cannot show a group.
 LEAST_ROWS = 8
 # Groups nearer than this many half-steps of a lattice are neighbouring levels of a rounded or coded column.
 LEAST_HALF_STEPS = 2.5
-# Groups this many standard deviations apart have a valley between them.
-APART = 4.0
+# Groups this many standard deviations apart have a valley between them, and at the second distance a gap.
+APART, CLEARLY_APART = 4.0, 6.0
+# Even among inliers that come in groups, none of their own is this far away.
+PLAINLY_FAR = 30.0
 # A valley counts if the density in it falls below this share of that on both sides.
 VALLEY = 0.7
 # Without one, a group that is this share of the rows makes just a broad top with the rest, and is left in doubt.
@@ -60,6 +62,7 @@ class Split:
 
     axis: Axis
     question: Question
+    is_principal: bool = False  # such an axis is always tried, since skewed columns can outrank it
     is_vetted: bool = False  # whether the rows are known to be Gaussian in all other directions
 
 
@@ -67,7 +70,7 @@ class Split:
 class Known:
     """What the user has said of the noise."""
 
-    gaussian: bool = False
+    noise: Noise = Noise.UNKNOWN
     deviations: Array | None = None  # of the columns
 
 
@@ -165,22 +168,28 @@ def _next_group(
     rng: np.random.Generator,
 ) -> tuple[Group | None, Diagnostics]:  # fmt: skip
     trials, u = list(_trials(coordinates, state, hints, known, rng)), state.metric.u[state.kept]
-    strangeness = [_strangeness(u, trial, trials) for trial in trials]
+    strangeness = [_strangeness(u, trial, trials, len(state.kept)) for trial in trials]
     own = [trial for trial, ratio in zip(trials, strangeness, strict=True) if ratio > 1 and trial.distance > APART]
     candidates = [
         (trial, ratio)
         for trial, ratio in zip(trials, strangeness, strict=True)
         if ratio < (DOUBTFUL if trial.distance > APART else 1)
-        and not any(other.distance > trial.distance and _same_rows(trial, other) for other in own)
     ]
-    doubtful = None
-    for trial, ratio in candidates[:LINES_TRIED]:
-        line = fit_values(trial.values, trial.split.question)
+    # The most faithful copy that stands apart goes first, since each group set aside leaves less room for another.
+    candidates.sort(key=lambda pair: pair[1] if pair[0].distance > CLEARLY_APART else math.inf)
+    doubtful, is_lumpy = None, bool(own)
+    for trial, ratio in candidates[:LINES_TRIED] + [pair for pair in candidates[LINES_TRIED:] if pair[0].split.is_principal]:
+        if any(other.distance > CLEARER * trial.distance and _same_rows(trial, other) for other in own):
+            continue
+        question = trial.split.question
+        if question.noise == Noise.UNKNOWN and not trial.split.is_vetted:
+            question = replace(question, noise=Noise.NOT_EXACTLY_GAUSSIAN)
+        line = fit_values(trial.values, question)
         if not _found_shifts(line, trial):
             continue
         if not (trial.split.is_vetted or line.valley(*trial.centres) < VALLEY):
             # Only a noise shape tells this group from a lump in the rest, so the shape must be beyond reproach.
-            if own or not line.one_copy or line.saw("misfit") or not _rest_is_regular(coordinates, state, line, trial):
+            if is_lumpy or not line.one_copy or line.saw("misfit") or not _rest_is_regular(coordinates, state, line, trial):
                 own.append(trial)
                 continue
             ratio = max(ratio, trial.outside.mean() / MOST_OVERLAPPING)
@@ -189,7 +198,7 @@ def _next_group(
         shift = coordinates.lift(gap[None] / (trial.values[trial.outside].mean() - trial.values[~trial.outside].mean()))
         if ratio > 1:
             line = _undecided(line, trial, ratio)
-        group = Group(ByLine(trial.split.axis, line), trial.split.question, shift[0])
+        group = Group(ByLine(trial.split.axis, line), question, shift[0])
         if not group.is_in_doubt:
             return group, ()
         doubtful = doubtful or group
@@ -223,19 +232,22 @@ def _found_shifts(line: LineFit, trial: _Trial) -> bool:
     share = trial.outside.mean()
     if line.contamination > SAME_GROUP * share:
         return False
-    return line.saw("unsettled", "no_majority") or SAME_GROUP * line.contamination > share
+    return line.saw("no_majority") or line.contamination * SAME_GROUP ** (3 if line.saw("unsettled") else 1) > share
 
 
-def _strangeness(u: Array, trial: _Trial, trials: list[_Trial]) -> float:
-    """The group's unlikeness over that allowed in a copy. It is compared with the rest and, if a majority remains
-    without the other groups that stand apart, with that majority."""
-    group, rests = trial.outside, [~trial.outside]
-    others = [other.outside for other in trials if other.distance > APART and np.mean(group[other.outside]) < 0.5]
-    if others and np.mean(core := ~np.any([group, *others], axis=0)) > 0.5:
+def _strangeness(u: Array, trial: _Trial, trials: list[_Trial], n: int) -> float:
+    """The group's unlikeness over that allowed in a copy. It is compared with the rest and, if a majority of the
+    n rows remains without the other groups that stand apart, with that majority. If none does, the inliers come in
+    groups, and distance is no reason to go."""
+    group, rests, distance = trial.outside, [~trial.outside], trial.distance
+    others = [other.outside for other in trials if other.distance > APART and not _same_rows(trial, other)]
+    if others and 2 * np.sum(core := ~np.any([group, *others], axis=0)) > n:
         rests.append(core)
+    elif others and distance < PLAINLY_FAR:
+        distance = min(distance, APART)
     return min(
         unlikeness(u[group], u[rest], trial.values[group], trial.values[rest])
-        / allowed_unlikeness(trial.distance, int(group.sum()), int(rest.sum()))
+        / allowed_unlikeness(distance, int(group.sum()), int(rest.sum()), u.shape[1])
         for rest in rests
     )
 
@@ -276,14 +288,14 @@ def column_splits(sample: Block, kept: Mask, columns: Columns, known: Known) -> 
     charge = 2 * math.log(d) - BIC_EXCESS + FEW_ROWS_CHARGE / kept.sum()
     scales = np.zeros(d) if known.deviations is None else columns.scaled(known.deviations)
     return [
-        Split(Axis(columns.scaling(), np.eye(1, d, j)[0]), Question(scales[j], known.gaussian, places[j], charge))
+        Split(Axis(columns.scaling(), np.eye(1, d, j)[0]), Question(scales[j], known.noise, places[j], charge))
         for j in np.argsort(-gains)[:COLUMNS_TRIED]
         if gains[j] > 0
     ]
 
 
 def _searched_splits(coordinates: Coordinates, state: Groups, known: Known, rng: np.random.Generator) -> list[Split]:
-    u, matrix, starts = coordinates.search_space(state.metric, state.kept)
+    u, matrix, starts, principal = coordinates.search_space(state.metric, state.kept)
     n, k = u.shape
     if k == 0:
         return []
@@ -291,10 +303,12 @@ def _searched_splits(coordinates: Coordinates, state: Groups, known: Known, rng:
     # A group far enough to weigh little in the metric still pulls the plain mean.
     lean = u.mean(axis=0)
     lean /= np.linalg.norm(lean) or 1
-    boundaries = np.append(boundaries, cuts((u @ lean)[None], np.zeros(1))[1])
-    directions = np.vstack([directions, lean]) @ matrix
-    offsets, charge = directions @ state.metric.center, SEARCH_CHARGE * (k - 1) * n / max(n - 2 * k, 1)
+    # Skewed columns draw EM towards themselves, but leave alone the correlation that a shift causes.
+    plain = np.vstack([lean, principal])
+    boundaries = np.append(boundaries, cuts(plain @ u.T, np.zeros(2))[1])
+    directions = np.vstack([directions, plain]) @ matrix
+    offsets, charge = directions @ state.metric.center, (DIRECTION_PENALTY * (k - 1) + FEW_ROWS_CHARGE / n) * n / max(n - k, 1)
     return [
-        Split(Axis(coordinates.scaling, direction), Question(0.0, known.gaussian, boundary, charge))
-        for direction, boundary in zip(coordinates.lift(directions), boundaries + offsets, strict=True)
+        Split(Axis(coordinates.scaling, direction), Question(0.0, known.noise, boundary, charge), i == len(offsets) - 1)
+        for i, (direction, boundary) in enumerate(zip(coordinates.lift(directions), boundaries + offsets, strict=True))
     ]

@@ -23,18 +23,21 @@ ALONG_WEIGHT = 1 / 3
 # enough goes whatever it looks like.
 UNLIKENESS = 0.3
 DISTANCE_POWER = 1.3
-# Chance adds about 2 / rows of either group to the unlikeness. This allows for six times as much.
-CHANCE = 12.0
+# Chance moves the unlikeness by about 2 / rows of either group, and further in few dimensions. This much is allowed,
+# plus the second over the dimension.
+CHANCE = 5.0
+CHANCE_IN_FEW = 20.0
 
 
 def spread(values: Array) -> float:
     return float(np.median(np.abs(values - np.median(values)))) / NORMAL_MAD
 
 
-def allowed_unlikeness(distance: float, group: int, rest: int) -> float:
+def allowed_unlikeness(distance: float, group: int, rest: int, dimension: int) -> float:
     """It falls to zero as the group nears one half, where setting it aside wrongly would cost most."""
     lead = max(rest - group, 0) / (rest + group)
-    return UNLIKENESS * lead * (min(distance, 1e6) / 4) ** DISTANCE_POWER + CHANCE * (1 / group + 1 / rest)
+    chance = (CHANCE + CHANCE_IN_FEW / dimension) * (1 / group + 1 / rest)
+    return UNLIKENESS * lead * (min(distance, 1e6) / 4) ** DISTANCE_POWER + chance
 
 
 def unlikeness(group: Array, rest: Array, along_group: Array, along_rest: Array) -> float:

@@ -13,6 +13,7 @@ from .._data.rows import ArrayRows, Rows
 from .._kernels.arrays import Array, Block
 from .._kernels.cells import grid_for, sample_indices, tabulate, zoomed
 from .._kernels.columns import table_places
+from .._kernels.growth import Noise
 from .._kernels.line import FEW_VALUES, MOST_ZOOMS, Line
 from .._kernels.verdict import DISAGREEMENT_BOUND, Seen
 from .._model.diagnostics import Diagnostic, Diagnostics
@@ -32,7 +33,7 @@ class Question:
     """What is known or asked about a line; the kernels' struct of that name explains each field."""
 
     scale: float = 0.0
-    gaussian: bool = False
+    noise: Noise = Noise.UNKNOWN
     boundary: float = math.inf
     direction_charge: float = 0.0
 

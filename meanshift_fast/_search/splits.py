@@ -17,7 +17,7 @@ EXTREME_STARTS = 2
 # A start calls the rows beyond this many standard deviations a group, with log odds of this slope.
 FIRST_CUT, FIRST_SLOPE = 0.7, 3.0
 # (steps, splits kept) in each heat. All but the last run on a bounded number of rows.
-HEATS = ((5, 32), (6, 16), (8, 8), (3, 8))
+HEATS = ((5, 40), (6, 20), (8, 12), (3, 12))
 HEAT_ROWS = 2**12
 # Splits whose directions have a larger cosine are the same.
 SAME_DIRECTION = 0.95
