@@ -9,6 +9,7 @@ from . import _kernels, datasets  # noqa: F401  (the kernels go first, to say so
 from ._api.empirical_null import EmpiricalNull, empirical_null
 from ._api.mean_estimate import MeanEstimate
 from ._api.mean_interval import MeanInterval, mean_interval
+from ._api.robust_location import Location, robust_location
 from ._api.robust_mean import robust_mean
 from ._kernels.simd import instruction_set
 from ._model.diagnostics import Diagnostic, ModelWarning
@@ -22,6 +23,7 @@ __version__ = "0.1.0"
 __all__ = [
     "Diagnostic",
     "EmpiricalNull",
+    "Location",
     "MeanEstimate",
     "MeanInterval",
     "ModelWarning",
@@ -33,5 +35,6 @@ __all__ = [
     "instruction_set",
     "mean_interval",
     "reweighted_moment",
+    "robust_location",
     "robust_mean",
 ]

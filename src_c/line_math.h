@@ -54,16 +54,15 @@ static void locate(const double *values, const double *inverse_scales, double ce
 }
 
 /* The table holds the coefficients of a quadratic B-spline in v, which is smooth, and monotone if they are. */
-static void integrate(const double *table, const msf_cells *cells, double location, double width, double *mass,
-                      double *by_location, double *by_width) {
+static void integrate(const double *table, const double *all_edges, const double *all_shares, ptrdiff_t n,
+                      double location, double width, double *mass, double *by_location, double *by_width) {
     const double inverse_scale = 1 / width, density = (MSF_NODES - 3) / (2 * MSF_SQUASH);
     double below[CELL_RUN + MSF_LANES], slope[CELL_RUN + MSF_LANES], moment[CELL_RUN + MSF_LANES];
-    for (ptrdiff_t start = 0; start < cells->n; start += CELL_RUN) {
-        const ptrdiff_t run = cells->n - start < CELL_RUN ? cells->n - start : CELL_RUN;
-        const double *edges = cells->edges + start, *precisions = cells->precisions + start;
-        const double *shares = cells->shares + start;
+    for (ptrdiff_t start = 0; start < n; start += CELL_RUN) {
+        const ptrdiff_t run = n - start < CELL_RUN ? n - start : CELL_RUN;
+        const double *edges = all_edges + start, *shares = all_shares + start;
         SIMD for (ptrdiff_t i = 0; i < run + WIDTH; i++) {
-            const double u = standardise(edges[i], location * precisions[i], inverse_scale);
+            const double u = standardise(edges[i], location, inverse_scale);
             const double shrink = 1 / (1 + fabs(u) / MSF_SQUASH);
             const double position = (u * shrink + MSF_SQUASH) * density + 0.5;
             const int32_t node = (int32_t)position;
@@ -71,7 +70,7 @@ static void integrate(const double *table, const msf_cells *cells, double locati
             const double rise = second - first, bend = third - second - rise;
             const double height = (rise + t * bend) * density * shrink * shrink;
             below[i] = first + rise * (0.5 + t) + 0.5 * t * t * bend;
-            slope[i] = height * precisions[i] * inverse_scale;
+            slope[i] = height * inverse_scale;
             moment[i] = height * u;
         }
         SIMD for (ptrdiff_t i = 0; i < run; i++) mass[start + i] = shares[i] * (below[i + 1] - below[i]);

@@ -24,13 +24,6 @@
 /* The most values that `sort` takes. */
 #define MSF_MOST_SORTED 2048
 
-/* Cells of a line: cell i runs from edges[i] to edges[i + 1], and its values have standard error 1 / precisions[i].
- * Values of that precision are the share shares[i] of all. The first two arrays have MSF_LANES spare entries. */
-typedef struct {
-    const double *edges, *precisions, *shares;
-    ptrdiff_t n;
-} msf_cells;
-
 /* tile[j][i] = clamp((source[i][j] - center[j]) * inverse_scale[j]), for any number of rows. Strides count elements. */
 typedef void (*msf_load)(const void *source, ptrdiff_t row_stride, ptrdiff_t column_stride, ptrdiff_t rows,
                          ptrdiff_t columns, const double *center, const double *inverse_scale, double *tile, ptrdiff_t ld);
@@ -63,10 +56,11 @@ typedef struct {
      * With a step, the cell is that of the nearest point of the lattice center + k step. */
     void (*locate)(const double *values, const double *inverse_scales, double center, double step, double width,
                    ptrdiff_t size, ptrdiff_t n, double *z, int32_t *cells);
-    /* The share of a tabulated shape, at this location and width, in each cell. Unless `by_location` is NULL,
-     * also its derivatives by the location and by the log of the width. */
-    void (*integrate)(const double *table, const msf_cells *cells, double location, double width, double *mass,
-                      double *by_location, double *by_width);
+    /* mass[i] = shares[i] times the integral of a tabulated shape, at this location and width, from edges[i] to
+     * edges[i + 1]. Unless `by_location` is NULL, also its derivatives by the location and by the log of the width.
+     * The edges have MSF_LANES spare entries. */
+    void (*integrate)(const double *table, const double *edges, const double *shares, ptrdiff_t n, double location,
+                      double width, double *mass, double *by_location, double *by_width);
     /* The Poisson deviance of the counts. With roots[i]^2 the curvature of cell i's term in expected[i],
      * residuals[i] * roots[i] is its slope. */
     double (*poisson)(const double *counts, const double *expected, ptrdiff_t n, double *roots, double *residuals);

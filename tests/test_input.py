@@ -2,6 +2,7 @@
 
 import datetime
 import decimal
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -16,7 +17,8 @@ from meanshift_fast.datasets import make_contaminated
 
 DATA = make_contaminated(1500, 3, shift=6.0, contamination=0.25)
 WHOLE = np.round(10 * DATA.X)
-FIT, NULL = msf.robust_mean(WHOLE), msf.empirical_null(WHOLE)
+with warnings.catch_warnings(action="ignore"):
+    FIT, NULL = msf.robust_mean(WHOLE), msf.empirical_null(WHOLE)
 
 # Each takes rows whose inliers have standard deviation ``unit``.
 LOCATIONS = {

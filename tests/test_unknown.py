@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import meanshift_fast as msf
-from meanshift_fast._unknown import pilot, pursuit
+from meanshift_fast._reduce import pilot, pursuit
 from meanshift_fast.datasets import make_contaminated
 
 

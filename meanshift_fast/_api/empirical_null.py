@@ -1,34 +1,52 @@
 """Efron's empirical null: the distribution of the z-values that are not discoveries."""
 
+import math
 import warnings
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
-import scipy
 
 from .._data import validate
-from .._data.labels import Labels, is_pandas
+from .._data.containers import as_floats, held, is_dask
+from .._data.labels import Labels
+from .._data.progress import Progress
+from .._data.slices import FAR_AWAY, Policy, aligned, checked, relabelled
+from .._data.threads import map_in_order
 from .._kernels.arrays import Array, Labelled
-from .._model.diagnostics import ModelWarning, in_doubt, warning_text
-from .._model.line import LineFit
+from .._kernels.growth import Noise
+from .._model.diagnostics import Diagnostics, ModelWarning, in_doubt, warning_text
 from .._search.line import Question, fit_line, only_column
-from .plots import PLOTTED_ROWS, plot_nulls
+from .._search.null import Null, null_of
+from .._search.slices import LONGEST_IN_ONE_CALL
+from .plots import plot_nulls
+from .robust_location import prepare
 
 
 @dataclass(frozen=True, eq=False)
 class EmpiricalNull:
-    """The null N(mean, scale²) of a vector of z-values, or of each column of a matrix.
+    """The null of a vector of z-values, or of each column of a matrix.
+
+    Attributes are numbers for a vector, and have an entry for each column of a matrix. Methods take new values as well
+    as the fitted ones, return the shape and labels that they were given, and need ``errors`` if the fit had them.
 
     Attributes
     ----------
-    mean, scale, null_fraction : float, ndarray or Series
-        Numbers for a vector, and one for each column of a matrix.
-    model_ok : bool, ndarray or Series
-        False where the values contradict the model; the null then describes their bulk.
-    n_samples, n_omitted : int, ndarray or Series
-        Values used, and values dropped as missing.
+    mean, scale, stderr
+        The null's mean and standard deviation, and the mean's standard error. With ``errors``, the scale is the factor
+        on them.
+    null_fraction
+        The share of values that follow the null.
+    noise
+        The name of the null's shape.
+    model_ok
+        False where the values contradict the null's shape or the given scale, or leave the null in doubt.
+    n_samples, n_omitted
+        Values used, and values dropped as missing. A column with none has NaN for its null.
+    diagnostics : tuple of Diagnostic
+        Each thing that any column saw, with the figures of the first column that saw it.
     """
 
     mean: Labelled
@@ -37,68 +55,148 @@ class EmpiricalNull:
     model_ok: Labelled
     n_samples: Labelled
     n_omitted: Labelled
-    _nulls: tuple[LineFit, ...] = field(repr=False)
+    stderr: Labelled
+    noise: Labelled
+    diagnostics: Diagnostics = field(repr=False)
+    _nulls: tuple[Null | None, ...] = field(repr=False)
     _labels: Labels = field(repr=False)
-    _nan_policy: str = field(repr=False)
+    _policy: Policy = field(repr=False)
+    _unit: Any = field(repr=False)
+    _weighted: bool = field(repr=False)
 
-    def local_fdr(self, z: Any) -> Labelled:
-        """Each value's probability of being null. The mean of this over any selection estimates its FDR."""
-        return self._each_value(z, LineFit.chance)
+    def local_fdr(self, z: Any, *, errors: Any = None) -> Labelled:
+        """Each value's probability of being null. It never rises along a tail.
 
-    def pvalues(self, z: Any, alternative: Literal["two-sided", "less", "greater"] = "two-sided") -> Labelled:
-        """P-values under the empirical null."""
-        tails: dict[str, Callable[[Array], Array]] = {
-            "two-sided": lambda t: 2 * scipy.special.ndtr(-np.abs(t)),
-            "less": scipy.special.ndtr,
-            "greater": lambda t: scipy.special.ndtr(-t),
+        Its mean over any selection estimates that selection's false discovery rate.
+        """
+        return self._each_value(z, errors, lambda null, *given: null.line.chance(*given))
+
+    def qvalues(self, z: Any, *, errors: Any = None) -> Labelled:
+        """The false discovery rate of selecting each value and all with a lower local rate.
+
+        Selecting ``qvalues(z) <= 0.1`` has a false discovery rate of 10%. A value's q does not depend on the others
+        that are passed with it.
+        """
+        return self._each_value(
+            z, errors, lambda null, *given: np.interp(null.line.chance(*given), null.local_rates, null.q_values)
+        )
+
+    def zscores(self, z: Any, *, errors: Any = None) -> Labelled:
+        """The values in the null's standard deviations from its mean."""
+        return self._each_value(z, errors, Null.standardised)
+
+    def pvalues(
+        self, z: Any, alternative: Literal["two-sided", "less", "greater"] = "two-sided", *, errors: Any = None
+    ) -> Labelled:
+        """P-values under the null, with its learned shape if ``noise="auto"``."""
+        tails: dict[str, Callable[[Array, Array], Array]] = {
+            "two-sided": lambda below, above: 2 * np.minimum(below, above),
+            "less": lambda below, above: below,
+            "greater": lambda below, above: above,
         }
         tail = tails[validate.choice("alternative", alternative, tails)]
-        return self._each_value(z, lambda null, values: tail((values - null.mean) / null.scale))
+        return self._each_value(z, errors, lambda null, *given: tail(*null.tails(*given)))
 
-    def plot(self, z: Any) -> Any:
-        """Draw the null over the histogram of z, a panel for each column. Returns the Matplotlib figure."""
-        table = validate.new_rows(z, self._labels, len(self._nulls), "z")
-        columns = [table.select(range(j, j + 1)).rows("omit") for j in range(len(self._nulls))]
-        samples = [only_column(rows.sample(PLOTTED_ROWS, np.random.default_rng(0))) for rows in columns]
-        return plot_nulls(self._nulls, samples, table.column_names)
+    def plot(self, z: Any, *, errors: Any = None) -> Any:
+        """Draw the null over the histogram of z, a panel for each column. Returns the Matplotlib figure.
 
-    def _each_value(self, z: Any, function: Callable[[LineFit, Array], Array]) -> Labelled:
+        With ``errors``, the standardised values are drawn.
+        """
+        values, own_errors, order = self._columns(z, errors, Policy(True, True))
+        panels = {}
+        for j, null in enumerate(self._nulls):
+            column, column_errors = values[:, order[j]], None if own_errors is None else own_errors[:, order[j]]
+            if null is not None:
+                shown = column if column_errors is None else null.standardised(column, column_errors)
+                panels[j if self._labels.names is None else self._labels.names[j]] = null, shown[np.isfinite(shown)]
+        return plot_nulls(panels, self._weighted)
+
+    def _columns(self, z: Any, errors: Any, policy: Policy) -> tuple[Array, Array | None, list[int]]:
+        """Values and errors as matrices, and where each of the fit's columns is in them."""
+        data, d = held(z, "z"), len(self._nulls)
+        values = as_floats(data.values)
+        shape, masked = values.shape, np.ma.getmask(data.values) if np.ma.isMaskedArray(data.values) else False
+        values = aligned(values if data.unit is None else values << data.unit, None, shape, self._unit, "z")
+        given = validate.same_errors(errors, self._weighted)
+        errors = as_floats(aligned(errors, data.labelled, shape, self._unit, "errors")) if given else None
+        one_row = len(shape) == 1 and d > 1
+        width = shape[0] if one_row else shape[1] if len(shape) > 1 else 1
+        if len(shape) > 2 or width != d:
+            raise ValueError(f"z has {width} columns (shape {shape}), where {d} are expected")
+        names = Labels.of_index(z) if one_row else Labels(data.columns)
+        order = np.arange(d)[self._labels.positions_in(names, "z")].tolist()
+        values, errors = checked(np.ma.array(values, mask=masked), errors, policy, (0,) * len(shape))
+        return values.reshape(-1, d), None if errors is None else errors.reshape(-1, d), order
+
+    def _each_value(self, z: Any, errors: Any, function: Callable[[Null, Array, Array | None], Array]) -> Labelled:
         """The function of each value, in the shape and with the labels of z. Omitted values give NaN."""
-        single = np.isscalar(z) or getattr(z, "ndim", None) == 0
-        table = validate.new_rows([z] if single else z, self._labels, len(self._nulls), "z")
-        if self._nan_policy == "raise":
-            table.rows().sum(len)
-        values = np.asarray(table.values, dtype=float)
+        data = held(z, "z")
+        loaded = data.values.compute() if is_dask(data.values) else z
+        values, own_errors, order = self._columns(loaded, errors, self._policy)
         result = np.full(values.shape, np.nan)
-        for null, column, out in zip(self._nulls, values.T, result.T, strict=True):
-            present = np.isfinite(column)
-            out[present] = function(null, column[present])
-        if single:
-            return float(result[0, 0])
-        if len(self._nulls) > 1:  # back from the fit's order of columns to z's
-            given = Labels.of_index(z) if table.is_vector else Labels.of_columns(z)
-            result = result[:, given.positions_in(self._labels, "z")]
-        shaped = result.reshape(np.shape(z))
-        return Labels.of_index(z).attach(shaped, Labels.of_columns(z)) if is_pandas(z) else shaped
+        for null, j in zip(self._nulls, order, strict=True):
+            present = ~np.isnan(values[:, j] if own_errors is None else values[:, j] + own_errors[:, j])
+            if null is not None:
+                column = values[present, j]
+                column[np.abs(column) == FAR_AWAY] *= math.inf
+                result[present, j] = function(null, column, None if own_errors is None else own_errors[present, j])
+        return relabelled(result.reshape(np.shape(loaded) if loaded is not z else data.values.shape), data.labelled)
 
 
-def empirical_null(z: Any, *, scale: Any = None, nan_policy: Literal["raise", "omit"] = "raise") -> EmpiricalNull:
-    """Estimate the null distribution from z-values of which up to half are shifted.
-
-    Each column of a matrix is fitted by itself, so this is also the tool for data in which cells, not whole
-    rows, are shifted.
+def empirical_null(
+    z: Any,
+    *,
+    scale: Any = None,
+    errors: Any = None,
+    noise: Literal["auto", "gaussian"] = "gaussian",
+    nan_policy: Literal["raise", "omit"] = "raise",
+    workers: int | None = None,
+    progress: bool | None = None,
+) -> EmpiricalNull:
+    """Estimate the null distribution from z-values or effect sizes of which up to half are shifted.
 
     Parameters
     ----------
     z : array_like, shape (n,) or (n, d)
+        Each column is fitted by itself. An infinite value is a far one, with a p-value of zero.
     scale : float or array_like, optional
         The null's standard deviation, if known. If the data contradict it, it is estimated, with a warning.
+    errors : array_like, optional
+        Each value's standard error, so that its standard deviation under the null is ``scale * errors``. It broadcasts
+        against ``z``.
+    noise : {"gaussian", "auto"}
+        With "gaussian", as in Efron's null, heavy tails are discoveries. "auto" learns the null's shape, which suits
+        log-ratios.
     nan_policy : {"raise", "omit"}
-        With "omit", each column drops its own missing values, and the result's methods give NaN for them.
+        With "omit", each column drops its own missing values, and the result's methods give NaN for them. Masked
+        entries are always dropped.
+    workers : int, optional
+        Threads. The default is every core that the process may use. The answer does not depend on it.
+    progress : bool, optional
+        Show a progress bar. The default shows one in a terminal or a notebook, once a fit has run for seconds.
 
     Returns
     -------
     EmpiricalNull
+
+    Warns
+    -----
+    ModelWarning
+        At most once, with the number of columns in doubt.
+
+    See Also
+    --------
+    robust_location : For the centre alone, along any axis.
+
+    Notes
+    -----
+    Where the values are a Gaussian and shifted copies of it, the null is that Gaussian, however near the copies. Where
+    a noise shape explains them as well, the null is the Gaussian that fits their centre, as Efron's is [1]_.
+
+    References
+    ----------
+    .. [1] B. Efron, "Large-Scale Simultaneous Hypothesis Testing: The Choice of a Null Hypothesis", Journal of the
+       American Statistical Association 99, 2004.
 
     Examples
     --------
@@ -108,24 +206,57 @@ def empirical_null(z: Any, *, scale: Any = None, nan_policy: Literal["raise", "o
     >>> null = msf.empirical_null(z)
     >>> print(round(null.mean, 1), round(null.scale, 1), round(null.null_fraction, 2))
     0.2 1.3 0.9
+    >>> found = null.qvalues(z) <= 0.1
+    >>> print(round(found[5000:].sum() / found.sum(), 2))
+    0.1
     """
-    table = validate.table(z, "z")
-    d = table.values.shape[1]
-    scales = None if scale is None else validate.scales(scale, table.labels, d)
-    nulls, records = [], []
-    for j in range(d):
-        rows = table.select(range(j, j + 1)).rows(nan_policy)
-        null = fit_line(rows, only_column, Question(0.0 if scales is None else scales[j], validate.noise("gaussian")))
-        nulls.append(null)
-        records.append((null.mean, null.scale, 1 - null.contamination, not in_doubt(null.diagnostics), rows.n, rows.n_omitted))
-    doubts = [(name, null) for name, null in zip(table.column_names, nulls, strict=True) if in_doubt(null.diagnostics)]
-    if doubts:
-        name, null = doubts[0]
-        where = "" if table.is_vector else f"in {len(doubts)} of {d} columns, first in column {name!r}: "
-        warnings.warn(where + warning_text(null.diagnostics, null.returned), ModelWarning, stacklevel=2)
+    gaussian, threads = validate.noise(noise) == Noise.VOUCHED_GAUSSIAN, validate.threads(workers)
+    validate.choice("progress", progress, (None, True, False))
+    data, policy = held(z, "z"), Policy(validate.omits(nan_policy), infinite_is_far=True)
+    validate.rows_by_features(data.values.shape, "z")
+    slices, layout, scales = prepare(data, 0, scale, errors, policy, False)
+    places, is_long = list(np.ndindex(slices.shape)), slices.length > LONGEST_IN_ONE_CALL
 
-    mean, deviations, fraction, model_ok, used, omitted = (
-        np.array(values).item() if table.is_vector else table.labels.attach(np.array(values))
-        for values in zip(*records, strict=True)
+    with closing(Progress(progress, "empirical_null")) as bar:
+
+        def fit(place: tuple[int, ...]) -> Null | None:
+            rows = slices.rows(place, threads if is_long else 1, bar if is_long else Progress())
+            if rows.n == 0:
+                return None
+            line = fit_line(rows, only_column, Question(float(scales[place])), errors is not None)
+            return null_of(line, gaussian, scale is not None)
+
+        bar.start_pass(len(places), " columns")
+        nulls = []
+        for null in map_in_order(fit, places, 1 if is_long else threads):
+            nulls.append(null)
+            bar.advance(0 if is_long else 1)
+
+    lines = [None if null is None else null.line for null in nulls]
+    doubts = [(j, line) for j, line in enumerate(lines) if line and in_doubt(line.diagnostics)]
+    if doubts:
+        j, line = doubts[0]
+        name = j if data.columns is None else data.columns[j]
+        where = f"in {len(doubts)} of {len(lines)} columns, first in column {name!r}: " if slices.shape else ""
+        warnings.warn(where + warning_text(line.diagnostics, line.returned, "scale"), ModelWarning, stacklevel=2)
+
+    def each(name: str, absent: Any = math.nan) -> Any:
+        return np.array([absent if line is None else getattr(line, name) for line in lines])
+
+    seen = {each.code: each for line in reversed(lines) if line for each in line.diagnostics}
+    return EmpiricalNull(
+        mean=layout.result(each("mean"), has_unit=True),
+        scale=layout.result(each("scale"), has_unit=errors is None),
+        null_fraction=layout.result(1 - each("contamination")),
+        model_ok=layout.result(np.array([line is not None and not in_doubt(line.diagnostics) for line in lines])),
+        n_samples=layout.result(each("n", 0)),
+        n_omitted=layout.result(slices.length - each("n", 0)),
+        stderr=layout.result(each("stderr"), has_unit=True),
+        noise=layout.result(each("noise", "none")),
+        diagnostics=tuple(seen.values()),
+        _nulls=tuple(nulls),
+        _labels=Labels(data.columns),
+        _policy=policy,
+        _unit=data.unit,
+        _weighted=errors is not None,
     )
-    return EmpiricalNull(mean, deviations, fraction, model_ok, used, omitted, tuple(nulls), table.labels, nan_policy)

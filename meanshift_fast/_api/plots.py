@@ -12,6 +12,7 @@ from .._model.classifier import ByLength, ByLine, ByMixture, Classifier
 from .._model.line import LineFit
 from .._model.spectrum import Round
 from .._search.line import Question, fit_values
+from .._search.null import Null
 from .optional import require
 
 PLOTTED_ROWS = 200_000
@@ -109,17 +110,19 @@ def _curves(axes: Any, grid: Array, inliers: Array, shifted: Array, noise: str) 
         axes.plot(grid, shifted, color="C1", label="shifted")
 
 
-def plot_nulls(nulls: Sequence[LineFit], columns: Sequence[Array], names: Sequence[object]) -> Any:
+def plot_nulls(panels: dict[object, tuple[Null, Array]], standardised: bool) -> Any:
     pyplot = require("matplotlib.pyplot", "plot")
-    across = min(len(nulls), PANELS_PER_ROW)
-    down = math.ceil(len(nulls) / across)
+    across = max(min(len(panels), PANELS_PER_ROW), 1)
+    down = max(math.ceil(len(panels) / across), 1)
     figure = pyplot.figure(figsize=(5.5 * across, 3.8 * down), layout="constrained")
-    for j, (null, values) in enumerate(zip(nulls, columns, strict=True)):
-        axes = figure.add_subplot(down, across, j + 1)
-        grid = _histogram(axes, values, len(values), null.mean, null.scale or 1)
-        label = f"{1 - null.contamination:.2f} × N({null.mean:.3g}, {null.scale:.3g}²)"
-        axes.plot(grid, (1 - null.contamination) * _normal(grid, null.mean, null.scale or 1), label=label)
-        axes.set(title="Empirical null" + (f": {names[j]}" if len(nulls) > 1 else ""), xlabel="z")
+    for j, (name, (null, values)) in enumerate(panels.items()):
+        axes, line = figure.add_subplot(down, across, j + 1), null.line
+        mean, scale = (0.0, 1.0) if standardised else (line.mean, line.scale or 1)
+        grid = _histogram(axes, values, len(values), mean, scale)
+        below = null.tails(line.mean + (grid - mean) / scale * line.scale, None)[0]
+        label = f"{1 - line.contamination:.2f} × {line.noise}, mean {line.mean:.3g}, scale {line.scale:.3g}"
+        axes.plot(grid, (1 - line.contamination) * np.gradient(below, grid), label=label)
+        axes.set(title="Empirical null" + (f": {name}" if len(panels) > 1 else ""), xlabel="z")
         axes.margins(y=0.25)
         axes.legend()
     return figure

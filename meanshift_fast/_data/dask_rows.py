@@ -1,15 +1,16 @@
 """Rows of a Dask array: each chunk runs the in-memory machinery where it lives."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial, reduce
 from typing import Any, TypeVar
 
-import dask
+import dask.array
 import numpy as np
 
-from .._kernels.arrays import Block
+from .._kernels.arrays import Block, Mask
 from .progress import Progress
 from .rows import ArrayRows, Rows, add, missing_value_error
+from .slices import Index, Slices, checked
 from .threads import single_blas_thread
 
 T = TypeVar("T")
@@ -20,6 +21,10 @@ FAN_IN = 8
 
 def _plain(chunk: Block) -> Block:
     return np.ma.filled(chunk.astype(float), np.nan) if np.ma.is_masked(chunk) else np.asarray(chunk)
+
+
+def _completeness(chunk: Block) -> Mask:
+    return np.asarray(np.isfinite(_plain(chunk)).all(axis=1))
 
 
 def _census(chunk: Block) -> tuple[int, int, tuple[int, int, float] | None]:
@@ -46,9 +51,9 @@ def _fold_chunk(
 
 class DaskRows(Rows):
     def __init__(self, values: Any, columns: Sequence[object], omit: bool, progress: Progress) -> None:
-        chunks = values.rechunk({1: -1}).to_delayed().ravel()
+        chunks = (values.rechunk({1: -1}) if values.numblocks[1] > 1 else values).to_delayed().ravel()
         self.d, self.n, self.n_omitted = values.shape[1], 0, 0
-        self._progress = progress
+        self._progress, self._all_chunks = progress, chunks
         self._chunks: list[tuple[Any, int, bool]] = []
         censuses = dask.compute(*(dask.delayed(_census)(chunk) for chunk in chunks))
         for chunk, (size, complete, missing) in zip(chunks, censuses, strict=True):
@@ -71,3 +76,31 @@ class DaskRows(Rows):
 
     def whole(self) -> Block:
         return self.take(np.arange(self.n))
+
+    def completeness(self) -> Mask:
+        return np.concatenate(dask.compute(*map(dask.delayed(_completeness), self._all_chunks)))
+
+
+def chunks_of(values: Any, errors: Any) -> Iterator[tuple[tuple[int, ...], Any, Any]]:
+    """Each chunk's origin, and its values and errors as delayed objects."""
+    chunks = values.to_delayed()
+    error_chunks = None if errors is None else dask.array.asanyarray(errors).rechunk(values.chunks).to_delayed()
+    starts = [np.cumsum((0, *sizes)).tolist() for sizes in values.chunks]
+    for index in np.ndindex(chunks.shape):
+        origin = tuple(along[i] for along, i in zip(starts, index, strict=True))
+        yield origin, chunks[index], None if error_chunks is None else error_chunks[index]
+
+
+def _as_rows(values: Block, errors: Block | None, policy: Any, origin: tuple[int, ...]) -> Block:
+    return np.column_stack([part.ravel() for part in checked(values, errors, policy, origin) if part is not None])
+
+
+def slice_rows(slices: Slices, index: Index, progress: Progress) -> Rows:
+    """One long slice, left in its chunks."""
+    errors, width = None if slices.errors is None else slices.errors[index], 1 + (slices.errors is not None)
+    pieces = [
+        dask.delayed(_as_rows)(values, own, slices.policy, tuple(np.add(origin, [part.start for part in index])))
+        for origin, values, own in chunks_of(slices.values[index], errors)
+    ]
+    values = dask.array.concatenate([dask.array.from_delayed(piece, (np.nan, width), float) for piece in pieces])
+    return DaskRows(values, range(width), True, progress)

@@ -1,17 +1,12 @@
 """Column labels: read from data frames, matched between arguments, and put back on results."""
 
-import sys
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from .._kernels.arrays import Array, Labelled
-
-
-def is_pandas(value: object) -> bool:
-    pandas = sys.modules.get("pandas")
-    return pandas is not None and isinstance(value, pandas.Series | pandas.DataFrame)
+from .containers import is_pandas
 
 
 @dataclass(frozen=True)
@@ -19,12 +14,6 @@ class Labels:
     """Names along one axis: a pandas index, which results carry too; a list, only for matching; or None."""
 
     names: Any = None
-
-    @classmethod
-    def of_columns(cls, table: Any) -> "Labels":
-        if hasattr(table, "columns"):
-            return cls(table.columns if is_pandas(table) else list(table.columns))
-        return cls(table.to_frame().columns if is_pandas(table) else None)
 
     @classmethod
     def of_index(cls, table: Any) -> "Labels":

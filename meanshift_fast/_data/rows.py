@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from .._kernels.arrays import Array, Block, Indices
+from .._kernels.arrays import Array, Block, Indices, Mask
 from .progress import Progress
 from .threads import map_in_order
 
@@ -44,6 +44,10 @@ class Rows(ABC):
     def whole(self) -> Block:
         """All rows as one array, without a copy where possible."""
 
+    @abstractmethod
+    def completeness(self) -> Mask:
+        """Which of the original rows are among these."""
+
     def sum(self, task: Callable[[Block], T]) -> T:
         return self.fold(lambda block, _: task(block))
 
@@ -69,6 +73,11 @@ def as_block(values: Block) -> Block:
     return np.require(values, np.float32 if values.dtype == np.float32 else np.float64, "A")
 
 
+def _count_complete(block: Block) -> int:
+    finite = np.isfinite(block)
+    return len(block) if finite.all() else int(finite.all(axis=1).sum())
+
+
 def missing_value_error(row: int, column: object, value: float) -> ValueError:
     return ValueError(
         f"the data have a missing or infinite value ({value}) at row {row}, column {column!r}; "
@@ -76,10 +85,25 @@ def missing_value_error(row: int, column: object, value: float) -> ValueError:
     )
 
 
-class ArrayRows(Rows):
-    """Rows of an array or a memory map, in blocks whose bounds do not depend on the number of workers."""
+class Stored:
+    """Some columns of an array in a file, such as HDF5 or Zarr. Selecting columns reads nothing; a range of rows does."""
 
-    def __init__(self, values: Block, workers: int = 1, progress: Progress | None = None) -> None:
+    def __init__(self, source: Any, columns: Indices | None = None) -> None:
+        self._source = source
+        self._columns = np.arange(source.shape[1] if len(source.shape) > 1 else 1) if columns is None else columns
+        self.shape = (source.shape[0], len(self._columns))
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, tuple):
+            return self if index[1] is None else Stored(self._source, self._columns[index[1]])
+        rows = np.asarray(self._source[index])
+        return rows.reshape(len(rows), -1 if len(rows) else self._columns.max() + 1)[:, self._columns]
+
+
+class ArrayRows(Rows):
+    """Rows of whatever gives an array for a range of them, in blocks whose bounds do not depend on the number of workers."""
+
+    def __init__(self, values: Any, workers: int = 1, progress: Progress | None = None) -> None:
         self.n, self.d = values.shape
         self.n_omitted = 0
         self._values, self.workers, self._progress = values, workers, progress or Progress()
@@ -93,10 +117,10 @@ class ArrayRows(Rows):
         self._unchecked_columns = columns
 
     def omit_missing(self) -> None:
-        counts = list(self._each(lambda index: np.isfinite(self._raw(index)).all(axis=1).sum()))
+        counts = list(self._each(lambda index: _count_complete(self._raw(index))))
         self._starts = np.cumsum([0, *counts])
         self.n = int(self._starts[-1])
-        self.n_omitted = len(self._values) - self.n
+        self.n_omitted = self._values.shape[0] - self.n
 
     def fold(self, task: Callable[[Block, int], T], combine: Callable[[T, T], T] = add) -> T:
         total = reduce(combine, self._each(lambda index: task(self._block(index), int(self._starts[index]))))
@@ -107,10 +131,13 @@ class ArrayRows(Rows):
         if self.n_omitted:
             return self.take(np.arange(self.n))
         self.sum(len)  # checks for missing values
-        return self._values
+        return self._values[0 : self.n]
+
+    def completeness(self) -> Mask:
+        return np.concatenate(list(self._each(lambda index: np.isfinite(self._raw(index)).all(axis=1))))
 
     def _each(self, task: Callable[[int], T]) -> Iterator[T]:
-        self._progress.start_pass(len(self._values))
+        self._progress.start_pass(self._values.shape[0])
         for result in map_in_order(task, range(len(self._starts) - 1), self.workers):
             self._progress.advance(self._block_rows)
             yield result

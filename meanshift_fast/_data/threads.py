@@ -21,7 +21,7 @@ def available_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def map_in_order(task: Callable[[int], T], items: Sequence[int], workers: int) -> Iterator[T]:
+def map_in_order(task: Callable[[Any], T], items: Sequence[Any], workers: int) -> Iterator[T]:
     """The task's results in order. The pool lives for one call, because a lasting one would not survive ``fork``."""
     if workers == 1 or len(items) == 1:
         yield from map(task, items)

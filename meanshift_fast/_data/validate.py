@@ -1,7 +1,6 @@
 """Every check of user input. Nothing here changes what it is given."""
 
 import numbers
-import sys
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,9 +11,10 @@ from scipy.linalg import eigvalsh
 
 from .._kernels.arrays import Array, Block
 from .._kernels.growth import Noise
-from .labels import Labels, is_pandas
+from .containers import as_floats, held, in_unit, is_dask, is_pandas
+from .labels import Labels
 from .progress import Progress
-from .rows import ArrayRows, Rows
+from .rows import ArrayRows, Rows, Stored
 from .threads import available_cores, single_blas_thread
 
 # The largest square matrix that a fit will form: 2 GiB, and minutes for its eigenvectors.
@@ -25,11 +25,12 @@ COVARIANCE_ROUNDING = 1e-6
 
 @dataclass(frozen=True)
 class Table:
-    """Real values, rows by features, in a NumPy or Dask array."""
+    """Real values, rows by features, in a NumPy array, a Dask array or a file."""
 
     values: Any
     labels: Labels
     is_vector: bool
+    unit: Any = None
 
     @cached_property
     def column_names(self) -> Sequence[object]:
@@ -38,13 +39,13 @@ class Table:
     def select(self, columns: Sequence[int]) -> "Table":
         which = slice(columns.start, columns.stop) if isinstance(columns, range) else columns  # a slice copies nothing
         names = self.column_names
-        return Table(self.values[:, which], Labels([names[j] for j in columns]), False)
+        return Table(self.values[:, which], Labels([names[j] for j in columns]), False, self.unit)
 
     def rows(self, nan_policy: str = "raise", workers: int | None = None, progress: Progress | None = None) -> Rows:
-        omit = choice("nan_policy", nan_policy, ("raise", "omit")) == "omit"
-        workers = available_cores() if workers is None else count("workers", workers)
+        omit = omits(nan_policy)
+        workers = threads(workers)
         rows: Rows
-        if isinstance(self.values, np.ndarray):
+        if not is_dask(self.values):
             rows = ArrayRows(self.values, workers, progress)
             if omit:
                 rows.omit_missing()
@@ -65,88 +66,54 @@ class Table:
             results = rows.each(function)
         if not rows.n_omitted:
             return results
-        complete = np.asarray(np.isfinite(self.values).all(axis=1))
+        complete = rows.completeness()
         spread = np.full(len(complete), np.nan)
         spread[complete] = results
         return spread
 
 
+def rows_by_features(shape: tuple[int, ...], argument: str) -> None:
+    if len(shape) not in (1, 2):
+        raise ValueError(f"{argument} has {len(shape)} dimensions (shape {shape}); reshape it to rows by features")
+    if 0 in shape:
+        raise ValueError(f"{argument} has no {'columns' if shape[0] else 'rows'} (shape {shape})")
+
+
+def same_errors(errors: Any, fitted_with_errors: bool) -> bool:
+    if fitted_with_errors != (errors is not None):
+        raise ValueError(f"the fit had {'errors, so they' if fitted_with_errors else 'no errors, so none'} must be passed here")
+    return fitted_with_errors
+
+
 def table(data: Any, argument: str = "X") -> Table:
-    if hasattr(data, "nnz"):
-        raise TypeError(f"{argument} is a sparse matrix, which centring would fill in; pass {argument}.toarray()")
-    labels = Labels.of_columns(data)
-    dask_array = sys.modules.get("dask.array")
-    if hasattr(data, "columns") and len({str(dtype) for dtype in getattr(data, "dtypes", ())}) > 1:
-        columns = [data.iloc[:, j] if is_pandas(data) else data[name] for j, name in enumerate(labels.names)]
-        values = np.empty(data.shape, order="F")
-        for j, name in enumerate(labels.names):
-            values[:, j] = _real_column(np.asarray(columns[j]), argument, name)
-    elif dask_array is not None and isinstance(data, dask_array.Array):
-        values = data
-    elif np.ma.is_masked(data):
-        values = np.where(np.ma.getmaskarray(data), np.nan, table(np.ma.getdata(data)).values.reshape(data.shape))
-    else:
-        values = _array(data, argument)
-
-    if values.ndim not in (1, 2):
-        raise ValueError(
-            f"{argument} has {values.ndim} dimensions (shape {values.shape}); reshape it to rows by features"
-        )
-    if 0 in values.shape:
-        raise ValueError(f"{argument} has no {'columns' if values.shape[0] else 'rows'} (shape {values.shape})")
-    result = Table(values[:, None] if values.ndim == 1 else values, labels, values.ndim == 1)
-    if values.dtype.kind in "biuf":
-        return result
-    converted = [_real_column(result.values[:, j], argument, name) for j, name in enumerate(result.column_names)]
-    return Table(np.array(converted).T, labels, result.is_vector)
+    given = held(data, argument)
+    values, shape = given.values, given.values.shape
+    rows_by_features(shape, argument)
+    if np.ma.isMaskedArray(values):
+        values = as_floats(values)
+    elif not (isinstance(values, np.ndarray) or is_dask(values)):
+        values = Stored(values)
+    return Table(values[:, None] if len(shape) == 1 else values, Labels(given.columns), len(shape) == 1, given.unit)
 
 
-def _array(data: Any, argument: str) -> Block:
-    try:
-        values = np.asarray(data)
-    except ValueError as error:
-        raise ValueError(f"{argument} is not rectangular; give every row the same length") from error
-    # NumPy turns all of a list into text if one entry is, which would hide the column at fault.
-    return np.asarray(data, dtype=object) if values.dtype.kind == "U" else values
-
-
-def _real_column(column: Block, argument: str, name: object) -> Block:
-    if column.dtype.kind in "biuf":
-        return column
-    found = str(column.dtype)
-    if column.dtype.kind == "O":
-        absent = (type(None), type(getattr(sys.modules.get("pandas"), "NA", None)))
-        strangers = [
-            kind.__name__
-            for kind in set(map(type, column))
-            if not issubclass(kind, (numbers.Number, np.bool_, *absent))
-            or issubclass(kind, complex | np.complexfloating | np.timedelta64)
-        ]
-        if not strangers:
-            return np.array([np.nan if isinstance(value, absent) else float(value) for value in column])
-        found = min(strangers)
-    advice = "split it into real and imaginary parts" if "complex" in found else "drop it, or convert it to numbers"
-    raise ValueError(f"column {name!r} of {argument} holds {found} values, not real numbers; {advice}")
-
-
-def new_rows(data: Any, labels: Labels, d: int, argument: str = "X") -> Table:
+def new_rows(data: Any, labels: Labels, d: int, argument: str = "X", unit: Any = None) -> Table:
     """Rows to score against a fit, with their columns in the fit's order. A vector of d > 1 values is one row."""
     given = table(data, argument)
     values, names = given.values, given.labels
+    if given.unit is not None and (factor := in_unit(1 * given.unit, unit, argument)) != 1:
+        values = values * factor
     if given.is_vector:
-        values, names = (values.T, Labels.of_index(data)) if d > 1 else (values, Labels())
+        values, names = (as_floats(values).T, Labels.of_index(data)) if d > 1 else (values, Labels())
     if values.shape[1] != d:
         raise ValueError(f"{argument} has {values.shape[1]} columns, where {d} are expected")
-    return Table(values[:, labels.positions_in(names, argument)], labels, given.is_vector)
+    return Table(values[:, labels.positions_in(names, argument)], labels, given.is_vector, unit)
 
 
 def _finite_array(value: Any, argument: str) -> Array:
-    values = np.asarray(value)
-    if values.ndim in (1, 2) and values.size:
-        values = np.asarray(table(value, argument).values).reshape(values.shape)
-    if values.dtype.kind not in "biuf" or not np.isfinite(values).all():
+    values = np.array(np.nan) if isinstance(value, str) else as_floats(held(value, argument).values)
+    if not np.isfinite(values).all():
         raise ValueError(f"{argument} must hold finite real numbers, not {value!r}")
-    return values.astype(float)
+    return values.copy()
 
 
 def vector(value: Any, argument: str, labels: Labels, d: int) -> Array:
@@ -155,13 +122,6 @@ def vector(value: Any, argument: str, labels: Labels, d: int) -> Array:
     if values.shape not in ((), (d,)):
         raise ValueError(f"{argument} must be a number or {d} numbers, but has shape {values.shape}")
     return np.broadcast_to(values, d)[labels.positions_in(Labels.of_index(value), argument)].copy()
-
-
-def scales(value: Any, labels: Labels, d: int) -> Array:
-    values = vector(value, "scale", labels, d)
-    if not (values > 0).all():
-        raise ValueError(f"scale must be positive, not {value!r}")
-    return values
 
 
 def directions(value: Any, labels: Labels, d: int) -> Array:
@@ -179,7 +139,7 @@ def covariance(cov: Any, labels: Labels, d: int) -> Array:
     if values.shape not in ((), (d,), (d, d)):
         raise ValueError(f"cov must be a number, {d} variances or a {d} by {d} matrix, but has shape {values.shape}")
     if values.ndim == 2:
-        across = Labels.of_columns(cov)
+        across = Labels(held(cov, "cov").columns)
         order = across if labels.names is None else labels
         down = Labels.of_index(cov) if is_pandas(cov) else across
         values = values[order.positions_in(down, "cov")][:, order.positions_in(across, "cov")]
@@ -214,6 +174,14 @@ def choice(argument: str, value: Any, allowed: Collection[Any]) -> Any:
     if np.ndim(value) or value not in allowed:
         raise ValueError(f"{argument} must be one of {', '.join(map(repr, allowed))}, not {value!r}")
     return value
+
+
+def threads(workers: Any) -> int:
+    return available_cores() if workers is None else count("workers", workers)
+
+
+def omits(nan_policy: Any) -> bool:
+    return bool(choice("nan_policy", nan_policy, ("raise", "omit")) == "omit")
 
 
 def noise(value: Any) -> Noise:

@@ -5,8 +5,8 @@ cdef enum:
     SAMPLE_SIZE = 1024  # values that lay out the grid
     MOST_SPIKES = 8
     MOST_CELLS = 511  # in one class of standard errors
-    CLASSES = 7  # of standard errors, each twice the last
-    CAPACITY = 1024  # cells of all classes, after empty ones are merged
+    CLASSES = 9  # of standard errors, each twice the last
+    CAPACITY = 1024  # cells of all classes, with their padding
     # The sums kept for a cell, where a value has precision p and z = p (value - center) / unit.
     COUNT = 0
     WEIGHT = 1  # p²
@@ -25,13 +25,15 @@ cdef struct Grid:
 
 
 cdef struct Cells:
-    # Arrays run to ``size``, a multiple of LANES. A cell with no share is padding, or the seam between two classes.
+    # Arrays run to ``size``, a multiple of LANES. A cell with no share is padding after a class.
     Py_ssize_t size
-    int occupied
+    int occupied, classes
+    Py_ssize_t starts[CLASSES + 1]  # of each class that has values, also multiples of LANES
+    double smear  # the relative spread of the precisions within a class
     double n, log_n  # of all values, also the spikes and those beyond the grid
     double step  # in units
     double edges[CAPACITY + 2 * LANES]
-    double precisions[CAPACITY + 2 * LANES]
+    double precisions[CAPACITY + LANES]
     double shares[CAPACITY + LANES]
     double scatter[CAPACITY + LANES]  # each cell's share of a very wide distribution
     double sums[SUMS][CAPACITY + LANES]
@@ -43,7 +45,6 @@ cdef Py_ssize_t table_length(const Grid* grid) noexcept nogil
 cdef void accumulate(const Grid* grid, const double* values, const double* errors, Py_ssize_t n,
                      double* table) noexcept nogil
 cdef bint zoom(Grid* grid, const double* table, const double* ordered, Py_ssize_t size) noexcept nogil
-cdef const double* address(const double[::1] optional) noexcept nogil
 cdef void gather(const Grid* grid, const double* table, Cells* cells) noexcept nogil
 
 

@@ -4,11 +4,11 @@ A sample lays out the grid, one pass adds the values to a table, and its empty s
 in v = z / (1 + |z| / SQUASH): fine at the centre, and wide in the tails. Values in the two end cells are set aside.
 """
 
-from libc.math cimport INFINITY, ceil, fabs, floor, log, log2, sqrt
-from libc.stdint cimport int32_t
+from libc.math cimport INFINITY, ceil, fabs, floor, log, sqrt
+from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy, memset
 
-from meanshift_fast._kernels.simd cimport SQUASH, active, padded
+from meanshift_fast._kernels.simd cimport SQUASH, active
 
 import numpy as np
 
@@ -35,6 +35,11 @@ cdef double CELL_WIDTH = 2.0
 cdef double WIDEST_CELL = 0.45
 # A grid has missed the majority if half of the values span less than this many central cells' worth of units.
 cdef double LEAST_HALF_SPAN = 0.45
+# The standard deviation of log precision within a class, log(2) / sqrt(12).
+cdef double CLASS_SPREAD = 0.2
+# A grid is moved if its centre is off by more than this many standard errors of the most precise class, as judged by
+# the values within the second number of units.
+cdef double OFF_CENTRE = 1.5, CENTRAL = 2.0
 # The least unit whose inverse is finite.
 cdef double LEAST_UNIT = 1e-300
 
@@ -134,15 +139,15 @@ cdef void centre_on(Grid* grid, const double* ordered, Py_ssize_t size, Py_ssize
 cdef void lay_out(double* values, const double* errors, Py_ssize_t size, double n, Grid* grid) noexcept nogil:
     """The grid for n values, from a sample of them with room for SAMPLE_SIZE. It is left sorted, without its spikes
     and padded with infinity."""
-    cdef double[SAMPLE_SIZE] scratch, original
+    cdef double[SAMPLE_SIZE] scratch, original, other
     cdef Py_ssize_t i, kept
     memset(grid, 0, sizeof(Grid))
     grid.error, grid.classes = 1, 1
     if errors:
-        memcpy(original, errors, size * sizeof(double))
-        active().sort(original, size, scratch)
-        grid.error, grid.classes = original[size // 2], 1 if original[0] == original[size - 1] and size == n else CLASSES
         memcpy(original, values, size * sizeof(double))
+        memcpy(other, errors, size * sizeof(double))
+        active().sort(other, size, scratch)
+        grid.error, grid.classes = other[size // 2], 1 if other[0] == other[size - 1] and size == n else CLASSES
     active().sort(values, size, scratch)
     kept = read_ties(values, size, grid)
     for i in range(kept, size):
@@ -150,16 +155,27 @@ cdef void lay_out(double* values, const double* errors, Py_ssize_t size, double 
     grid.center, grid.unit = grid.spike_values[0], 1
     if kept:
         centre_on(grid, values, kept, min(size // 2 + 1, kept))
-    grid.width = min(max(CELL_WIDTH / sqrt(sqrt(n)) * sqrt(grid.classes), 2 * SQUASH * grid.classes / (CAPACITY - 32),
-                         2 * SQUASH / MOST_CELLS), WIDEST_CELL)
-    grid.size = 2 * <int> (SQUASH / grid.width - 0.5) + 1
     if grid.classes > 1:
-        grid.step = 0  # dividing by the errors leaves no lattice
+        for i in range(size):
+            other[i] = fabs(original[i] / 2 - grid.center / 2) * (grid.error / errors[i])
+        active().sort(other, size, scratch)
+        grid.unit, grid.step = other[size // 2] * (4 / NORMAL_HALF) or grid.unit, 0  # dividing leaves no lattice
+    grid.width = max(CELL_WIDTH / sqrt(sqrt(n / grid.classes)), 2 * SQUASH / min(MOST_CELLS, CAPACITY // grid.classes - LANES))
+    grid.width = min(grid.width, WIDEST_CELL)
+    grid.size = 2 * <int> (SQUASH / grid.width - 0.5) + 1
 
 
 cdef Py_ssize_t table_length(const Grid* grid) noexcept nogil:
     """The table is classes by cells by SUMS, followed by the count of each spike."""
     return grid.classes * grid.size * SUMS + MOST_SPIKES
+
+
+cdef inline Py_ssize_t class_of(double precision, int classes) noexcept nogil:
+    """The nearest power of two, read from the exponent's bits, with one in the middle class."""
+    cdef int64_t bits
+    precision *= sqrt(2.0)
+    memcpy(&bits, &precision, sizeof(bits))
+    return min(max((bits >> 52) - 1023 + classes // 2, 0), classes - 1)
 
 
 cdef void accumulate(const Grid* grid, const double* values, const double* errors, Py_ssize_t n,
@@ -189,8 +205,7 @@ cdef void accumulate(const Grid* grid, const double* values, const double* error
             sums = table + index[i] * SUMS
             if errors:
                 precision = inverse_scales[i] * grid.unit
-                j = <Py_ssize_t> min(max(log2(precision) + grid.classes / 2.0, 0.0), grid.classes - 1.0)
-                sums += j * grid.size * SUMS
+                sums += class_of(precision, grid.classes) * grid.size * SUMS
             sums[COUNT] += 1
             sums[WEIGHT] += precision * precision
             sums[FIRST] += precision * z[i]
@@ -203,13 +218,31 @@ cdef double edge(const Grid* grid, Py_ssize_t cell) noexcept nogil:
     return (ceil(z / step) - 0.5) * step if step else z
 
 
+cdef bint recentre(Grid* grid, const double* table) noexcept nogil:
+    """Move to the weighted mean of the central values, if precise ones would otherwise seem far."""
+    cdef Py_ssize_t i, j, reach = <Py_ssize_t> (CENTRAL / grid.width)
+    cdef double weight = 0, first = 0, precision = 0
+    cdef const double* sums
+    for j in range(grid.classes):
+        for i in range(grid.size):
+            sums = table + (j * grid.size + i) * SUMS
+            if sums[COUNT]:
+                precision = 2.0 ** (j - grid.classes // 2)
+            if grid.size // 2 - reach <= i <= grid.size // 2 + reach:
+                weight, first = weight + sums[WEIGHT], first + sums[FIRST]
+    if not fabs(first) * precision > OFF_CENTRE * weight:
+        return False
+    grid.center += grid.unit * first / weight
+    return True
+
+
 cdef bint zoom(Grid* grid, const double* table, const double* ordered, Py_ssize_t size) noexcept nogil:
     """Move the grid to the majority, if it lies in too few cells. Near a tie, the sample can favour the wrong group."""
     cdef Py_ssize_t i, first = 0, last = 0, count = 0, span = grid.size, low = 0
     cdef double total = 0, held = 0, lower, upper
     cdef Grid zoomed = grid[0]
     if grid.classes > 1:
-        return False
+        return recentre(grid, table)
     for i in range(grid.size):
         total += table[i * SUMS]
     for i in range(grid.size):
@@ -258,6 +291,7 @@ cdef void gather(const Grid* grid, const double* table, Cells* cells) noexcept n
     cells.n, cells.size, cells.occupied, cells.step = total, 0, 0, grid.step / grid.unit
     for i in range(grid.spikes):
         cells.n += table[table_length(grid) - MOST_SPIKES + i]
+    cells.classes, cells.starts[0], cells.smear = 0, 0, CLASS_SPREAD * (grid.classes > 1)
     cells.log_n = log(cells.n)
     for j in range(grid.classes):
         sums, count, weight, run = table + j * grid.size * SUMS, 0, 0, 0
@@ -275,13 +309,12 @@ cdef void gather(const Grid* grid, const double* table, Cells* cells) noexcept n
                     cells.size -= 1  # that cell held no point of the lattice
                 append(cells, lower, precision, count / total, sums + i * SUMS)
         append(cells, edge(grid, grid.size - 1), precision, 0, NULL)
-    j = padded(max(cells.size - 1, 1))  # the last seam is needed only as an edge
-    for i in range(cells.size, j + LANES):
-        cells.edges[i], cells.precisions[i] = 0, 0
-    while cells.size < j:
-        append(cells, 0, 0, 0, NULL)
-    cells.size = j
-    for i in range(j):
+        while cells.size % LANES:
+            append(cells, 0, precision, 0, NULL)
+        cells.classes += 1
+        cells.starts[cells.classes] = cells.size
+    memset(cells.edges + cells.size, 0, LANES * sizeof(double))
+    for i in range(cells.size):
         cells.scatter[i] = cells.shares[i] * (scatter_below(cells.edges[i + 1]) - scatter_below(cells.edges[i]))
 
 

@@ -9,7 +9,7 @@ from libc.math cimport INFINITY, exp, fabs, log, sqrt
 from libc.string cimport memcpy, memset
 
 from meanshift_fast._kernels.cells cimport COUNT
-from meanshift_fast._kernels.simd cimport SQUASH, CellEdges, VectorMath, active
+from meanshift_fast._kernels.simd cimport SQUASH, VectorMath, active
 
 import numpy as np
 
@@ -95,37 +95,55 @@ cdef void number_parameters(const Explanation* explanation, Workspace* work) noe
             work.places[WIDTH + j * PER_PART] = work.places[WIDTH]
 
 
-cdef void add_derivative(Workspace* work, int parameter, const double* row, double factor, Py_ssize_t n) noexcept nogil:
-    if work.places[parameter] >= 0:
-        active().add_scaled(row, factor, n, work.jacobian[work.places[parameter]])
+cdef inline void add_derivative(Workspace* work, int parameter, const double* row, double factor, Py_ssize_t start,
+                                Py_ssize_t n) noexcept nogil:
+    if work.places[parameter] >= 0 and factor:
+        active().add_scaled(row, factor, n, work.jacobian[work.places[parameter]] + start)
+
+
+cdef void add_part(const Explanation* explanation, int j, const double* table, const Cells* cells, int group,
+                   Workspace* work) noexcept nogil:
+    """Part j's share of one class of cells, where values are multiplied by a precision p.
+
+    So are the part's location and a cloud's excess width, which are due to shifts and not to noise.
+    """
+    cdef Py_ssize_t start = cells.starts[group], n = cells.starts[group + 1] - start
+    cdef const double* part = explanation.theta + j * PER_PART
+    cdef double* mass = work.masses[j] + start
+    cdef double p = cells.precisions[start], location = p * part[LOCATION]
+    cdef double own = exp(2 * part[WIDTH]), noise = 0
+    cdef int i
+    if p != 1 and explanation.cloud[j] and part[WIDTH] > explanation.theta[WIDTH]:
+        own, noise = own * p * p, exp(2 * explanation.theta[WIDTH]) * (1 - p * p)
+    cdef double variance = own + noise + (cells.smear * location) ** 2, width = sqrt(variance)
+    active().integrate(table, cells.edges + start, cells.shares + start, n, location, width, mass, work.spare[0],
+                       work.spare[1])
+    active().add_scaled(mass, part[SIZE], n, work.expected + start)
+    add_derivative(work, SIZE + j * PER_PART, mass, 1, start, n)
+    add_derivative(work, LOCATION + j * PER_PART, work.spare[0], part[SIZE] * p, start, n)
+    add_derivative(work, LOCATION + j * PER_PART, work.spare[1],
+                   part[SIZE] * p * cells.smear ** 2 * location / variance, start, n)
+    add_derivative(work, WIDTH + j * PER_PART, work.spare[1], part[SIZE] * own / variance, start, n)
+    add_derivative(work, WIDTH, work.spare[1], part[SIZE] * noise / variance, start, n)
+    for i in range(STRENGTH, LEAN + 1):
+        if work.places[i] >= 0:
+            active().integrate(work.tables[1 + i], cells.edges + start, cells.shares + start, n, location, width,
+                               work.spare[0], NULL, NULL)
+            add_derivative(work, i, work.spare[0], part[SIZE], start, n)
 
 
 cdef void expect(const Explanation* explanation, const Cells* cells, Workspace* work) noexcept nogil:
     """Fill in the masses, the expected counts and their Jacobian."""
-    cdef const VectorMath* math = active()
     cdef const double* table = interpolate(&work.families[explanation.family], explanation.theta, work.tables)
-    cdef const double* part
-    cdef Py_ssize_t n = cells.size
-    cdef CellEdges edges = CellEdges(&cells.edges[0], &cells.precisions[0], &cells.shares[0], n)
     cdef int i, j
-    cdef double width
     number_parameters(explanation, work)
     for i in range(work.free):
-        memset(work.jacobian[i], 0, n * sizeof(double))
-    math.combine(cells.scatter, 0, 1, &explanation.theta[SCATTERED], 0, n, work.expected)
-    add_derivative(work, SCATTERED, cells.scatter, 1, n)
+        memset(work.jacobian[i], 0, cells.size * sizeof(double))
+    active().combine(cells.scatter, 0, 1, &explanation.theta[SCATTERED], 0, cells.size, work.expected)
+    add_derivative(work, SCATTERED, cells.scatter, 1, 0, cells.size)
     for j in range(explanation.parts):
-        part = explanation.theta + j * PER_PART
-        width = exp(part[WIDTH])
-        math.integrate(table, &edges, part[LOCATION], width, work.masses[j], work.spare[0], work.spare[1])
-        math.add_scaled(work.masses[j], part[SIZE], n, work.expected)
-        add_derivative(work, SIZE + j * PER_PART, work.masses[j], 1, n)
-        add_derivative(work, LOCATION + j * PER_PART, work.spare[0], part[SIZE], n)
-        add_derivative(work, WIDTH + j * PER_PART, work.spare[1], part[SIZE], n)
-        for i in range(STRENGTH, LEAN + 1):
-            if work.places[i] >= 0:
-                math.integrate(work.tables[1 + i], &edges, part[LOCATION], width, work.spare[0], NULL, NULL)
-                add_derivative(work, i, work.spare[0], part[SIZE], n)
+        for i in range(cells.classes):
+            add_part(explanation, j, table, cells, i, work)
 
 
 cdef double deviance(const Explanation* explanation, const Cells* cells, Workspace* work) noexcept nogil:

@@ -72,10 +72,7 @@ cdef void fit_few(const double* values, const double* errors, Py_ssize_t n, doub
     answer.mean, answer.scale = center, scale or unit * sqrt(squares / max(inside - 1, 1.0))
     answer.stderr = answer.scale / sqrt(total) if total else INFINITY
     answer.contamination = 1 - (kept if scale else inside) / n
-    answer.reach[0] = answer.reach[1] = EVEN_ODDS * scale or unit
-    answer.slope[0] = answer.slope[1] = answer.reach[0] / answer.scale / answer.scale if answer.scale else INFINITY
     if errors:
-        answer.scale /= errors[0]
-        for i in range(2):
-            answer.reach[i] /= errors[0]
-            answer.slope[i] *= errors[0]
+        answer.scale, unit = answer.scale / errors[0], unit / errors[0]
+    answer.reach_below = answer.reach_above = EVEN_ODDS * unit if scale else unit
+    answer.slope_below = answer.slope_above = answer.reach_above / answer.scale / answer.scale if answer.scale else INFINITY

@@ -1,14 +1,14 @@
 """The whole fit to one feature: reduce the values to cells, fit the explanations, score them, answer."""
 
 cimport cython
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, NAN
 from libc.string cimport memset
 
-from meanshift_fast._kernels.cells cimport COUNT, accumulate, address, gather, lay_out, sample_index, table_length, zoom
+from meanshift_fast._kernels.cells cimport COUNT, accumulate, gather, lay_out, sample_index, table_length, zoom
 from meanshift_fast._kernels.copies cimport expect
 from meanshift_fast._kernels.few cimport FEW, fit_few
-from meanshift_fast._kernels.growth cimport explore
-from meanshift_fast._kernels.verdict cimport IDENTICAL, NO_MAJORITY, decide, split_expected
+from meanshift_fast._kernels.growth cimport Noise, explore
+from meanshift_fast._kernels.verdict cimport IDENTICAL, NO_MAJORITY, SCALE_CONTRADICTED, decide, split_expected
 
 import numpy as np
 
@@ -16,6 +16,9 @@ cdef enum:
     ZOOMS = 3  # each narrows the grid at least twofold, and as a rule to the majority at once
 
 FEW_VALUES, MOST_ZOOMS = FEW, ZOOMS
+
+cdef Answer example
+ANSWER = np.asarray(<Answer[:1]> &example).dtype
 
 
 @cython.final
@@ -31,18 +34,17 @@ cdef class Line:
                           Answer* answer) noexcept nogil:
         """Returns the index of the explanation that tells the inliers, or -1 if there is none."""
         cdef const double* spike_counts = table + table_length(grid) - MOST_SPIKES
-        cdef double unit = grid.unit / grid.error, repeated = 0
+        cdef double unit = grid.unit / grid.error, given = question.scale
         cdef int i, best
         gather(grid, table, &self.cells)
         self.search.count = 0
         for i in range(grid.spikes):
-            repeated += spike_counts[i]
             if 2 * spike_counts[i] > self.cells.n or (self.cells.occupied == 0 and i == grid.spikes - 1):
                 memset(answer, 0, sizeof(Answer))
                 answer.n, answer.mean = self.cells.n, grid.spike_values[i]
                 answer.contamination = 1 - spike_counts[i] / self.cells.n
                 answer.seen = IDENTICAL if 2 * spike_counts[i] > self.cells.n else NO_MAJORITY
-                answer.slope[0] = answer.slope[1] = INFINITY
+                answer.slope_below = answer.slope_above = INFINITY
                 return -1
         question.scale /= unit
         question.boundary = (question.boundary - grid.center) / grid.unit
@@ -50,10 +52,9 @@ cdef class Line:
         explore(&self.search)
         best = decide(&self.search, self.readings, answer)
         answer.mean, answer.stderr = grid.center + grid.unit * answer.mean, grid.unit * answer.stderr
-        answer.scale *= unit
-        for i in range(2):
-            answer.reach[i] *= unit
-            answer.slope[i] /= unit
+        answer.scale = given if given and not answer.seen & SCALE_CONTRADICTED else answer.scale * unit
+        answer.reach_below, answer.reach_above = answer.reach_below * unit, answer.reach_above * unit
+        answer.slope_below, answer.slope_above = answer.slope_below / unit, answer.slope_above / unit
         return best
 
     cdef void answer_values(self, const double* values, const double* errors, Py_ssize_t n, Question question,
@@ -76,13 +77,31 @@ cdef class Line:
                 break
         self.answer_table(&grid, self.table, question, answer)
 
-    def fit_few(self, const double[::1] values, const double[::1] errors, double scale):
-        """The answer for fewer than FEW_VALUES values. A scale of zero is unknown."""
-        cdef Answer answer
-        if not 0 < values.shape[0] < FEW or (errors is not None and errors.shape[0] != values.shape[0]):
-            raise ValueError("the values or their errors do not fit")
-        fit_few(&values[0], address(errors), values.shape[0], scale, &answer)
-        return answer
+    def fit_slices(self, const double[:, :] values, const double[:, :] errors, const double[:] scales, Noise noise):
+        """An array of answers, one for each row of values. NaN in a value or an error leaves the value out."""
+        cdef Py_ssize_t i, j, kept, count = values.shape[0], n = values.shape[1]
+        cdef bint weighted = errors is not None
+        if scales.shape[0] != count or (weighted and (errors.shape[0] != count or errors.shape[1] != n)):
+            raise ValueError("the errors or scales do not fit the values")
+        cdef Answer[::1] answers = np.zeros(count, ANSWER)
+        cdef double[:, ::1] present = np.empty((2, n + 1))
+        cdef const double* present_errors = NULL
+        if weighted:
+            present_errors = &present[1, 0]
+        with nogil:
+            for j in range(count):
+                kept = 0
+                for i in range(n):
+                    present[0, kept] = values[j, i]
+                    if weighted:
+                        present[1, kept] = errors[j, i]
+                    kept += values[j, i] == values[j, i] and (not weighted or errors[j, i] == errors[j, i])
+                if kept:
+                    self.answer_values(&present[0, 0], present_errors, kept, Question(scales[j], INFINITY, 0, noise),
+                                       &answers[j])
+                else:
+                    answers[j].mean = answers[j].scale = answers[j].stderr = answers[j].contamination = NAN
+        return np.asarray(answers.base)
 
     def fit_table(self, Grid grid, const double[::1] table, Question question):
         """(the answer, the cells). The latter's rows are each cell's lower and upper edge, precision and count, and

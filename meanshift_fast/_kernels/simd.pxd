@@ -10,12 +10,6 @@ cdef extern from "vector_math.h" nogil:
 
     const double SQUASH "MSF_SQUASH"
 
-    ctypedef struct CellEdges "msf_cells":
-        const double* edges
-        const double* precisions
-        const double* shares
-        ptrdiff_t n
-
     ctypedef void (*Load "msf_load")(const void*, ptrdiff_t, ptrdiff_t, ptrdiff_t, ptrdiff_t, const double*,
                                      const double*, double*, ptrdiff_t) noexcept nogil
 
@@ -34,7 +28,8 @@ cdef extern from "vector_math.h" nogil:
         void sort(double*, ptrdiff_t, double*) noexcept nogil
         void locate(const double*, const double*, double, double, double, ptrdiff_t, ptrdiff_t, double*,
                     int32_t*) noexcept nogil
-        void integrate(const double*, const CellEdges*, double, double, double*, double*, double*) noexcept nogil
+        void integrate(const double*, const double*, const double*, ptrdiff_t, double, double, double*, double*,
+                       double*) noexcept nogil
         double poisson(const double*, const double*, ptrdiff_t, double*, double*) noexcept nogil
         void add_scaled(const double*, double, ptrdiff_t, double*) noexcept nogil
 

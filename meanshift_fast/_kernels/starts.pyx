@@ -8,8 +8,9 @@ from meanshift_fast._kernels.copies cimport LEAN, LOCATION, PER_PART, SIZE, STRE
 
 # A majority that has swallowed a near group keeps about this share of its size and of its width without it.
 cdef double NARROWING = 0.7
-# Below this score statistic, no shape or copy recovers enough of its penalty to get any weight.
-cdef double WORTH_A_SEARCH = 3.0
+# A copy that falls further short of its penalty than this gets no weight, and a shape alone changes no mean.
+cdef double SEARCH_SLACK = 3.5
+cdef double WORTH_A_SEARCH = 3.0  # with the fewest values
 # Values this many widths away are set aside by every explanation, and up to this share of them changes no fit.
 cdef double STRAY = 6.0
 cdef double MOST_STRAYS = 0.1
@@ -49,7 +50,8 @@ cdef bint looks_gaussian(const Explanation* single, const Cells* cells, Workspac
             fourth += residual * (u * u * (u * u - 6) + 3)
     return (
         strays < MOST_STRAYS * cells.n and single.deviance < 2 * cells.occupied + strays * STRAY * STRAY
-        and (second * second / 2 + third * third / 6 + fourth * fourth / 24) / cells.n < WORTH_A_SEARCH
+        and (second * second / 2 + third * third / 6 + fourth * fourth / 24) / cells.n
+        < max(2 * cells.log_n - SEARCH_SLACK, WORTH_A_SEARCH)
     )
 
 

@@ -25,13 +25,13 @@ cdef struct Answer:
     double n, mean, scale, stderr, contamination
     # A value is more likely shifted than not beyond these distances from the mean, below and above, per unit of
     # standard error; and the log odds of that grow at these slopes.
-    double reach[2]
-    double slope[2]
+    double reach_below, reach_above, slope_below, slope_above
     double disagreement  # between plausible explanations, in standard errors
     double misfit, allowed_misfit  # of the best explanation, in deviance for each value
     double score  # of the best explanation
     int family, seen
     bint is_median
+    bint has_tail  # whether the best explanation counts more than one part as inliers
     bint one_copy  # whether the best explanation has at most one other part, and that is no cloud
 
 

@@ -42,6 +42,8 @@ cdef double MOST_MISFIT = 0.03, MISFIT_EVIDENCE = 5
 cdef double MOST_CENTRE_MISFIT = 0.005
 # Scatter and the inliers' own parts may put this share of all values across a boundary before that counts as a claim of shifts.
 cdef double SPILL = 0.01
+# A cloud is a tail if its centre makes less than this share of its shifts' scatter, and they are shorter than this.
+cdef double TAIL_OFFSET = 0.1, TAIL_SHIFT = 2.4
 cdef double QUANTILE_BRACKET = 0.05  # in units: less than a cell
 cdef double MEDIAN_EFFICIENCY = 1.2533141373155001  # the median's standard error over the mean's, for a Gaussian
 cdef double NORMAL_IQR = 1.3489795003921634
@@ -55,10 +57,18 @@ cdef inline bint with_majority(const Search* search, const Explanation* explanat
     return fabs(boundary) < INFINITY and (place < boundary) == (explanation.theta[LOCATION] < boundary)
 
 
+cdef bint is_tail(const Explanation* explanation, int j) noexcept nogil:
+    """Whether part j is a cloud round the majority that is not much wider. With the scale given, even that is a shift."""
+    cdef const double* part = explanation.theta + j * PER_PART
+    cdef double excess = exp(2 * (part[WIDTH] - explanation.theta[WIDTH])) - 1
+    cdef double offset = ((part[LOCATION] - explanation.theta[LOCATION]) * exp(-explanation.theta[WIDTH])) ** 2
+    return explanation.given_width == 0 and offset < TAIL_OFFSET * excess and offset + excess < TAIL_SHIFT ** 2
+
+
 cdef int own_parts(const Search* search, const Explanation* explanation) noexcept nogil:
     cdef int j, count = 1
     for j in range(1, explanation.parts):
-        count += with_majority(search, explanation, explanation.theta[LOCATION + j * PER_PART])
+        count += is_tail(explanation, j) or with_majority(search, explanation, explanation.theta[LOCATION + j * PER_PART])
     return count
 
 
@@ -72,8 +82,11 @@ cdef void split_expected(const Search* search, const Explanation* explanation, d
         if cells.shares[i] and with_majority(search, explanation, middle(cells, i) / cells.precisions[i]):
             own[i] += explanation.theta[SCATTERED] * cells.scatter[i]
             for j in range(1, explanation.parts):
-                if with_majority(search, explanation, explanation.theta[LOCATION + j * PER_PART]):
+                if not is_tail(explanation, j) and with_majority(search, explanation, explanation.theta[LOCATION + j * PER_PART]):
                     own[i] += explanation.theta[SIZE + j * PER_PART] * search.work.masses[j][i]
+    for j in range(1, explanation.parts):
+        for i in range(cells.size if is_tail(explanation, j) else 0):
+            own[i] += explanation.theta[SIZE + j * PER_PART] * search.work.masses[j][i]
 
 
 cdef double weight_below(const Cells* cells, const double* weights, double place) noexcept nogil:
@@ -227,12 +240,16 @@ cdef int weigh(Search* search, Reading* readings, Answer* answer) noexcept nogil
     return lowest(readings, search.count)
 
 
-cdef void find_reach(const Explanation* explanation, const Cells* cells, Workspace* work, Answer* answer) noexcept nogil:
+cdef void find_reach(const Search* search, const Explanation* explanation, Answer* answer) noexcept nogil:
     """Follow the log odds of being shifted outwards from the majority, on each side, to where they pass zero."""
+    cdef const Cells* cells = search.cells
+    cdef Workspace* work = search.work
     cdef Py_ssize_t i, centre = 0
     cdef int side, direction
+    cdef double[2] reaches, slopes
     cdef double own, odds, place, last_odds = 0, last_place = 0
     expect(explanation, cells, work)
+    split_expected(search, explanation, work.spare[0])
     for i in range(cells.size):
         if work.masses[0][i] > work.masses[0][centre]:
             centre = i
@@ -241,12 +258,14 @@ cdef void find_reach(const Explanation* explanation, const Cells* cells, Workspa
         odds, place = -INFINITY, 0
         while 0 <= i < cells.size and cells.shares[i] and (odds < 0 or i == centre + direction):
             last_odds, last_place = odds, place
-            own = max(explanation.theta[SIZE] * work.masses[0][i], TINY)
+            own = max(work.spare[0][i], TINY)
             odds = log(max(work.expected[i] - own, TINY) / own)
             place = direction * (middle(cells, i) - answer.mean * cells.precisions[i])
             i += direction
-        answer.slope[side] = max((odds - last_odds) / (place - last_place), exp(-explanation.theta[WIDTH]) / 100)
-        answer.reach[side] = place - odds / answer.slope[side]
+        slopes[side] = max((odds - last_odds) / (place - last_place), exp(-explanation.theta[WIDTH]) / 100)
+        reaches[side] = place - odds / slopes[side]
+    answer.reach_below, answer.reach_above = reaches[0], reaches[1]
+    answer.slope_below, answer.slope_above = slopes[0], slopes[1]
 
 
 cdef int decide(Search* search, Reading* readings, Answer* answer) noexcept nogil:
@@ -258,6 +277,7 @@ cdef int decide(Search* search, Reading* readings, Answer* answer) noexcept nogi
     cdef const double* inliers
     answer.n, answer.family = cells.n, search.found[best].family
     answer.scale, answer.seen = 0, 0
+    answer.has_tail = own_parts(search, &search.found[best]) > 1
     answer.one_copy = shift_parameters(&search.found[best]) - search.found[best].scattered <= 2
     for i in range(search.count):
         reading = &readings[i]
@@ -304,5 +324,5 @@ cdef int decide(Search* search, Reading* readings, Answer* answer) noexcept nogi
     if not search.found[best].converged:
         answer.seen |= NOT_CONVERGED
     answer.contamination = max(1 - size / cells.n, 0.0)
-    find_reach(&search.found[best], cells, search.work, answer)
+    find_reach(search, &search.found[best], answer)
     return best

@@ -22,7 +22,7 @@ _DOUBTS = {
     "own_groups": "a group of {statistic:.1%} of the rows stands out, but is no copy of the rest, and was kept as the "
     "inliers' own",
     "doubtful_group": "a group stands out that may or may not be a copy of the rest",
-    "cov_contradicted": "the data contradict cov: their standard deviation is {statistic:.3g} times its own where they "
+    "cov_contradicted": "the data contradict {given}: their standard deviation is {statistic:.3g} times its own where they "
     "differ most",
     "not_gaussian": "the noise is not Gaussian, as was assumed",
     "identical_rows": "{statistic:.1%} of the rows are identical, so the spread cannot be estimated",
@@ -82,7 +82,10 @@ class Diagnostic:
     @property
     def sentence(self) -> str:
         """What was seen, in words."""
-        return (_DOUBTS | _NOTES)[self.code].format(statistic=self.statistic, threshold=self.threshold)
+        return self._said_of("cov")
+
+    def _said_of(self, given: str) -> str:
+        return (_DOUBTS | _NOTES)[self.code].format(statistic=self.statistic, threshold=self.threshold, given=given)
 
     def __str__(self) -> str:
         return self.sentence
@@ -103,5 +106,6 @@ def in_doubt(diagnostics: Diagnostics) -> bool:
     return any(diagnostic.is_doubt for diagnostic in diagnostics)
 
 
-def warning_text(diagnostics: Diagnostics, returned: str) -> str:
-    return "; ".join([*(seen.sentence for seen in diagnostics if seen.is_doubt), f"returned {returned}"])
+def warning_text(diagnostics: Diagnostics, returned: str, given: str = "cov") -> str:
+    """``given`` is the argument that stated the noise's size."""
+    return "; ".join([*(seen._said_of(given) for seen in diagnostics if seen.is_doubt), f"returned {returned}"])

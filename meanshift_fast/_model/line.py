@@ -1,6 +1,7 @@
 """A line through the rows, and the fit of the values along it."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import scipy
@@ -11,6 +12,8 @@ from .._kernels.columns import look_up
 from .._kernels.sums import project
 from .diagnostics import Diagnostics
 
+# Places in a table of probabilities: a fiftieth of a standard deviation apart at the centre.
+TABLE_SIZE = 1024
 # Keeps a standardised value finite.
 MOST_UNITS = 1e100
 # Places at which the density between two groups is read.
@@ -44,6 +47,7 @@ class Cells:
     counts: Array
     inliers: Array
     expected: Array
+    precision: float
 
     @property
     def middles(self) -> Array:
@@ -62,6 +66,24 @@ class Cells:
 
 
 @dataclass(frozen=True)
+class Edges:
+    """A summary of which values are inliers, small enough to keep for millions of fits: the log odds of being shifted
+    pass zero at these distances below and above the mean, with these slopes."""
+
+    reach_below: Any
+    reach_above: Any
+    slope_below: Any
+    slope_above: Any
+
+    def chance(self, offsets: Array) -> Array:
+        below = offsets < 0
+        beyond = np.abs(offsets) - np.where(below, self.reach_below, self.reach_above)
+        with np.errstate(over="ignore", invalid="ignore"):  # an infinite slope is a step, with the edge inside
+            log_odds = beyond * np.where(below, self.slope_below, self.slope_above)
+            return np.where((offsets == 0) & (beyond == 0), 1.0, 1 / (1 + np.exp(log_odds)))
+
+
+@dataclass(frozen=True)
 class LineFit:
     """The answer for one feature, in its units."""
 
@@ -75,12 +97,22 @@ class LineFit:
     returned: str
     score: float  # the best explanation's penalised deviance
     one_copy: bool  # whether it has at most one other part, and that is no cloud
-    # The cells, and the table of each value's probability of being an inlier, are in (value - center) / unit.
+    has_tail: bool  # whether it counts more than one part as inliers
+    answer: Any  # as the kernels gave it
+    # The cells, and the tables of each value's probability of being an inlier, are in (value - center) / unit, times
+    # the value's precision: ``error`` over its standard error. There is one of each for each class of precisions.
     center: float
     unit: float
+    error: float
+    step: float  # of the lattice that the values lie on, or zero
     chances: Array
     spikes: Array
-    cells: Cells
+    classes: tuple[Cells, ...]
+
+    @property
+    def cells(self) -> Cells:
+        """Those of the commonest precision."""
+        return max(self.classes, key=lambda cells: cells.counts.sum())
 
     @property
     def evidence(self) -> float:
@@ -101,9 +133,14 @@ class LineFit:
     def saw(self, *codes: str) -> bool:
         return any(diagnostic.code in codes for diagnostic in self.diagnostics)
 
-    def chance(self, values: Array) -> Array:
+    def chance(self, values: Array, errors: Array | None = None) -> Array:
         if self.unit == 0:
             return (values == self.center).astype(float)
+        precisions = 1.0 if errors is None else self.error / errors
         with np.errstate(over="ignore"):
-            z = np.clip((values - self.center) / self.unit, -MOST_UNITS, MOST_UNITS)
-        return look_up(z, self.chances) * ~np.isin(values, self.spikes)
+            z = np.clip((values - self.center) / self.unit * precisions, -MOST_UNITS, MOST_UNITS)
+        chances = look_up(z, self.chances[0])
+        for i in range(1, len(self.classes)):
+            nearer = precisions**2 > self.classes[i - 1].precision * self.classes[i].precision
+            chances[nearer] = look_up(z, self.chances[i])[nearer]
+        return chances * ~np.isin(values, self.spikes) if len(self.spikes) else chances

@@ -7,7 +7,8 @@ from typing import TypeVar
 import numpy as np
 
 from .._data.rows import Rows, add
-from .._kernels.arrays import Array, Block
+from .._data.slices import FAR_AWAY
+from .._kernels.arrays import Array, Block, Mask
 from .._kernels.cells import SPIKE_RULE
 from .._model.classifier import is_among
 
@@ -17,8 +18,6 @@ T = TypeVar("T")
 CANDIDATE_SHARE = 0.25
 # The rule for single values, which the kernels give with its reason, serves for rows too.
 SPIKE_GAP, MOST_SPIKES, LEAST_OTHER_ROWS = SPIKE_RULE
-# Where spikes are moved to.
-FAR_AWAY = 1e300
 
 
 class Repeats:
@@ -61,6 +60,9 @@ class WithoutSpikes(Rows):
     def fold(self, task: Callable[[Block, int], T], combine: Callable[[T, T], T] = add) -> T:
         spikes = self._spikes  # so that the task does not carry the rows to a cluster
         return self._rows.fold(lambda block, start: task(banished(block, spikes), start), combine)
+
+    def completeness(self) -> Mask:
+        return self._rows.completeness()
 
     def whole(self) -> Block:
         return banished(self._rows.whole(), self._spikes)

@@ -17,15 +17,16 @@ from .._kernels.growth import Noise
 from .._kernels.line import FEW_VALUES, MOST_ZOOMS, Line
 from .._kernels.verdict import DISAGREEMENT_BOUND, Seen
 from .._model.diagnostics import Diagnostic, Diagnostics
-from .._model.line import Cells, LineFit
+from .._model.line import TABLE_SIZE, Cells, Edges, LineFit
 from .._model.shapes import FAMILIES, shapes
 
-# Places in the table of probabilities: a fiftieth of a standard deviation apart at the centre.
-TABLE_SIZE = 1024
 # Log odds are capped here, where a probability is 0 or 1 to rounding.
 MOST_LOG_ODDS = 40.0
-# An M-estimate is drawn as a Gaussian over this many cells.
+# An M-estimate is described as a Gaussian over this many cells.
 GAUSSIAN_CELLS = 100
+
+# What the kernels call an answer: a mapping, or a record of an array.
+Answer = Any
 
 
 @dataclass(frozen=True)
@@ -38,87 +39,138 @@ class Question:
     direction_charge: float = 0.0
 
 
+@dataclass(frozen=True)
+class Rival:
+    """What one explanation says."""
+
+    family: str
+    score: float  # above the best
+    mean: float
+    stderr: float
+    deviation: float
+
+
 def only_column(block: Block) -> Array:
     return np.ascontiguousarray(block[:, 0], float)
+
+
+def errors_of(block: Block) -> Array:
+    """Where rows have standard errors, these travel as a block's last column."""
+    return np.ascontiguousarray(block[:, -1], float)
 
 
 def fit_values(values: Array, question: Question) -> LineFit:
     return fit_line(ArrayRows(values[:, None]), only_column, question)
 
 
-def fit_line(rows: Rows, values_of: Callable[[Block], Array], question: Question) -> LineFit:
-    sample, line = values_of(rows.take(sample_indices(rows.n))), Line(shapes())
+def fit_line(rows: Rows, values_of: Callable[[Block], Array], question: Question, weighted: bool = False) -> LineFit:
+    return _fit_line(Line(shapes()), rows, values_of, question, weighted)
+
+
+def fit_with_rivals(values: Array, question: Question) -> tuple[LineFit, list[Rival]]:
+    kernel = Line(shapes())
+    line = _fit_line(kernel, ArrayRows(values[:, None]), only_column, question, False)
+    return line, [
+        Rival(
+            FAMILIES[explanation["family"]].name,
+            reading["score"],
+            line.center + line.unit * reading["mean"],
+            line.unit * reading["stderr"],
+            line.unit * reading["deviation"],
+        )
+        for explanation, reading in kernel.explanations()
+    ]
+
+
+def _fit_line(
+    kernel: Line, rows: Rows, values_of: Callable[[Block], Array], question: Question, weighted: bool
+) -> LineFit:
+    sample = rows.take(sample_indices(rows.n))
+    values, errors = values_of(sample), errors_of(sample) if weighted else None
     if rows.n < FEW_VALUES and math.isinf(question.boundary):
-        return _with_logistic_edges(line.fit_few(sample, None, question.scale), question)
-    finer, ordered = grid_for(sample, None, rows.n)
+        few = kernel.fit_slices(values[None], errors if errors is None else errors[None], np.array([question.scale]), 0)
+        return _as_a_gaussian(few[0], question)
+    finer, ordered = grid_for(values, errors, rows.n)
     for _ in range(MOST_ZOOMS + 1):
         grid = finer
-        table = rows.sum(partial(_table, grid, values_of))
+        table = rows.sum(partial(_table, grid, values_of, weighted))
         if (finer := zoomed(grid, table, ordered)) is None:
             break
-    answer, fitted = line.fit_table(grid, table, vars(question))
+    answer, fitted = kernel.fit_table(grid, table, vars(question))
     if answer["scale"] == 0 or not fitted[5].any():
-        return _with_logistic_edges(answer, question)
-    lower, upper, _, counts, inliers, total = fitted
-    fitted_cells = Cells(np.append(lower, upper[-1]), counts, inliers, total)
-    others = np.maximum(total - inliers, 0)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        log_odds = np.clip(np.nan_to_num(np.log(others / np.maximum(inliers, 0))), -MOST_LOG_ODDS, MOST_LOG_ODDS)
-    chances = 1 / (1 + np.exp(np.interp(table_places(TABLE_SIZE), fitted_cells.middles, log_odds)))
+        return _as_a_gaussian(answer, question)
+    classes = tuple(
+        Cells(np.append(lower, upper[-1]), counts, inliers, expected, precisions[0])
+        for lower, upper, precisions, counts, inliers, expected in np.split(
+            fitted, np.flatnonzero(np.diff(fitted[2])) + 1, axis=1
+        )
+    )
     spikes = np.array(grid["spike_values"][: grid["spikes"]])
-    return _fit(answer, question, grid["center"], grid["unit"], chances, spikes, fitted_cells)
+    place = grid["center"], grid["unit"], grid["error"], grid["step"]
+    return _described(answer, question, place, np.array([_chances(cells) for cells in classes]), spikes, classes)
 
 
-def _table(grid: dict[str, Any], values_of: Callable[[Block], Array], block: Block) -> Array:
-    return tabulate(grid, values_of(block), None)
+def _table(grid: dict[str, Any], values_of: Callable[[Block], Array], weighted: bool, block: Block) -> Array:
+    return tabulate(grid, values_of(block), errors_of(block) if weighted else None)
 
 
-def _with_logistic_edges(answer: dict[str, Any], question: Question) -> LineFit:
+def _chances(cells: Cells) -> Array:
+    with np.errstate(divide="ignore", invalid="ignore"):
+        log_odds = np.log(np.maximum(cells.expected - cells.inliers, 0) / np.maximum(cells.inliers, 0))
+    log_odds = np.clip(np.nan_to_num(log_odds), -MOST_LOG_ODDS, MOST_LOG_ODDS)
+    return np.round(1 / (1 + np.exp(np.interp(table_places(TABLE_SIZE), cells.middles, log_odds))), 15)
+
+
+def _as_a_gaussian(answer: Answer, question: Question) -> LineFit:
     """For an answer with no explanation behind it."""
-    mean, scale, z = answer["mean"], answer["scale"], table_places(TABLE_SIZE)
-    log_odds = (np.abs(z) * scale - answer["reach"][0]) * answer["slope"][0] if scale else z
-    chances = 1 / (1 + np.exp(np.clip(log_odds, -MOST_LOG_ODDS, MOST_LOG_ODDS)))
-    edges = table_places(GAUSSIAN_CELLS + 1)
+    mean, scale, edges = float(answer["mean"]), float(answer["scale"]), table_places(GAUSSIAN_CELLS + 1)
+    chances = Edges(*(answer[name] for name in Edges.__annotations__)).chance(table_places(TABLE_SIZE) * scale)
     inliers = answer["n"] * (1 - answer["contamination"]) * np.diff(scipy.special.ndtr(edges))
-    return _fit(answer, question, mean, scale, chances, np.empty(0), Cells(edges, inliers, inliers, inliers))
+    cells = Cells(edges, inliers, inliers, inliers, 1.0)
+    return _described(answer, question, (mean, scale, 1.0, 0.0), chances[None], np.empty(0), (cells,))
 
 
-def _fit(
-    answer: dict[str, Any], question: Question, center: float, unit: float, chances: Array, spikes: Array, cells: Cells
-) -> LineFit:
+def _described(
+    answer: Answer, question: Question, place: tuple[float, float, float, float], chances: Array, spikes: Array,
+    classes: tuple[Cells, ...],
+) -> LineFit:  # fmt: skip
     return LineFit(
-        *(answer[name] for name in ("mean", "scale", "stderr", "contamination")),
-        n=int(answer["n"]),
-        noise=FAMILIES[answer["family"]].name,
-        diagnostics=diagnose(answer, question.scale, len(spikes)),
-        returned=returned(answer),
-        score=answer["score"],
-        one_copy=answer["one_copy"],
-        center=center,
-        unit=unit,
-        chances=chances,
-        spikes=spikes,
-        cells=cells,
+        float(answer["mean"]),
+        float(answer["scale"]),
+        float(answer["stderr"]),
+        float(answer["contamination"]),
+        int(answer["n"]),
+        FAMILIES[answer["family"]].name,
+        diagnose(answer, question.scale, len(spikes)),
+        returned(answer),
+        float(answer["score"]),
+        bool(answer["one_copy"]),
+        bool(answer["has_tail"]),
+        answer,
+        *place,
+        chances,
+        spikes,
+        classes,
     )
 
 
-def diagnose(answer: Any, given_scale: float, spikes: int = 0) -> Diagnostics:
+def diagnose(answer: Answer, given_scale: float, spikes: int = 0) -> Diagnostics:
     share = 1 - answer["contamination"]
     possible = {
-        Seen.FEW_VALUES: Diagnostic("few_values", answer["n"], FEW_VALUES),
-        Seen.SCALE_CONTRADICTED: Diagnostic("cov_contradicted", answer["scale"] / (given_scale or 1)),
-        Seen.IDENTICAL: Diagnostic("one_row") if answer["n"] == 1 else Diagnostic("identical_rows", share, 0.5),
-        Seen.NOT_GAUSSIAN: Diagnostic("not_gaussian"),
-        Seen.NO_MAJORITY: Diagnostic("no_majority", min(share, 0.5), 0.5),
-        Seen.MISFIT: Diagnostic("misfit", answer["misfit"], answer["allowed_misfit"]),
-        Seen.UNSETTLED: Diagnostic("unsettled", answer["disagreement"], DISAGREEMENT_BOUND),
-        Seen.NOT_CONVERGED: Diagnostic("not_converged"),
+        Seen.FEW_VALUES: ("few_values", answer["n"], FEW_VALUES),
+        Seen.SCALE_CONTRADICTED: ("cov_contradicted", answer["scale"] / (given_scale or 1)),
+        Seen.IDENTICAL: ("one_row",) if answer["n"] == 1 else ("identical_rows", share, 0.5),
+        Seen.NOT_GAUSSIAN: ("not_gaussian",),
+        Seen.NO_MAJORITY: ("no_majority", min(share, 0.5), 0.5),
+        Seen.MISFIT: ("misfit", answer["misfit"], answer["allowed_misfit"]),
+        Seen.UNSETTLED: ("unsettled", answer["disagreement"], DISAGREEMENT_BOUND),
+        Seen.NOT_CONVERGED: ("not_converged",),
     }
     repeated = (Diagnostic("repeated_rows", spikes),) if spikes else ()
-    return repeated + tuple(diagnostic for bit, diagnostic in possible.items() if answer["seen"] & bit)
+    return repeated + tuple(Diagnostic(*seen) for bit, seen in possible.items() if answer["seen"] & bit)  # type: ignore[arg-type]
 
 
-def returned(answer: Any) -> str:
+def returned(answer: Answer) -> str:
     if answer["scale"] == 0:
         return "the most frequent value"
     if answer["seen"] & Seen.FEW_VALUES:
