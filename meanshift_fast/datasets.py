@@ -9,7 +9,7 @@ from ._data import validate
 from ._data.labels import Labels
 from ._kernels.arrays import Array, Mask
 
-__all__ = ["ADVERSARIES", "Contaminated", "make_contaminated"]
+__all__ = ["ADVERSARIES", "NOISES", "Contaminated", "make_contaminated"]
 
 
 class Contaminated(NamedTuple):
@@ -44,6 +44,25 @@ _SHIFTS: dict[str, Callable[[np.random.Generator, int, int], Array]] = {
 
 ADVERSARIES = tuple(_SHIFTS)
 
+# Each gives n rows in d dimensions, with mean zero and identity covariance.
+_NOISES: dict[str, Callable[[np.random.Generator, int, int], Array]] = {
+    "gaussian": lambda rng, n, d: rng.standard_normal((n, d)),
+    "student": lambda rng, n, d: rng.standard_normal((n, d)) / np.sqrt(rng.chisquare(5, (n, 1)) / 3),
+    "laplace": lambda rng, n, d: rng.laplace(0, 0.5**0.5, (n, d)),
+    "uniform": lambda rng, n, d: rng.uniform(-(3**0.5), 3**0.5, (n, d)),
+    "gamma": lambda rng, n, d: rng.gamma(4, 0.5, (n, d)) - 2,
+    "poisson": lambda rng, n, d: (rng.poisson(9, (n, d)) - 9) / 3,
+}
+
+NOISES = tuple(_NOISES)
+
+
+def _noise(noise: Any, rng: np.random.Generator, n: int, d: int) -> Array:
+    if not hasattr(noise, "rvs"):
+        return _NOISES[validate.choice("noise", noise, NOISES)](rng, n, d)
+    deviation = validate.number("the standard deviation of noise", float(noise.std()))
+    return np.asarray((noise.rvs((n, d), random_state=rng) - noise.mean()) / deviation)
+
 
 def make_contaminated(
     n_samples: int = 10_000,
@@ -52,11 +71,12 @@ def make_contaminated(
     contamination: float = 0.3,
     adversary: str = "point",
     shift: float = 3.0,
+    noise: Any = "gaussian",
     mean: Any = 0.0,
     cov: Any = 1.0,
     rng: Any = 0,
 ) -> Contaminated:
-    """Gaussian rows, of which a share is shifted.
+    """Noisy rows, of which a share is shifted.
 
     Parameters
     ----------
@@ -76,6 +96,10 @@ def make_contaminated(
         - "heavy_tailed": a cone, with Pareto lengths.
     shift : float
         The length of a shift, in standard deviations.
+    noise : str or frozen scipy.stats distribution
+        The shape of the noise, which is scaled to mean zero and variance one. "student" is elliptical, with 5 degrees
+        of freedom. With "gaussian", "laplace", "uniform", "gamma" (skewness 1), "poisson" (mean 9) or a distribution,
+        the columns are independent.
     mean : float or array_like
     cov : float or array_like
         The inliers' mean, and their variance, variances or covariance matrix.
@@ -100,7 +124,7 @@ def make_contaminated(
     center, spread = validate.vector(mean, "mean", Labels(), d), validate.covariance(cov, Labels(), d)
     generator = validate.generator(rng)
 
-    X = generator.standard_normal((n, d))
+    X = _noise(noise, generator, n, d)
     outliers = generator.permutation(n) < round(share * n)
     X[outliers] += size * shifts(generator, int(outliers.sum()), d)
     if spread.ndim == 1:

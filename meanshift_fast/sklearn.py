@@ -7,6 +7,7 @@ from scipy.linalg import pinvh
 
 from ._api.optional import require
 from ._api.robust_mean import robust_mean
+from ._data import validate
 from ._data.whitening import NULL_EIGENVALUE
 from ._kernels.arrays import Array
 from ._paper.schedule import PaperSchedule
@@ -14,6 +15,8 @@ from ._paper.schedule import PaperSchedule
 require("sklearn", "sklearn")
 
 from sklearn.base import BaseEstimator, OutlierMixin  # noqa: E402
+from sklearn.covariance import EmpiricalCovariance  # noqa: E402
+from sklearn.metrics import accuracy_score  # noqa: E402
 from sklearn.utils.validation import check_is_fitted, validate_data  # noqa: E402
 
 __all__ = ["RobustMean"]
@@ -22,7 +25,13 @@ __all__ = ["RobustMean"]
 class RobustMean(OutlierMixin, BaseEstimator):
     """The majority's mean and covariance, and a detector of shifted rows.
 
-    The parameters are those of `meanshift_fast.robust_mean`, with ``rng`` named ``random_state``.
+    The parameters are those of `meanshift_fast.robust_mean`, with ``rng`` named ``random_state``, and one more.
+
+    Parameters
+    ----------
+    contamination : float, optional
+        The share of training rows that ``predict`` calls outliers, as in ``EllipticEnvelope``. It does not affect the
+        fit. By default, a row is an outlier if it is more likely shifted than not.
 
     Attributes
     ----------
@@ -30,12 +39,12 @@ class RobustMean(OutlierMixin, BaseEstimator):
     covariance_, precision_ : ndarray, shape (d, d)
         Built on access. For a singular covariance the precision is a generalised inverse.
     support_ : ndarray of bool, shape (n,)
-        The training rows that are more likely inliers than not.
+        The training rows that are more likely inliers than not, whatever ``contamination`` is.
     dist_ : ndarray, shape (n,)
         Their squared Mahalanobis distances.
     contamination_ : float
     offset_ : float
-        ``decision_function`` is ``score_samples`` less this, which is 0.
+        ``decision_function`` is ``score_samples`` less this, which is 0 unless ``contamination`` is given.
     estimate_ : MeanEstimate
         The whole result.
 
@@ -52,6 +61,7 @@ class RobustMean(OutlierMixin, BaseEstimator):
         self,
         *,
         cov: Any = None,
+        contamination: float | None = None,
         noise: Literal["auto", "gaussian"] = "auto",
         method: Literal["refined", "spectral"] = "refined",
         schedule: PaperSchedule | None = None,
@@ -62,6 +72,7 @@ class RobustMean(OutlierMixin, BaseEstimator):
         progress: bool | None = None,
     ) -> None:
         self.cov = cov
+        self.contamination = contamination
         self.noise = noise
         self.method = method
         self.schedule = schedule
@@ -79,14 +90,17 @@ class RobustMean(OutlierMixin, BaseEstimator):
     def fit(self, X: Any, y: Any = None) -> "RobustMean":
         """Fit to the rows of X; y is ignored."""
         options = self.get_params(deep=False)
-        seed = options.pop("random_state")
+        seed, share = options.pop("random_state"), options.pop("contamination")
+        if share is not None and share != 0.5:
+            validate.number("contamination", share, 0, 0.5)
         rng = seed.randint(2**31) if isinstance(seed, np.random.RandomState) else seed
         data = self._validated(X, reset=True)
         self.estimate_ = robust_mean(data, rng=rng, **options)
         self.location_ = np.asarray(self.estimate_.mean)
         self.contamination_ = self.estimate_.contamination
-        self.offset_ = 0.0
-        self.support_ = self.score_samples(X) >= self.offset_
+        scores = self.score_samples(X)
+        self.offset_ = 0.0 if share is None else float(np.nanquantile(scores, share))
+        self.support_ = scores >= 0
         self.dist_ = self.mahalanobis(X)
         return self
 
@@ -107,6 +121,18 @@ class RobustMean(OutlierMixin, BaseEstimator):
         """The same as ``precision_``."""
         return self.precision_
 
+    def error_norm(self, comp_cov: Any, norm: str = "frobenius", scaling: bool = True, squared: bool = True) -> float:
+        """The norm of ``comp_cov - covariance_``, with the options of scikit-learn's covariance estimators."""
+        return float(EmpiricalCovariance.error_norm(self, comp_cov, norm, scaling, squared))
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """Without labels, the mean Gaussian log-likelihood of the rows, as ``MinCovDet`` gives it. With labels of 1 and
+        -1, the accuracy of ``predict``, as ``EllipticEnvelope`` gives it."""
+        if y is not None:
+            return float(accuracy_score(y, self.predict(X)))
+        distances = np.nanmean(self.mahalanobis(X))
+        return float(np.linalg.slogdet(self.precision_)[1] - distances - len(self.location_) * np.log(2 * np.pi)) / 2
+
     def mahalanobis(self, X: Any) -> Array:
         """Squared Mahalanobis distances, as scikit-learn's covariance estimators give them."""
         check_is_fitted(self)
@@ -123,14 +149,14 @@ class RobustMean(OutlierMixin, BaseEstimator):
         return self.estimate_._new_rows(self._validated(X)).each_row(self.estimate_._classifier.score, self.nan_policy)
 
     def decision_function(self, X: Any) -> Array:
-        """Negative for rows that are more likely shifted than not."""
+        """Negative for outliers."""
         return self.score_samples(X) - self.offset_
 
     def predict(self, X: Any) -> Any:
-        """-1 for rows that are more likely shifted than not, or omitted as missing, and 1 for the others."""
+        """-1 for outliers and for rows omitted as missing, and 1 for the others."""
         return np.where(self.decision_function(X) >= 0, 1, -1)
 
     def _validated(self, X: Any, reset: bool = False) -> Any:
         # Frames, masked arrays and Dask arrays go on as they are, and keep their labels, masks and chunks.
-        as_given = hasattr(X, "columns") or hasattr(X, "chunks") or np.ma.is_masked(X)
+        as_given = hasattr(X, "columns") or hasattr(X, "chunks") or hasattr(X, "mask")
         return validate_data(self, X, reset=reset, skip_check_array=as_given, ensure_all_finite=False)

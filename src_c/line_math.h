@@ -58,20 +58,25 @@ static void integrate(const double *table, const double *all_edges, const double
                       double location, double width, double *mass, double *by_location, double *by_width) {
     const double inverse_scale = 1 / width, density = (MSF_NODES - 3) / (2 * MSF_SQUASH);
     double below[CELL_RUN + MSF_LANES], slope[CELL_RUN + MSF_LANES], moment[CELL_RUN + MSF_LANES];
+    int32_t nodes[CELL_RUN + MSF_LANES];
     for (ptrdiff_t start = 0; start < n; start += CELL_RUN) {
         const ptrdiff_t run = n - start < CELL_RUN ? n - start : CELL_RUN;
         const double *edges = all_edges + start, *shares = all_shares + start;
         SIMD for (ptrdiff_t i = 0; i < run + WIDTH; i++) {
-            const double u = standardise(edges[i], location, inverse_scale);
-            const double shrink = 1 / (1 + fabs(u) / MSF_SQUASH);
-            const double position = (u * shrink + MSF_SQUASH) * density + 0.5;
-            const int32_t node = (int32_t)position;
-            const double t = position - node, first = table[node], second = table[node + 1], third = table[node + 2];
-            const double rise = second - first, bend = third - second - rise;
-            const double height = (rise + t * bend) * density * shrink * shrink;
-            below[i] = first + rise * (0.5 + t) + 0.5 * t * t * bend;
+            moment[i] = standardise(edges[i], location, inverse_scale);
+            slope[i] = MSF_SQUASH / (MSF_SQUASH + fabs(moment[i]));
+            const double position = (moment[i] * slope[i] + MSF_SQUASH) * density + 0.5;
+            nodes[i] = (int32_t)position;
+            below[i] = position - nodes[i];
+        }
+        /* Three neighbours share a cache line, so plain loads beat three gathers. */
+        for (ptrdiff_t i = 0; i <= run; i++) {
+            const double *near = table + nodes[i];
+            const double t = below[i], rise = near[1] - near[0], bend = near[2] - near[1] - rise;
+            const double height = (rise + t * bend) * density * slope[i] * slope[i];
+            below[i] = near[0] + rise * (0.5 + t) + 0.5 * t * t * bend;
             slope[i] = height * inverse_scale;
-            moment[i] = height * u;
+            moment[i] *= height;
         }
         SIMD for (ptrdiff_t i = 0; i < run; i++) mass[start + i] = shares[i] * (below[i + 1] - below[i]);
         if (by_location) SIMD for (ptrdiff_t i = 0; i < run; i++) {

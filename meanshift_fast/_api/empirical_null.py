@@ -18,8 +18,7 @@ from .._data.threads import map_in_order
 from .._kernels.arrays import Array, Labelled
 from .._kernels.growth import Noise
 from .._model.diagnostics import Diagnostics, ModelWarning, in_doubt, warning_text
-from .._search.line import Question, fit_line, only_column
-from .._search.null import Null, null_of
+from .._search.null import Null, fit_null
 from .._search.slices import LONGEST_IN_ONE_CALL
 from .plots import plot_nulls
 from .robust_location import prepare
@@ -223,8 +222,7 @@ def empirical_null(
             rows = slices.rows(place, threads if is_long else 1, bar if is_long else Progress())
             if rows.n == 0:
                 return None
-            line = fit_line(rows, only_column, Question(float(scales[place])), errors is not None)
-            return null_of(line, gaussian, scale is not None)
+            return fit_null(rows, float(scales[place]), gaussian, errors is not None)
 
         bar.start_pass(len(places), " columns")
         nulls = []

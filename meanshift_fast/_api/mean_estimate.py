@@ -1,45 +1,54 @@
 """The result of ``robust_mean``."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from .._data import validate
+from .._data.containers import with_unit
 from .._data.labels import Labels
-from .._data.rows import Rows
+from .._data.rows import ArrayRows, Rows
 from .._data.threads import single_blas_thread
 from .._data.whitening import Covariance, Whitening
 from .._kernels.arrays import Array, Block, Labelled
-from .._model.classifier import Classifier
+from .._model.classifier import Classifier, WithErrors, standardised
 from .._model.diagnostics import Diagnostics, in_doubt
 from .._model.fit import CovSource, Fit
 from .._model.spectrum import Round
-from .plots import plot_fit
+from .plots import PLOTTED_ROWS, plot_fit
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class MeanEstimate:
-    """The majority's mean, and what the fit learned on the way. It holds no reference to the data.
+    """The inliers' mean, and what the fit learned on the way.
 
-    Where there is no mixture (``model_ok`` is False, or ``method="spectral"``), the fields describe the bulk:
-    the rows that were not set aside.
+    It is frozen and picklable, and holds no reference to the data. Pickles are not a stable format across versions.
 
     Attributes
     ----------
     mean : ndarray or Series, shape (d,)
+        Labelled if the data were a pandas frame, and with their unit if they had one.
     stderr : ndarray or Series, shape (d,)
-        Standard errors if the fitted mixture is right. They leave out the bias from shifts too small to detect,
-        which `mean_interval` covers.
+        Standard errors, with the doubt between the explanations that fit. They leave out the bias from shifts too small
+        to detect, which `mean_interval` covers.
     contamination : float
-        The estimated share of shifted rows.
+        The estimated share of shifted rows, far ones included. The inliers' own tails do not count. The spectral method
+        counts only rows that are plainly far.
     model_ok : bool
-        False if the data contradict the model or the given ``cov``; a `ModelWarning` then said why.
+        False if the answer is a plain robust estimate, rests on a choice that the data do not settle, or needed another
+        ``cov``. A `ModelWarning` then said why.
+    noise : str
+        The inliers' shape: "gaussian"; for one feature also "student", "peaked", "flat", "gamma", "lognormal", "beta",
+        "two-piece" or "johnson"; for several also "empirical", where no family is assumed; "none" for identical rows.
+    diagnostics : tuple of Diagnostic
+        What the fit saw.
     subspace : ndarray, shape (k, d)
-        Orthonormal rows that span the directions, in the data's units, in which shifts were found.
+        Orthonormal rows that span the directions, in the data's units, in which shifts were found. Rows too far to need
+        a direction add none.
     rounds : tuple of Round
-        Each round's dimension, beta, threshold and eigenvalues.
+        Each spectrum that was examined.
     n_samples, n_omitted : int
         Rows used, and rows dropped as missing.
     cov_source : {"given", "estimated", "regularised"}
@@ -59,14 +68,15 @@ class MeanEstimate:
     _cov: Covariance | Array = field(kw_only=True)
     _classifier: Classifier = field(kw_only=True)
     _labels: Labels = field(kw_only=True)
+    _unit: Any = field(kw_only=True)
 
     @classmethod
-    def _of(cls, fit: Fit, rows: Rows, given_cov: Array | None, labels: Labels) -> "MeanEstimate":
+    def _of(cls, fit: Fit, rows: Rows, given_cov: Array | None, table: validate.Table) -> "MeanEstimate":
         cov = given_cov if fit.cov is None else fit.cov
         assert cov is not None
         return cls(
-            labels.attach(fit.mean.copy()),
-            labels.attach(fit.error.deviations()),
+            table.labels.attach(with_unit(fit.mean.copy(), table.unit)),
+            table.labels.attach(with_unit(fit.error.deviations(), table.unit)),
             float(np.clip(fit.contamination, 0, 1)),
             not in_doubt(fit.diagnostics),
             np.linalg.qr(fit.subspace.T)[0].T,
@@ -78,30 +88,63 @@ class MeanEstimate:
             fit.diagnostics,
             _cov=cov,
             _classifier=fit.classifier,
-            _labels=labels,
+            _labels=table.labels,
+            _unit=table.unit,
         )
 
     @property
     def cov(self) -> Labelled:
-        """The inliers' covariance, shape (d, d). It is built on each access, so that a wide fit stays small."""
+        """The inliers' covariance, shape (d, d); with ``errors``, that of a row whose error is one.
+
+        It is built on each access, so that a wide fit stays small.
+        """
         validate.matrix_order(len(self.mean))
         if isinstance(self._cov, Covariance):
             with single_blas_thread:
-                return self._labels.attach(self._cov.dense())
-        return self._labels.attach(np.diag(self._cov) if self._cov.ndim == 1 else self._cov.copy())
+                matrix = self._cov.dense()
+        else:
+            matrix = np.diag(self._cov) if self._cov.ndim == 1 else self._cov.copy()
+        return self._labels.attach(with_unit(matrix, None if self._weighted else self._unit, 2))
 
-    def inlier_proba(self, X: Any, *, nan_policy: str = "raise") -> Labelled:
-        """Each row's probability of being unshifted. The rows may be new ones.
+    def inlier_proba(self, X: Any, *, errors: Any = None, nan_policy: str = "raise") -> Labelled:
+        """Each row's probability of being unshifted. The rows may be new ones, and a far one gets zero.
 
-        Labelled columns are matched by name. With ``nan_policy="omit"``, a row with a missing value gets NaN.
+        Labelled columns are matched by name. ``errors`` are needed if the fit had them. With ``nan_policy="omit"``, a
+        row with a missing value gets NaN.
+
+        Examples
+        --------
+        >>> import meanshift_fast as msf
+        >>> fit = msf.robust_mean(msf.datasets.make_contaminated(2000, 2, contamination=0).X)
+        >>> fit.inlier_proba([[0, 2], [0, 8]]).tolist()
+        [1.0, 0.0]
         """
-        table = self._new_rows(X)
+        table = self._new_rows(X, errors, nan_policy)
         probabilities = table.each_row(self._classifier, nan_policy)
         one_row = table.is_vector and len(self.mean) > 1
         return probabilities if one_row else Labels.of_index(X).attach(probabilities)
 
-    def _new_rows(self, X: Any) -> validate.Table:
-        return validate.new_rows(X, self._labels, len(self.mean))
+    def plot(self, X: Any, *, errors: Any = None) -> Any:
+        """Draw the spectrum, and the rows along the main shift with the fitted noise and its shifted copies.
+
+        Returns the Matplotlib figure. Rows with missing values are left out. With ``errors``, each row is drawn divided
+        by its error, about the mean.
+        """
+        rows, mean, classifier = self._new_rows(X, errors, "omit").rows("omit"), np.asarray(self.mean), self._classifier
+        if self._weighted:
+            sample = rows.sample(PLOTTED_ROWS, np.random.default_rng(0))
+            rows, mean = ArrayRows(standardised(sample, mean)), 0 * mean
+            classifier = Classifier(replace(classifier.whitening, center=mean), classifier.far)
+        return plot_fit(rows, mean, classifier, self.rounds, self.model_ok)
+
+    @property
+    def _weighted(self) -> bool:
+        return isinstance(self._classifier, WithErrors)
+
+    def _new_rows(self, X: Any, errors: Any = None, nan_policy: str = "raise") -> validate.Table:
+        table = validate.new_rows(X, self._labels, len(self.mean), unit=self._unit)
+        like = None if table.is_vector and len(self.mean) > 1 else X
+        return table.with_errors(errors, like, nan_policy) if validate.same_errors(errors, self._weighted) else table
 
     def _squared_distances(self) -> Callable[[Block], Array]:
         """The function that gives a block's squared Mahalanobis distances."""
@@ -109,17 +152,9 @@ class MeanEstimate:
             return self._cov.squared_distances(np.asarray(self.mean))
         return Whitening.of_covariance(np.asarray(self.mean), self._cov).squared_norms
 
-    def plot(self, X: Any) -> Any:
-        """Draw the spectrum against the noise edge, and the rows along the main shift with the fitted parts.
-
-        Returns the Matplotlib figure. Rows with missing values are left out.
-        """
-        rows = self._new_rows(X).rows("omit")
-        return plot_fit(rows, np.asarray(self.mean), self._classifier, self.rounds, self.model_ok)
-
     def __repr__(self) -> str:
         mean = np.array2string(np.asarray(self.mean), precision=4, threshold=6, edgeitems=2, separator=", ")
         return (
-            f"MeanEstimate(mean={mean}, contamination={self.contamination:.3f}, model_ok={self.model_ok}, "
-            f"n_samples={self.n_samples}, cov_source={self.cov_source!r})"
+            f"MeanEstimate(mean={mean}, contamination={self.contamination:.3f}, noise={self.noise!r}, "
+            f"model_ok={self.model_ok}, n_samples={self.n_samples}, cov_source={self.cov_source!r})"
         )

@@ -8,13 +8,16 @@ from typing import Any, Literal
 import numpy as np
 
 from .._data import validate
+from .._data.containers import with_unit
 from .._data.labels import Labels
 from .._data.rows import Rows
 from .._data.threads import single_blas_thread
-from .._data.whitening import Whitening, inverse_of
+from .._data.whitening import Whitening, deviations_of, inverse_of
 from .._interval.direction import NODES, NODES_PER_UNIT, Outline
+from .._interval.shapes import shape_bounds
 from .._kernels.arrays import Array, Block, Labelled
 from .._kernels.bins import histograms
+from .._kernels.growth import Noise
 from .._model.diagnostics import ModelWarning
 
 # The quantile interval comes from a sample of at most this many rows, and about this many values.
@@ -34,7 +37,7 @@ class MeanInterval:
     low, high : ndarray or Series
         Infinite where the rows are too few for any bound at this level.
     model_ok : ndarray or Series of bool
-        False where no mixture of shifted Gaussians fits, so that the bounds are the wider, quantile ones.
+        False where no noise shape with shifted copies fits, so that the bounds are the wider, quantile ones.
     confidence_level : float
     """
 
@@ -48,6 +51,7 @@ def mean_interval(
     X: Any,
     *,
     cov: Any = None,
+    noise: Literal["auto", "gaussian"] = "auto",
     confidence_level: float = 0.95,
     max_contamination: float = 0.49,
     directions: Any = None,
@@ -63,6 +67,8 @@ def mean_interval(
         Rows by features.
     cov : float, array_like or scipy.stats.Covariance, optional
         The inliers' covariance, as for `robust_mean`. Without it the intervals allow for every scale that fits.
+    noise : {"auto", "gaussian"}
+        "auto" also covers the mean under every other noise shape that fits. "gaussian" allows only for that one.
     confidence_level : float
         The least probability that an interval covers the mean.
     max_contamination : float
@@ -96,6 +102,7 @@ def mean_interval(
     """
     level = validate.number("confidence_level", confidence_level, 0, 1)
     contamination = validate.number("max_contamination", max_contamination, 0, 0.5, may_equal_low=True)
+    any_shape = validate.noise(noise) == Noise.UNKNOWN
     validate.choice("simultaneous", simultaneous, (True, False))
     table = validate.table(X)
     d, labels = table.values.shape[1], table.labels
@@ -105,7 +112,7 @@ def mean_interval(
 
     results: list[tuple[float, float, bool]] = []
     with single_blas_thread, np.errstate(over="ignore"):  # a length that overflows is as long as any
-        scales = None if cov is None else _scales(validate.covariance(cov, labels, d), vectors)
+        scales = None if cov is None else _scales(validate.covariance(cov, labels, d, table.unit), vectors)
         # Directions share a pass, unless each must leave out rows of its own.
         size = 1 if validate.choice("nan_policy", nan_policy, ("raise", "omit")) == "omit" else DIRECTIONS_PER_PASS
         for start in range(0, count, size):
@@ -117,13 +124,13 @@ def mean_interval(
                 used = range(d) if size > 1 else np.flatnonzero(vectors[start]).tolist()
                 weights = np.ascontiguousarray(vectors[batch][:, used])
             rows = table.select(used).rows(nan_policy, workers)
-            results += _intervals(rows, weights, None if scales is None else scales[batch], contamination, error)
+            results += _intervals(rows, weights, None if scales is None else scales[batch], contamination, error, any_shape)
 
     low, high, fits = map(np.array, zip(*results, strict=True))
     if not fits.all():
         names = table.column_names if vectors is None else range(count)
         warnings.warn(
-            f"no mixture of shifted Gaussians{'' if cov is None else ' with the given cov'} fits "
+            f"no mixture of shifted {'copies' if any_shape else 'Gaussians'}{'' if cov is None else ' with the given cov'} fits "
             f"{'column' if vectors is None else 'direction'} {[names[j] for j in np.flatnonzero(~fits)[:10]]}; "
             "returned the wider interval between quantiles, which needs only a majority of inliers",
             ModelWarning,
@@ -131,17 +138,18 @@ def mean_interval(
         )
     if vectors is not None:
         labels = Labels.of_index(directions) if np.ndim(directions) == 2 else Labels()
-    return MeanInterval(labels.attach(low), labels.attach(high), labels.attach(fits), level)
+    low, high = (labels.attach(with_unit(bound, table.unit)) for bound in (low, high))
+    return MeanInterval(low, high, labels.attach(fits), level)
 
 
 def _scales(cov: Array, vectors: Array | None) -> Array:
     if vectors is None:
-        return np.sqrt(cov if cov.ndim == 1 else cov.diagonal())
+        return deviations_of(cov)
     return np.sqrt(np.maximum(np.einsum("ij,ij->i", vectors * cov if cov.ndim == 1 else vectors @ cov, vectors), 0))
 
 
 def _intervals(
-    rows: Rows, vectors: Array | None, scales: Array | None, contamination: float, error: float
+    rows: Rows, vectors: Array | None, scales: Array | None, contamination: float, error: float, any_shape: bool
 ) -> list[tuple[float, float, bool]]:
     sample = rows.sample(min(max(QUANTILE_VALUES // rows.d, LEAST_QUANTILE_ROWS), QUANTILE_ROWS), np.random.default_rng(0))
 
@@ -151,12 +159,18 @@ def _intervals(
         with np.errstate(over="ignore", invalid="ignore"):
             return np.nan_to_num(block @ vectors.T, nan=np.finfo(float).max)
 
-    outlines = [
-        Outline.of(values, None if scales is None else scales[j], contamination, error)
-        for j, values in enumerate(projected(sample).T.astype(float))
-    ]
+    lines = [(values, None if scales is None else scales[j]) for j, values in enumerate(projected(sample).T.astype(float))]
+    outlines = [Outline.of(*line, contamination, error) for line in lines]
     centers, units = np.array([(outline.center, outline.unit) for outline in outlines]).T
     whitening = Whitening.scaling(centers, inverse_of(units))
     fine = rows.sum(lambda block: histograms(projected(block), whitening, None, None, 1 / NODES_PER_UNIT, NODES, False))
-    found = [outline.interval(counts, contamination, error) for outline, counts in zip(outlines, fine, strict=True)]
-    return [(*(kept or line.quantile_interval), kept is not None) for kept, line in zip(found, outlines, strict=True)]
+    results = []
+    for line, outline, counts in zip(lines, outlines, fine, strict=True):
+        shapes = shape_bounds(*line, contamination, error)
+        outline = outline.before_rounding(shapes.step)
+        gaussian = outline.interval(counts, contamination, error)
+        low, high = gaussian or outline.quantile_interval
+        if any_shape:
+            low, high = min(low, shapes.low), max(high, shapes.high)
+        results.append((low, high, gaussian is not None or (any_shape and shapes.fits)))
+    return results

@@ -8,6 +8,7 @@ from .._data import validate
 from .._data.progress import Progress
 from .._data.threads import single_blas_thread
 from .._decide.procedure import Assumptions, estimate
+from .._decide.unequal import estimate_with_errors
 from .._model.diagnostics import ModelWarning, in_doubt, warning_text
 from .._paper.schedule import PaperSchedule
 from .mean_estimate import MeanEstimate
@@ -17,6 +18,7 @@ def robust_mean(
     X: Any,
     *,
     cov: Any = None,
+    errors: Any = None,
     noise: Literal["auto", "gaussian"] = "auto",
     method: Literal["refined", "spectral"] = "refined",
     schedule: PaperSchedule | None = None,
@@ -26,22 +28,26 @@ def robust_mean(
     workers: int | None = None,
     progress: bool | None = None,
 ) -> MeanEstimate:
-    """The mean of the majority, when up to half of the rows are shifted copies of the rest.
+    """The inliers' mean, when up to half of the rows are shifted copies of the rest.
 
     Parameters
     ----------
     X : array_like, shape (n, d) or (n,)
-        Rows by features: an array, a memory map, a pandas or polars frame, or a Dask array. It is never changed.
+        Rows by features: an array, a memory map, a data frame, or a Dask, HDF5 or Zarr array. It is never changed.
     cov : float, array_like or scipy.stats.Covariance, optional
         The inliers' variance, variances or covariance matrix, which may be singular. The default estimates it.
+    errors : array_like, shape (n,), optional
+        Each row's standard error, so that its covariance is ``errors[i]**2 * cov``.
+    noise : {"auto", "gaussian"}
+        "auto" learns the inliers' shape. "gaussian" vouches for it, which resolves nearer shifts; it is still checked.
     method : {"refined", "spectral"}
-        "spectral" stops after the paper's pipeline. "refined" goes on from its subspace by likelihood.
+        "spectral" stops after the paper's pipeline, which takes Gaussian noise. "refined" goes on by likelihood.
     schedule : PaperSchedule, optional
-        With ``method="spectral"``, use the published phases and constants in place of the calibrated ones.
+        With ``method="spectral"``, use the published phases in place of the calibrated ones.
     refit_cov : bool
         If the data contradict ``cov``, estimate it and warn (True), or raise a ValueError (False).
     nan_policy : {"raise", "omit"}
-        What to do about rows with a NaN, an infinity or a masked entry.
+        What to do about rows with a NaN, an infinity, a masked entry, or an error that is not positive.
     rng : int, numpy.random.Generator or None
         Whatever `numpy.random.default_rng` takes. The default is fixed, so the same call gives the same answer.
     workers : int, optional
@@ -56,7 +62,24 @@ def robust_mean(
     Warns
     -----
     ModelWarning
-        If the data contradict the model or ``cov``. The answer is then a plain robust estimate, or a refit.
+        If the answer is a plain robust estimate, rests on a choice that the data do not settle, or needed another
+        ``cov``.
+
+    See Also
+    --------
+    robust_location : For one quantity at a time, along any axis.
+    mean_interval : For bounds that allow for shifts too small to detect.
+
+    Notes
+    -----
+    The target is the inliers' mean, with their own skew, tails and groups. The directions of the shifts come from the
+    reweighted spectrum of [1]_ or, without ``cov``, from projection pursuit. A mixture of Gaussians along them is then
+    set against noise of other shapes, and stands only if it explains the rows better.
+
+    References
+    ----------
+    .. [1] I. Diakonikolas, G. Iakovidis, D. Kane and T. Pittas, "Efficient Multivariate Robust Mean Estimation Under
+       Mean-Shift Contamination", ICML 2025, arXiv:2502.14772.
 
     Examples
     --------
@@ -73,15 +96,25 @@ def robust_mean(
     validate.choice("progress", progress, (None, True, False))
     if schedule is not None and not (isinstance(schedule, PaperSchedule) and method == "spectral"):
         raise ValueError(f'schedule must be a PaperSchedule, with method="spectral"; got {schedule!r} and {method=}')
+    if errors is not None and method == "spectral":
+        raise ValueError('errors need method="refined": the spectral method takes rows of equal precision')
     table, generator = validate.table(X), validate.generator(rng)
+    n, d = table.values.shape
+    validate.matrix_order(min(d, n))  # before anything is computed; an unknown length is checked later
+
     with single_blas_thread, closing(Progress(progress)) as bar:
-        given = None if cov is None else validate.covariance(cov, table.labels, table.values.shape[1])
-        rows = table.rows(nan_policy, workers, bar)
-        fit = estimate(rows, Assumptions(given, assumed_noise, method == "spectral", schedule), generator)
+        given = None if cov is None else validate.covariance(cov, table.labels, d, table.unit if errors is None else None)
+        assumed = Assumptions(given, assumed_noise, method == "spectral", schedule)
+        if errors is None:
+            fit = estimate(rows := table.rows(nan_policy, workers, bar), assumed, generator)
+        else:
+            rows = table.with_errors(errors, X, nan_policy).rows(nan_policy, workers, bar)
+            fit = estimate_with_errors(rows, assumed, generator)
         for seen in fit.diagnostics:
             if seen.code == "cov_contradicted" and not refit_cov:
                 raise ValueError(f"{seen}; correct it, or pass refit_cov=True or cov=None to estimate it")
-        result = MeanEstimate._of(fit, rows, given, table.labels)
+        result = MeanEstimate._of(fit, rows, given, table)
     if in_doubt(fit.diagnostics):
-        warnings.warn(warning_text(fit.diagnostics, fit.returned), ModelWarning, stacklevel=2)
+        refit = " with an estimated covariance" if given is not None and fit.cov is not None else ""
+        warnings.warn(warning_text(fit.diagnostics, fit.returned + refit), ModelWarning, stacklevel=2)
     return result

@@ -10,7 +10,7 @@ import numpy as np
 from .._kernels.arrays import Block, Mask
 from .progress import Progress
 from .rows import ArrayRows, Rows, add, missing_value_error
-from .slices import Index, Slices, checked
+from .slices import Index, Policy, Slices, checked, checked_errors
 from .threads import single_blas_thread
 
 T = TypeVar("T")
@@ -91,7 +91,19 @@ def chunks_of(values: Any, errors: Any) -> Iterator[tuple[tuple[int, ...], Any, 
         yield origin, chunks[index], None if error_chunks is None else error_chunks[index]
 
 
-def _as_rows(values: Block, errors: Block | None, policy: Any, origin: tuple[int, ...]) -> Block:
+def _joined(values: Block, errors: Block, policy: Policy, block_info: Any) -> Block:
+    first = block_info[0]["array-location"][0][0]
+    return np.column_stack([_plain(values), checked_errors(errors[:, 0], policy, (first,))])
+
+
+def with_last_column(values: Any, errors: Any, policy: Policy) -> Any:
+    values = values.rechunk({1: -1})
+    errors = dask.array.asanyarray(errors).rechunk(values.chunks[:1])[:, None]
+    chunks = (values.chunks[0], (values.shape[1] + 1,))
+    return dask.array.map_blocks(_joined, values, errors, policy, chunks=chunks, meta=np.empty((0, 0)))
+
+
+def _as_rows(values: Block, errors: Block | None, policy: Policy, origin: tuple[int, ...]) -> Block:
     return np.column_stack([part.ravel() for part in checked(values, errors, policy, origin) if part is not None])
 
 

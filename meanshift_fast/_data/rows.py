@@ -100,6 +100,16 @@ class Stored:
         return rows.reshape(len(rows), -1 if len(rows) else self._columns.max() + 1)[:, self._columns]
 
 
+class WithLastColumn:
+    """Rows with one more column, joined a block at a time. That is how standard errors travel with their rows."""
+
+    def __init__(self, values: Any, column: Array) -> None:
+        self._values, self._column, self.shape = values, column, (values.shape[0], values.shape[1] + 1)
+
+    def __getitem__(self, rows: slice) -> Block:
+        return np.column_stack([self._values[rows], self._column[rows]])
+
+
 class ArrayRows(Rows):
     """Rows of whatever gives an array for a range of them, in blocks whose bounds do not depend on the number of workers."""
 

@@ -95,12 +95,14 @@ def checked(values: Any, errors: Any, policy: Policy, origin: tuple[int, ...]) -
     absent = _refuse(~np.isfinite(values), masked, values, policy, origin, "the data have a missing or infinite value")
     if np.any(absent):
         values[absent] = np.nan
-    if errors is None:
-        return values, None
+    return values, None if errors is None else checked_errors(errors, policy, origin, absent)
+
+
+def checked_errors(errors: Any, policy: Policy, origin: tuple[int, ...], absent: Any = np.ma.nomask) -> Array:
     errors = as_floats(errors).copy()
     bad = ~((errors > 0) & (errors < math.inf))
     errors[_refuse(bad, absent, errors, policy, origin, "errors must be positive and finite, but one is not")] = np.nan
-    return values, errors
+    return np.asarray(errors)
 
 
 def _refuse(bad: Any, excused: Any, values: Array, policy: Policy, origin: tuple[int, ...], what: str) -> Any:

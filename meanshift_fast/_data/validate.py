@@ -14,7 +14,8 @@ from .._kernels.growth import Noise
 from .containers import as_floats, held, in_unit, is_dask, is_pandas
 from .labels import Labels
 from .progress import Progress
-from .rows import ArrayRows, Rows, Stored
+from .rows import ArrayRows, Rows, Stored, WithLastColumn
+from .slices import Policy, aligned, checked_errors
 from .threads import available_cores, single_blas_thread
 
 # The largest square matrix that a fit will form: 2 GiB, and minutes for its eigenvectors.
@@ -40,6 +41,20 @@ class Table:
         which = slice(columns.start, columns.stop) if isinstance(columns, range) else columns  # a slice copies nothing
         names = self.column_names
         return Table(self.values[:, which], Labels([names[j] for j in columns]), False, self.unit)
+
+    def with_errors(self, errors: Any, like: Any, nan_policy: str) -> "Table":
+        """With each row's standard error as a last column, and NaN for those that are to be omitted."""
+        values = self.values
+        if is_dask(values) and np.isnan(values.shape[0]):
+            values = values.copy().compute_chunk_sizes()
+        like = like.iloc[:, 0] if is_pandas(like) and like.ndim == 2 else like
+        column = aligned(errors, like, values.shape[:1], self.unit, "errors")
+        policy, names = Policy(omits(nan_policy)), Labels([*self.column_names, "errors"])
+        if not is_dask(values):
+            return Table(WithLastColumn(values, checked_errors(column, policy, (0,))), names, self.is_vector, self.unit)
+        from .dask_rows import with_last_column
+
+        return Table(with_last_column(values, column, policy), names, self.is_vector, self.unit)
 
     def rows(self, nan_policy: str = "raise", workers: int | None = None, progress: Progress | None = None) -> Rows:
         omit = omits(nan_policy)
@@ -131,10 +146,11 @@ def directions(value: Any, labels: Labels, d: int) -> Array:
     return np.ascontiguousarray(values)
 
 
-def covariance(cov: Any, labels: Labels, d: int) -> Array:
+def covariance(cov: Any, labels: Labels, d: int, unit: Any = None) -> Array:
     """A vector of variances or, if it has entries off the diagonal, a symmetric positive semidefinite matrix."""
     if hasattr(cov, "whiten"):  # scipy.stats.Covariance
         cov = cov.covariance
+    cov = in_unit(cov, unit and unit**2, "cov")
     values = _finite_array(cov, "cov")
     if values.shape not in ((), (d,), (d, d)):
         raise ValueError(f"cov must be a number, {d} variances or a {d} by {d} matrix, but has shape {values.shape}")

@@ -21,6 +21,11 @@ def inverse_of(deviations: Array) -> Array:
     return np.divide(1, deviations, out=np.full_like(deviations, NO_SPREAD), where=deviations > 1 / NO_SPREAD)
 
 
+def deviations_of(cov: Array) -> Array:
+    """From variances or a matrix."""
+    return np.sqrt(np.maximum(cov if cov.ndim == 1 else cov.diagonal(), 0))
+
+
 def symmetric(lower: Array) -> Array:
     """The full matrix from the lower triangle that the kernels fill."""
     return lower + np.tril(lower, -1).T
@@ -34,6 +39,10 @@ class Covariance:
     diagonal: Array | float
     directions: Array
     core: Array
+
+    @classmethod
+    def of_deviations(cls, deviations: Array) -> "Covariance":
+        return cls(inverse_of(deviations), 1.0 * (deviations > 0), np.empty((0, len(deviations))), np.empty((0, 0)))
 
     def scaled(self) -> Array:
         """The covariance of inverse_scale * x, which cannot overflow."""
@@ -65,8 +74,10 @@ class Covariance:
 
     def plus_outer(self, displacements: Array) -> "Covariance":
         """With v v' added for each row v, which is in the user's units."""
+        if not len(displacements):
+            return self
         scaled = displacements * np.where(self.inverse_scale < NO_SPREAD, self.inverse_scale, 0)
-        core = block_diag(self.core, np.eye(len(scaled))) if len(scaled) else self.core
+        core = block_diag(self.core, np.eye(len(scaled)))
         return replace(self, directions=np.vstack([self.directions, scaled]), core=core)
 
     def deviations(self) -> Array:
@@ -106,7 +117,7 @@ class Whitening:
     @classmethod
     def of_covariance(cls, center: Array, cov: Array, inverse_scale: Array | float = 1.0) -> "Whitening":
         """The whitening for a covariance of inverse_scale * x, given as a matrix or as variances."""
-        inverse_deviation = inverse_of(np.sqrt(np.maximum(cov if cov.ndim == 1 else cov.diagonal(), 0)))
+        inverse_deviation = inverse_of(deviations_of(cov))
         varies = (inverse_deviation < NO_SPREAD) & (inverse_scale < NO_SPREAD)
         inverse_scale = np.where(varies, inverse_scale * np.where(varies, inverse_deviation, 1), NO_SPREAD)
         if len(center) == 1 or (cov.ndim == 1 and varies.all()):

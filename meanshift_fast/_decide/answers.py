@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._data.whitening import NO_SPREAD, Covariance, Whitening, inverse_of
+from .._data.whitening import NO_SPREAD, Covariance, Whitening, deviations_of, inverse_of
 from .._kernels.arrays import Array
 from .._model.classifier import ByLine, ByMixture, Classifier
 from .._model.diagnostics import Diagnostic, Diagnostics
@@ -22,10 +22,6 @@ from .stderr import mean_covariance
 LINE_REACH = 500.0
 
 
-def _diagonal(deviations: Array) -> Covariance:
-    return Covariance(inverse_of(deviations), 1.0 * (deviations > 0), np.empty((0, len(deviations))), np.empty((0, 0)))
-
-
 def from_line(line: LineFit, cov: Array | None) -> Fit:
     mean, given = np.array([line.mean]), cov is not None and not line.saw("cov_contradicted")
     if line.saw("identical_rows", "one_row"):
@@ -37,7 +33,7 @@ def from_line(line: LineFit, cov: Array | None) -> Fit:
     factor = ByLine(Axis(Whitening.identity(1), np.ones(1)), line)
     return Fit(
         mean=mean,
-        error=_diagonal(np.array([line.stderr])),
+        error=Covariance.of_deviations(np.array([line.stderr])),
         contamination=line.contamination,
         classifier=Classifier(whitening, LINE_REACH**2, (factor,)),
         subspace=np.ones((int(line.contamination * line.n > 1), 1)),
@@ -45,7 +41,7 @@ def from_line(line: LineFit, cov: Array | None) -> Fit:
         noise=line.noise,
         rounds=(Round(1, math.inf, noise_edge(1, line.n) - 1, np.array([line.excess_variance])),),
         cov_source="given" if given else "estimated",
-        cov=None if given else _diagonal(np.array([line.scale])),
+        cov=None if given else Covariance.of_deviations(np.array([line.scale])),
         diagnostics=contradicted + line.diagnostics,
     )
 
@@ -80,10 +76,10 @@ def from_mixture(gaussian: Gaussian, rng: np.random.Generator) -> Fit:
 
 def from_identical(row: Array, share: float, n: int, cov: Array | None) -> Fit:
     """For a majority of identical rows."""
-    zero, classifier = _diagonal(np.zeros(len(row))), Classifier(Whitening.scaling(row, NO_SPREAD), 0.0)
+    zero, classifier = Covariance.of_deviations(np.zeros(len(row))), Classifier(Whitening.scaling(row, NO_SPREAD), 0.0)
     fit = Fit(np.array(row, float), zero, 1 - share, classifier, np.empty((0, len(row))), "that row", "none")
     if cov is not None and (n == 1 or not cov.any()):
-        return replace(fit, error=_diagonal(np.sqrt(cov if cov.ndim == 1 else cov.diagonal())))
+        return replace(fit, error=Covariance.of_deviations(deviations_of(cov)))
     seen = Diagnostic("one_row") if n == 1 else Diagnostic("identical_rows", share, 0.5)
     contradicted = () if cov is None else (Diagnostic("cov_contradicted", 0.0),)
     return replace(fit, cov=zero, cov_source="estimated", diagnostics=(*contradicted, seen))
@@ -94,13 +90,13 @@ def from_columns(columns: Columns, share: float, n: int) -> Fit:
     d = len(columns.median)
     return Fit(
         mean=columns.median,
-        error=_diagonal(columns.scale * math.sqrt(math.pi / 2 / n)),
+        error=Covariance.of_deviations(columns.scale * math.sqrt(math.pi / 2 / n)),
         contamination=share,
         classifier=Classifier(columns.scaling(), far_distance(d, n)),
         subspace=np.empty((0, d)),
         returned="each column's median",
         noise="empirical",
         cov_source="regularised",
-        cov=_diagonal(columns.scale),
+        cov=Covariance.of_deviations(columns.scale),
         diagnostics=(Diagnostic("shifted_cells", share, 0.5),),
     )

@@ -7,7 +7,7 @@ import numpy as np
 import scipy
 from scipy.linalg import eigh
 
-from .._data.whitening import NO_SPREAD, Whitening, inverse_of
+from .._data.whitening import NO_SPREAD, Whitening, deviations_of, inverse_of
 from .._kernels.arrays import Array, Block
 from .._model.diagnostics import Diagnostic
 from .._model.fit import Fit
@@ -71,7 +71,7 @@ def reconciled(fit: Fit, cov: Array, sample: Block, columns: Columns) -> Fit:
 
 def _worst_ratio(inliers: Block, cov: Array, columns: Columns) -> float:
     """Their variance over the given one, along the axis where it is furthest from one beyond chance; else one."""
-    deviations = np.sqrt(cov if cov.ndim == 1 else cov.diagonal())
+    deviations = deviations_of(cov)
     scaling = Whitening.scaling(inliers[0], inverse_of(deviations))
     whitening = scaling if cov.ndim == 1 else Whitening.of_covariance(inliers[0], cov).with_null_directions()
     rank = int((scaling.inverse_scale < NO_SPREAD).sum()) if cov.ndim == 1 else whitening.dof

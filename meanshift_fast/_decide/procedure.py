@@ -9,7 +9,7 @@ import numpy as np
 from .._data import validate
 from .._data.rows import ArrayRows, Rows
 from .._data.span import Span
-from .._data.whitening import NO_SPREAD, Whitening, inverse_of
+from .._data.whitening import NO_SPREAD, Whitening, deviations_of, inverse_of
 from .._kernels.arrays import Array, Block
 from .._kernels.growth import Noise
 from .._model.classifier import NotRepeated
@@ -47,7 +47,7 @@ class Assumptions:
     def known(self, trust_cov: bool) -> Known:
         if self.cov is None or not trust_cov:
             return Known(self.noise)
-        return Known(self.noise, np.sqrt(self.cov if self.cov.ndim == 1 else self.cov.diagonal()))
+        return Known(self.noise, deviations_of(self.cov))
 
 
 @dataclass(frozen=True)

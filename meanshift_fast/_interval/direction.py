@@ -1,7 +1,7 @@
 """The interval along one direction, from a sample of the projections and a fine histogram of them all."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy
@@ -67,6 +67,11 @@ class Outline:
         length, step = length / unit, step / unit
         least, most = max(length - step, step / 4) / QUARTER_LENGTHS[1], (length + step) / QUARTER_LENGTHS[0]
         return cls(ordered[n // 2], unit, quantiles, (least / noise, most * noise))
+
+    def before_rounding(self, step: float) -> "Outline":
+        """A quantile of rounded values is up to half a step from that of the exact ones."""
+        low, high = self.quantile_interval
+        return replace(self, quantile_interval=(low - step / 2, high + step / 2))
 
     def interval(self, fine: Array, contamination: float, error: float) -> tuple[float, float] | None:
         """The interval, or None if no mixture fits. ``fine`` is the histogram of (value - center) / unit."""

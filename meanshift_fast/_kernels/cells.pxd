@@ -5,7 +5,7 @@ cdef enum:
     SAMPLE_SIZE = 1024  # values that lay out the grid
     MOST_SPIKES = 8
     MOST_CELLS = 511  # in one class of standard errors
-    CLASSES = 9  # of standard errors, each twice the last
+    CLASSES = 13  # of standard errors, each twice the last or, if they are many and close, sqrt(2) times
     CAPACITY = 1024  # cells of all classes, with their padding
     # The sums kept for a cell, where a value has precision p and z = p (value - center) / unit.
     COUNT = 0
@@ -20,7 +20,7 @@ cdef struct Grid:
     double step  # of the lattice that the values lie on, or zero
     double width  # of the central cells, in units
     double error  # the standard error that has precision one
-    int size, classes, spikes
+    int size, classes, per_octave, spikes
     double spike_values[MOST_SPIKES]
 
 

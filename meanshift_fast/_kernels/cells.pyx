@@ -35,7 +35,9 @@ cdef double CELL_WIDTH = 2.0
 cdef double WIDEST_CELL = 0.45
 # A grid has missed the majority if half of the values span less than this many central cells' worth of units.
 cdef double LEAST_HALF_SPAN = 0.45
-# The standard deviation of log precision within a class, log(2) / sqrt(12).
+# With this many values, the bias from coarse classes would show. Finer ones span errors within this ratio.
+cdef double MANY_VALUES = 5000, CLOSE_ERRORS = 64
+# The standard deviation of log precision within an octave, log(2) / sqrt(12).
 cdef double CLASS_SPREAD = 0.2
 # A grid is moved if its centre is off by more than this many standard errors of the most precise class, as judged by
 # the values within the second number of units.
@@ -142,12 +144,14 @@ cdef void lay_out(double* values, const double* errors, Py_ssize_t size, double 
     cdef double[SAMPLE_SIZE] scratch, original, other
     cdef Py_ssize_t i, kept
     memset(grid, 0, sizeof(Grid))
-    grid.error, grid.classes = 1, 1
+    grid.error, grid.classes, grid.per_octave = 1, 1, 1
     if errors:
         memcpy(original, values, size * sizeof(double))
         memcpy(other, errors, size * sizeof(double))
         active().sort(other, size, scratch)
         grid.error, grid.classes = other[size // 2], 1 if other[0] == other[size - 1] and size == n else CLASSES
+        if n > MANY_VALUES and other[size - 1 - size // 50] < CLOSE_ERRORS * other[size // 50]:
+            grid.per_octave = 2
     active().sort(values, size, scratch)
     kept = read_ties(values, size, grid)
     for i in range(kept, size):
@@ -160,7 +164,7 @@ cdef void lay_out(double* values, const double* errors, Py_ssize_t size, double 
             other[i] = fabs(original[i] / 2 - grid.center / 2) * (grid.error / errors[i])
         active().sort(other, size, scratch)
         grid.unit, grid.step = other[size // 2] * (4 / NORMAL_HALF) or grid.unit, 0  # dividing leaves no lattice
-    grid.width = max(CELL_WIDTH / sqrt(sqrt(n / grid.classes)), 2 * SQUASH / min(MOST_CELLS, CAPACITY // grid.classes - LANES))
+    grid.width = max(CELL_WIDTH / sqrt(sqrt(n / grid.classes * grid.per_octave)), 2 * SQUASH / min(MOST_CELLS, CAPACITY // grid.classes - LANES))
     grid.width = min(grid.width, WIDEST_CELL)
     grid.size = 2 * <int> (SQUASH / grid.width - 0.5) + 1
 
@@ -205,7 +209,7 @@ cdef void accumulate(const Grid* grid, const double* values, const double* error
             sums = table + index[i] * SUMS
             if errors:
                 precision = inverse_scales[i] * grid.unit
-                sums += class_of(precision, grid.classes) * grid.size * SUMS
+                sums += class_of(precision * precision if grid.per_octave == 2 else precision, grid.classes) * grid.size * SUMS
             sums[COUNT] += 1
             sums[WEIGHT] += precision * precision
             sums[FIRST] += precision * z[i]
@@ -227,7 +231,7 @@ cdef bint recentre(Grid* grid, const double* table) noexcept nogil:
         for i in range(grid.size):
             sums = table + (j * grid.size + i) * SUMS
             if sums[COUNT]:
-                precision = 2.0 ** (j - grid.classes // 2)
+                precision = 2.0 ** ((j - grid.classes // 2) / <double> grid.per_octave)
             if grid.size // 2 - reach <= i <= grid.size // 2 + reach:
                 weight, first = weight + sums[WEIGHT], first + sums[FIRST]
     if not fabs(first) * precision > OFF_CENTRE * weight:
@@ -291,7 +295,7 @@ cdef void gather(const Grid* grid, const double* table, Cells* cells) noexcept n
     cells.n, cells.size, cells.occupied, cells.step = total, 0, 0, grid.step / grid.unit
     for i in range(grid.spikes):
         cells.n += table[table_length(grid) - MOST_SPIKES + i]
-    cells.classes, cells.starts[0], cells.smear = 0, 0, CLASS_SPREAD * (grid.classes > 1)
+    cells.classes, cells.starts[0], cells.smear = 0, 0, CLASS_SPREAD / grid.per_octave * (grid.classes > 1)
     cells.log_n = log(cells.n)
     for j in range(grid.classes):
         sums, count, weight, run = table + j * grid.size * SUMS, 0, 0, 0

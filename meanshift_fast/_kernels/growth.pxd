@@ -10,6 +10,7 @@ cpdef enum Noise:
     UNKNOWN = 0
     VOUCHED_GAUSSIAN = 1
     NOT_EXACTLY_GAUSSIAN = 2  # the Gaussian is then one approximate shape among the others
+    NEARLY_GAUSSIAN = 3  # it may be exact, but a near part must not cheaply stand in for a slight shape
 
 
 cdef struct Question:

@@ -8,7 +8,7 @@ from meanshift_fast._kernels.starts cimport (
 )
 
 # Fits stop at a gain in deviance below this; a standard error of any parameter is worth 1.
-cdef double TOLERANCE = 0.02
+cdef double TOLERANCE = 0.04
 # A parameter pays BIC's log n. But once Gaussian noise has one shifted part, too few parts bias the mean, so its later
 # parameters pay at most this. It measured best among 2, 3, 5 and log n.
 cdef double LATER_PENALTY = 5.0
@@ -19,9 +19,9 @@ cdef double FEW_VALUES_CHARGE = 200
 cdef double MISFIT_PARAMETERS = 6
 cdef double MISFIT_VALUES = 2500
 # An explanation this far behind the best has no weight, so a start that cannot come nearer is not fitted.
-cdef double MARGIN = 8.0
+cdef double MARGIN = 6.0
 # How far one more fit may get below the best deviance seen, by chance.
-cdef double LUCK = 3.0
+cdef double LUCK = 1.5
 # A part with this share of the values is tried as the majority.
 cdef double RIVAL_SHARE = 0.25
 # Majorities nearer than this, in widths, are the same.
@@ -48,7 +48,7 @@ cdef double penalty(const Search* search, const Explanation* explanation) noexce
     cdef int shifts = shift_parameters(explanation)
     cdef double log_n = search.cells.log_n
     cdef int shape = shape_parameters(search, explanation.family)
-    if is_exact(search, explanation):
+    if is_exact(search, explanation) and search.question.noise != NEARLY_GAUSSIAN:
         return min(shifts, 2) * log_n + max(shifts - 2, 0) * min(log_n, LATER_PENALTY)
     return (shifts + shape) * log_n + (shape > 0) * FEW_VALUES_CHARGE / search.cells.n
 
@@ -206,12 +206,12 @@ cdef void explore(Search* search) noexcept nogil:
     search.count, search.best_score, search.least_deviance = 0, INFINITY, INFINITY
     if given_width:
         attempt(search, alone(GAUSSIAN, given_width, search.cells, search.work), &head)
-        if looks_gaussian(&head, search.cells, search.work):
+        if looks_gaussian(&head, search.cells):
             return
         climb(search, &head)
         head = nothing(&start)
     attempt(search, start, &head)
-    if looks_gaussian(&head, search.cells, search.work):
+    if looks_gaussian(&head, search.cells):
         return
     reshape(search, head, &shaped)
     pair = climb(search, &head)

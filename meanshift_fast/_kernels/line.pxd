@@ -1,4 +1,4 @@
-from meanshift_fast._kernels.cells cimport CLASSES, MOST_CELLS, MOST_SPIKES, SAMPLE_SIZE, SUMS, Cells, Grid
+from meanshift_fast._kernels.cells cimport CAPACITY, MOST_SPIKES, SAMPLE_SIZE, SUMS, Cells, Grid
 from meanshift_fast._kernels.copies cimport Shapes, Workspace
 from meanshift_fast._kernels.growth cimport MOST_EXPLANATIONS, Question, Search
 from meanshift_fast._kernels.verdict cimport Answer, Reading
@@ -10,7 +10,7 @@ cdef class Line:
     cdef Workspace work
     cdef Search search
     cdef Reading readings[MOST_EXPLANATIONS]
-    cdef double table[CLASSES * MOST_CELLS * SUMS + MOST_SPIKES]
+    cdef double table[CAPACITY * SUMS + MOST_SPIKES]
     cdef double sample[2][SAMPLE_SIZE]
 
     cdef int answer_table(self, const Grid* grid, const double* table, Question question,

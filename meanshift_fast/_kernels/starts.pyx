@@ -33,21 +33,20 @@ cdef Explanation with_family(const Explanation* explanation, int family, const W
     return start
 
 
-cdef bint looks_gaussian(const Explanation* single, const Cells* cells, Workspace* work) noexcept nogil:
+cdef bint looks_gaussian(const Explanation* single, const Cells* cells) noexcept nogil:
     """Whether the score tests of a lone Gaussian leave nothing to search for: Hermite's polynomials of degree 2 to 4
     have mean zero under it. Values that it cannot have produced are left out, and must be few."""
     cdef Py_ssize_t i
-    cdef double u, residual, strays = 0, inverse_scale = exp(-single.theta[WIDTH]), second = 0, third = 0, fourth = 0
-    expect(single, cells, work)
+    cdef double u, count, strays = 0, inverse_scale = exp(-single.theta[WIDTH]), second = 0, third = 0, fourth = 0
     for i in range(cells.size):
         u = (middle(cells, i) - single.theta[LOCATION] * cells.precisions[i]) * inverse_scale
-        residual = cells.sums[COUNT][i] - work.expected[i]
+        count = cells.sums[COUNT][i]
         if u * u > STRAY * STRAY:
-            strays += cells.sums[COUNT][i]
+            strays += count
         else:
-            second += residual * (u * u - 1)
-            third += residual * u * (u * u - 3)
-            fourth += residual * (u * u * (u * u - 6) + 3)
+            second += count * (u * u - 1)
+            third += count * u * (u * u - 3)
+            fourth += count * (u * u * (u * u - 6) + 3)
     return (
         strays < MOST_STRAYS * cells.n and single.deviance < 2 * cells.occupied + strays * STRAY * STRAY
         and (second * second / 2 + third * third / 6 + fourth * fourth / 24) / cells.n

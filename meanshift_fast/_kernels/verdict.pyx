@@ -11,7 +11,7 @@ from meanshift_fast._kernels.copies cimport (
     GAUSSIAN, LOCATION, PER_PART, SCATTERED, SIZE, WIDTH, Workspace, expect, variances,
 )
 from meanshift_fast._kernels.growth cimport (
-    MOST_EXPLANATIONS, VOUCHED_GAUSSIAN, is_exact, misfit, misfit_charge, score, shift_parameters,
+    MOST_EXPLANATIONS, NEARLY_GAUSSIAN, VOUCHED_GAUSSIAN, is_exact, misfit, misfit_charge, score, shift_parameters,
 )
 
 # Explanations within this of the best score are plausible: odds of one to ten.
@@ -32,6 +32,8 @@ cdef double SKEW_CHARGE = 12
 cdef double VARIANCE_TOLERANCE = 0.05
 # What an explanation pays for fitting a given scale anew, and at most for contradicting it: four standard errors.
 cdef double REFIT_CHARGE = 2, CONTRADICTION_CHARGE = 16
+# For a null, too narrow a majority means false discoveries, so near parts are dearer.
+cdef double NULL_OVERLAP_CHARGE = 35
 # What a shape pays if the user vouches for the Gaussian: this, and this for each value.
 cdef double VOUCHED_CHARGE = 20, VOUCHED_CHARGE_PER_VALUE = 0.005
 # The answer is unsettled if the doubt between explanations multiplies its standard error by more than this.
@@ -141,7 +143,8 @@ cdef void read(Explanation* explanation, Search* search, Reading* reading) noexc
     cdef double[2] sampling
     cdef double given_width = search.question.scale
     cdef int own = own_parts(search, explanation)
-    cdef bint use_centre = work.families[explanation.family].use_centre and own == 1
+    cdef bint use_centre = own == 1 and work.families[explanation.family].use_centre
+    cdef bint is_null = search.question.noise == NEARLY_GAUSSIAN
     cdef double size = TINY, weight = TINY, first = 0, second = 0, fourth = 0, chance, mean, variance, excess
     cdef Py_ssize_t i
     variances(explanation, cells, work, sampling)
@@ -172,7 +175,7 @@ cdef void read(Explanation* explanation, Search* search, Reading* reading) noexc
     if not is_exact(search, explanation):
         reading.score += SHAPE_OVERLAP_CHARGE * excess + SKEW_CHARGE * (reading.mean - reading.median) ** 2
     elif not explanation.given_width:
-        reading.score += GAUSSIAN_OVERLAP_CHARGE * excess
+        reading.score += (NULL_OVERLAP_CHARGE if is_null else GAUSSIAN_OVERLAP_CHARGE) * excess
 
     if given_width and not explanation.given_width:
         for i in range(cells.size):
@@ -217,7 +220,7 @@ cdef int weigh(Search* search, Reading* readings, Answer* answer) noexcept nogil
         readings[i] = Reading(0, 0, 0, 0, 0, 0, score(search, &search.found[i]), 0)
         if search.question.noise == VOUCHED_GAUSSIAN and search.found[i].family != GAUSSIAN:
             readings[i].score += VOUCHED_CHARGE + VOUCHED_CHARGE_PER_VALUE * search.cells.n
-    if search.question.noise != VOUCHED_GAUSSIAN:
+    if search.question.noise not in (VOUCHED_GAUSSIAN, NEARLY_GAUSSIAN):
         forgive_shapes(search, readings)
     # Reading only adds to a score, so those left far behind need none.
     while True:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .._data.slices import FAR_AWAY
 from .._data.whitening import Whitening
 from .._kernels.arrays import Array, Block, Mask
 from .line import Axis, LineFit
@@ -81,7 +82,10 @@ class Classifier:
     factors: tuple[Factor, ...] = ()
 
     def __call__(self, block: Block) -> Array:
-        return self.unshifted(block) * (self.whitening.squared_norms(block) <= self.far)
+        return self.unshifted(block) * (self.squared_lengths(block) <= self.far)
+
+    def squared_lengths(self, block: Block) -> Array:
+        return self.whitening.squared_norms(block)
 
     def unshifted(self, block: Block) -> Array:
         chance = np.ones(len(block))
@@ -93,7 +97,33 @@ class Classifier:
         """Negative just where the probability is below one half, and lower the further out a row lies."""
         chance = self.unshifted(block)
         odds = (1 - chance) / np.maximum(chance, 1 / MOST_ODDS)
-        reach = self.whitening.squared_norms(block) / (self.far or 1)
+        reach = self.squared_lengths(block) / (self.far or 1)
         return -np.log(np.where(odds > 1, odds, 1)) - np.log(
             np.where(odds > 1, 1 + reach, np.maximum(np.maximum(odds, reach), LEAST_ODDS))
         )
+
+
+def standardised(block: Block, center: Array) -> Array:
+    """Rows less a centre, over their standard errors, which are the block's last column."""
+    with np.errstate(over="ignore"):
+        return np.clip((block[:, :-1] - center) / block[:, -1:], -FAR_AWAY, FAR_AWAY)
+
+
+@dataclass(frozen=True)
+class WithErrors(Classifier):
+    """For blocks whose last column holds each row's standard error. Its factors are lines that were fitted with them."""
+
+    @classmethod
+    def of(cls, classifier: Classifier, mean: Array) -> "WithErrors":
+        return cls(classifier.whitening.at(mean), classifier.far, classifier.factors)
+
+    def squared_lengths(self, block: Block) -> Array:
+        with np.errstate(over="ignore"):
+            return self.whitening.squared_norms(block[:, :-1]) / block[:, -1] / block[:, -1]
+
+    def unshifted(self, block: Block) -> Array:
+        chance = np.ones(len(block))
+        for factor in self.factors:
+            assert isinstance(factor, ByLine)
+            chance *= factor.line.chance(factor.axis(block[:, :-1]), block[:, -1].astype(float))
+        return chance

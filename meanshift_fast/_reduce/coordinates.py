@@ -83,7 +83,8 @@ class Coordinates(ABC):
 
     def whitening(self, metric: Metric) -> Whitening:
         """The metric, for rows in the user's units."""
-        return replace(self.scaling.moved(self.lift(metric.center[None])[0]), matrix=metric.matrix)
+        inverse = None if metric.matrix is None else solve_triangular(metric.matrix, np.eye(self.rows.d), lower=True)
+        return replace(self.scaling.moved(self.lift(metric.center[None])[0]), matrix=metric.matrix, inverse=inverse)
 
     @abstractmethod
     def lift(self, vectors: Array) -> Array:

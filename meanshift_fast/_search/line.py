@@ -1,6 +1,7 @@
 """The fit of one feature, or of the rows along an axis. The kernels do all of it; this feeds them and reads them."""
 
 import math
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -28,6 +29,8 @@ GAUSSIAN_CELLS = 100
 # What the kernels call an answer: a mapping, or a record of an array.
 Answer = Any
 
+_kernels = threading.local()
+
 
 @dataclass(frozen=True)
 class Question:
@@ -50,6 +53,14 @@ class Rival:
     deviation: float
 
 
+def own_kernel() -> Line:
+    """This thread's. Its memory is too large to clear for each fit."""
+    if not hasattr(_kernels, "line"):
+        _kernels.line = Line(shapes())
+    kernel: Line = _kernels.line
+    return kernel
+
+
 def only_column(block: Block) -> Array:
     return np.ascontiguousarray(block[:, 0], float)
 
@@ -63,13 +74,8 @@ def fit_values(values: Array, question: Question) -> LineFit:
     return fit_line(ArrayRows(values[:, None]), only_column, question)
 
 
-def fit_line(rows: Rows, values_of: Callable[[Block], Array], question: Question, weighted: bool = False) -> LineFit:
-    return _fit_line(Line(shapes()), rows, values_of, question, weighted)
-
-
 def fit_with_rivals(values: Array, question: Question) -> tuple[LineFit, list[Rival]]:
-    kernel = Line(shapes())
-    line = _fit_line(kernel, ArrayRows(values[:, None]), only_column, question, False)
+    line = fit_values(values, question)
     return line, [
         Rival(
             FAMILIES[explanation["family"]].name,
@@ -78,17 +84,17 @@ def fit_with_rivals(values: Array, question: Question) -> tuple[LineFit, list[Ri
             line.unit * reading["stderr"],
             line.unit * reading["deviation"],
         )
-        for explanation, reading in kernel.explanations()
+        for explanation, reading in (own_kernel().explanations() if line.unit and not line.saw("few_values") else ())
     ]
 
 
-def _fit_line(
-    kernel: Line, rows: Rows, values_of: Callable[[Block], Array], question: Question, weighted: bool
-) -> LineFit:
+def fit_line(rows: Rows, values_of: Callable[[Block], Array], question: Question, weighted: bool = False) -> LineFit:
+    """``weighted`` rows have standard errors."""
+    kernel = own_kernel()
     sample = rows.take(sample_indices(rows.n))
     values, errors = values_of(sample), errors_of(sample) if weighted else None
     if rows.n < FEW_VALUES and math.isinf(question.boundary):
-        few = kernel.fit_slices(values[None], errors if errors is None else errors[None], np.array([question.scale]), 0)
+        few = kernel.fit_slices(values[None], errors if errors is None else errors[None], np.array([question.scale]), False)
         return _as_a_gaussian(few[0], question)
     finer, ordered = grid_for(values, errors, rows.n)
     for _ in range(MOST_ZOOMS + 1):

@@ -6,10 +6,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 import scipy
 
+from .._data.rows import Rows
 from .._kernels.arrays import Array
 from .._kernels.columns import table_places
+from .._kernels.growth import Noise
+from .._kernels.line import FEW_VALUES
 from .._model.diagnostics import Diagnostic
 from .._model.line import TABLE_SIZE, Cells, LineFit
+from .._model.spectrum import VARIANCE_TOLERANCE
+from .line import Question, fit_line, only_column
 
 # Efron's central window reaches this many standard deviations, times n to this power: 1.5 at 10,000 values.
 WINDOW, WINDOW_POWER = 4.3, -0.26 / math.log(10)
@@ -21,6 +26,10 @@ CENTRE_MISFIT, CENTRE_EVIDENCE = 0.002, 5.0
 MOST_EXCESS = 0.05
 # The central window's standard error over that of a mean of all the values.
 CENTRAL_STDERR = 1.5
+# Standard errors by which the estimated scale must pass a given one.
+SCALE_EVIDENCE = 2.5
+# Shifted groups count from this share of the values on.
+SEPARATE_GROUPS = 0.01
 # So many values are always allowed to be scattered anywhere, so that a lone far value is a discovery.
 SCATTERED = 1.0
 
@@ -55,9 +64,25 @@ class Null:
         return np.where(values == self.line.mean, 0.0, z)
 
 
-def null_of(line: LineFit, gaussian: bool, scale_is_given: bool) -> Null:
-    """Unless the noise is exactly Gaussian, a Gaussian null is Efron's: the widest that the inliers' centre allows."""
+def fit_null(rows: Rows, scale: float, gaussian: bool, weighted: bool) -> Null:
+    """A given scale is used only if the null needs no wider one: shifts near zero would explain any inflation."""
+    noise = Noise.NEARLY_GAUSSIAN if gaussian else Noise.UNKNOWN
+    free = fit_line(rows, only_column, Question(0.0, noise), weighted)
+    null = _null_of(free, gaussian, False)
+    if scale == 0:
+        return null
+    noise_in_scale = math.sqrt(1 / free.n + (null.line.stderr / (null.line.scale * free.error or 1)) ** 2)
+    if null.line.scale > scale * (math.sqrt(VARIANCE_TOLERANCE) + SCALE_EVIDENCE * noise_in_scale) and free.n >= FEW_VALUES:
+        seen = Diagnostic("cov_contradicted", null.line.scale / scale)
+        return replace(null, line=replace(null.line, diagnostics=(seen, *null.line.diagnostics)))
+    return _null_of(fit_line(rows, only_column, Question(scale, noise), weighted), gaussian, True)
+
+
+def _null_of(line: LineFit, gaussian: bool, scale_is_given: bool) -> Null:
+    """Unless the noise is exactly Gaussian, a Gaussian null is Efron's: the widest that the centre allows."""
     exact = line.noise == "gaussian" and not line.has_tail and not line.saw("misfit", "unsettled", "no_majority")
+    # A shape beside shifted groups of its own is better evidence of an imperfect null than heavy tails alone.
+    floors = line.chances * (line.contamination > SEPARATE_GROUPS and not exact)
     if line.unit == 0 or line.saw("few_values"):
         exact = True
     elif gaussian and not exact:
@@ -67,7 +92,8 @@ def null_of(line: LineFit, gaussian: bool, scale_is_given: bool) -> Null:
         return Null(line, True, np.array([0.0, 1.0]), np.array([0.0, 1 - line.contamination]))
 
     z = table_places(TABLE_SIZE)
-    rates, masses = zip(*(_local_rates(line, cells, z, is_gaussian, exact) for cells in line.classes), strict=True)
+    each = (_local_rates(line, *pair, z, is_gaussian, exact) for pair in zip(line.classes, floors, strict=True))
+    rates, masses = zip(*each, strict=True)
     order = np.argsort(rates, axis=None)
     ranked, mass = np.ravel(rates)[order], np.ravel(masses)[order]
     q_values = np.cumsum(ranked * mass) / np.cumsum(mass)
@@ -75,7 +101,7 @@ def null_of(line: LineFit, gaussian: bool, scale_is_given: bool) -> Null:
     return Null(replace(line, chances=np.array(rates)), is_gaussian, ranked[last], q_values[last])
 
 
-def _local_rates(line: LineFit, cells: Cells, z: Array, is_gaussian: bool, exact: bool) -> tuple[Array, Array]:
+def _local_rates(line: LineFit, cells: Cells, floor: Array, z: Array, is_gaussian: bool, exact: bool) -> tuple[Array, Array]:
     """The local false discovery rate at each z, and the values expected around it."""
 
     def density(counts: Array) -> Array:
@@ -92,14 +118,14 @@ def _local_rates(line: LineFit, cells: Cells, z: Array, is_gaussian: bool, exact
     spacing = np.gradient(z)
     others = density(cells.expected - (cells.inliers if exact else own))
     others = np.maximum(others, share * SCATTERED / len(z) / spacing)
-    rates, middle = np.round(null / (null + others), 15), int(np.searchsorted(z, center))
+    rates, middle = np.maximum(np.round(null / (null + others), 15), floor), int(np.searchsorted(z, center))
     rates = np.concatenate([np.minimum.accumulate(rates[:middle][::-1])[::-1], np.minimum.accumulate(rates[middle:])])
     return rates, (null + others) * spacing
 
 
 def _central(line: LineFit, scale_is_given: bool) -> LineFit:
-    """With the Gaussian that best fits the inliers in a central window, by EM on the values outside it."""
-    lower, upper, precisions, counts, shares = np.concatenate([_inliers(line, cells) for cells in line.classes], axis=1)
+    """With the Gaussian that best fits the values in a central window, by EM on the values outside it."""
+    lower, upper, precisions, counts, shares = np.concatenate([_described(line, cells) for cells in line.classes], axis=1)
     mean, width = (line.mean - line.center) / line.unit, line.scale * line.error / line.unit
     keeps_width = scale_is_given and not line.saw("cov_contradicted")
     for _ in range(WINDOW_STEPS):
@@ -131,9 +157,8 @@ def _central(line: LineFit, scale_is_given: bool) -> LineFit:
     )
 
 
-def _inliers(line: LineFit, cells: Cells) -> Array:
-    """For each cell: its edges, its precision, its inliers, and the share of all values that have its precision."""
-    counts = cells.counts * np.clip(cells.inliers / np.maximum(cells.expected, 1e-300), 0, 1)
+def _described(line: LineFit, cells: Cells) -> Array:
+    """For each cell: its edges, its precision, its count, and the share of all values that have its precision."""
     share = cells.counts.sum() / sum(each.counts.sum() for each in line.classes)
-    ones = np.ones(len(counts))
-    return np.array([cells.edges[:-1], cells.edges[1:], cells.precision * ones, counts, share * ones])
+    ones = np.ones(len(cells.counts))
+    return np.array([cells.edges[:-1], cells.edges[1:], cells.precision * ones, cells.counts, share * ones])

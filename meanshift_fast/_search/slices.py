@@ -1,7 +1,6 @@
 """The fit of every slice of an array: short ones by the block in one compiled call, and long ones a pass at a time."""
 
 import math
-import threading
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -13,10 +12,9 @@ from .._data.slices import Index, Slices, blocks
 from .._data.threads import map_in_order
 from .._kernels.arrays import Array
 from .._kernels.growth import Noise
-from .._kernels.line import ANSWER, Line
+from .._kernels.line import ANSWER
 from .._kernels.verdict import Seen
-from .._model.shapes import shapes
-from .line import Answer, Question, fit_line, only_column
+from .line import Answer, Question, fit_line, only_column, own_kernel
 
 # Values in a block: they fit the L2 cache as float64, and Ctrl-C waits for at most about a second of the hardest fits.
 BLOCK_VALUES = 2**16
@@ -84,13 +82,9 @@ def fit_slices(slices: Slices, scales: Array, noise: Noise, workers: int, progre
 
 
 def _fit_blocks(slices: Slices, scales: Array, noise: Noise, workers: int) -> Any:
-    kernels, families = threading.local(), shapes()
-
     def fit(index: Index) -> tuple[Index, Answers]:
-        if not hasattr(kernels, "line"):
-            kernels.line = Line(families)
         own = np.asarray(scales[index])
-        return index, Answers.of(kernels.line.fit_slices(*slices.block(index), own.ravel(), noise).reshape(own.shape), own)
+        return index, Answers.of(own_kernel().fit_slices(*slices.block(index), own.ravel(), noise == Noise.VOUCHED_GAUSSIAN).reshape(own.shape), own)
 
     length = max(slices.length, 1)
     most = max(BLOCK_VALUES // length, min(LEAST_SLICES, LONGEST_IN_ONE_CALL // length))
