@@ -107,6 +107,32 @@ static void combine(const double *tile, ptrdiff_t ld, ptrdiff_t k, const double 
     }
 }
 
+/* As many sums as leave registers for the loads: 16 of AVX-512's 32, and 8 of the others' 16. */
+#define OUTPUTS (WIDTH == 8 ? 8 : 4)
+#define SPAN 2
+
+static void transform(const double *matrix, ptrdiff_t q, ptrdiff_t k, int upper, const double *tile, ptrdiff_t ld,
+                      ptrdiff_t n, double *out) {
+    for (ptrdiff_t p = 0; p < q; p += OUTPUTS) {
+        /* A patch that overhangs the matrix repeats its last row, and those sums are dropped. */
+        const double *rows[OUTPUTS];
+        for (int r = 0; r < OUTPUTS; r++) rows[r] = matrix + (p + r < q ? p + r : q - 1) * k;
+        for (ptrdiff_t i = 0; i < n; i += SPAN * WIDTH) {
+            pack sum[OUTPUTS][SPAN];
+            for (int r = 0; r < OUTPUTS; r++)
+                for (int c = 0; c < SPAN; c++) sum[r][c] = zero;
+            for (ptrdiff_t j = upper ? p : 0; j < k; j++) {
+                const pack *x = (const pack *)(tile + j * ld + i);
+                for (int r = 0; r < OUTPUTS; r++)
+                    for (int c = 0; c < SPAN; c++) sum[r][c] += rows[r][j] * x[c];
+            }
+            for (int r = 0; r < OUTPUTS; r++)
+                for (int c = 0; c < SPAN; c++)
+                    if (p + r < q) ((pack *)(out + (p + r) * ld + i))[c] = sum[r][c];
+        }
+    }
+}
+
 static double dot(const double *a, const double *b, ptrdiff_t n) {
     pack sum[PACKS];
     EACH_PACK(l) sum[l] = zero;
@@ -118,9 +144,10 @@ static double dot(const double *a, const double *b, ptrdiff_t n) {
     return total(folded);
 }
 
-/* Eight sums from six loads keep both multiply-add units busy, in the sixteen registers of AVX2. */
+/* Eight sums from six loads keep both multiply-add units busy, in the sixteen registers of AVX2.
+ * AVX-512 has room for twice as many. */
 #define GRAM_ROWS 4
-#define GRAM_COLUMNS 2
+#define GRAM_COLUMNS (WIDTH == 8 ? 4 : 2)
 
 static void add_gram(const double *a, const double *b, ptrdiff_t ld, ptrdiff_t k, ptrdiff_t n, double *out) {
     for (ptrdiff_t p = 0; p < k; p += GRAM_ROWS)
@@ -196,6 +223,6 @@ static void add_scaled(const double *a, double factor, ptrdiff_t n, double *out)
 #define NAME(build) QUOTE(build)
 
 const msf_vector_math TABLE(MSF_BUILD) = {
-    NAME(MSF_BUILD), load_float64, load_float32, squared_distance, combine, dot, add_gram, multiply, root, decay, softmax,
+    NAME(MSF_BUILD), load_float64, load_float32, squared_distance, combine, transform, dot, add_gram, multiply, root, decay, softmax,
     sort, locate, integrate, poisson, add_scaled,
 };

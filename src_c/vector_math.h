@@ -38,6 +38,9 @@ typedef struct {
     /* out[i] = offset + sum_j factors[j] * tile[j][i] */
     void (*combine)(const double *tile, ptrdiff_t ld, ptrdiff_t k, const double *factors, double offset, ptrdiff_t n,
                     double *out);
+    /* out[p][i] = sum_j matrix[p * k + j] * tile[j][i] for p < q; if `upper`, only the terms with j >= p count */
+    void (*transform)(const double *matrix, ptrdiff_t q, ptrdiff_t k, int upper, const double *tile, ptrdiff_t ld,
+                      ptrdiff_t n, double *out);
     /* sum_i a[i] * b[i] */
     double (*dot)(const double *a, const double *b, ptrdiff_t n);
     /* out[p * k + q] += sum_i a[p][i] * b[q][i], for q <= p < k */

@@ -124,7 +124,9 @@ def mean_interval(
                 used = range(d) if size > 1 else np.flatnonzero(vectors[start]).tolist()
                 weights = np.ascontiguousarray(vectors[batch][:, used])
             rows = table.select(used).rows(nan_policy, workers)
-            results += _intervals(rows, weights, None if scales is None else scales[batch], contamination, error, any_shape)
+            results += _intervals(
+                rows, weights, None if scales is None else scales[batch], contamination, error, any_shape
+            )
 
     low, high, fits = map(np.array, zip(*results, strict=True))
     if not fits.all():
@@ -151,7 +153,9 @@ def _scales(cov: Array, vectors: Array | None) -> Array:
 def _intervals(
     rows: Rows, vectors: Array | None, scales: Array | None, contamination: float, error: float, any_shape: bool
 ) -> list[tuple[float, float, bool]]:
-    sample = rows.sample(min(max(QUANTILE_VALUES // rows.d, LEAST_QUANTILE_ROWS), QUANTILE_ROWS), np.random.default_rng(0))
+    sample = rows.sample(
+        min(max(QUANTILE_VALUES // rows.d, LEAST_QUANTILE_ROWS), QUANTILE_ROWS), np.random.default_rng(0)
+    )
 
     def projected(block: Block) -> Block:
         if vectors is None:
@@ -159,7 +163,9 @@ def _intervals(
         with np.errstate(over="ignore", invalid="ignore"):
             return np.nan_to_num(block @ vectors.T, nan=np.finfo(float).max)
 
-    lines = [(values, None if scales is None else scales[j]) for j, values in enumerate(projected(sample).T.astype(float))]
+    lines = [
+        (values, None if scales is None else scales[j]) for j, values in enumerate(projected(sample).T.astype(float))
+    ]
     outlines = [Outline.of(*line, contamination, error) for line in lines]
     centers, units = np.array([(outline.center, outline.unit) for outline in outlines]).T
     whitening = Whitening.scaling(centers, inverse_of(units))

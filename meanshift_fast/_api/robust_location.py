@@ -77,7 +77,9 @@ class Location:
         layout, data = self._layout, held(a, "a")
         shape = tuple(data.values.shape)
         expected = tuple(1 if axis in layout.axes else size for axis, size in enumerate(layout.shape))
-        if len(shape) != len(expected) or any(shape[i] != expected[i] for i in range(len(shape)) if i not in layout.axes):
+        if len(shape) != len(expected) or any(
+            shape[i] != expected[i] for i in range(len(shape)) if i not in layout.axes
+        ):
             raise ValueError(f"a has shape {shape}, but the fit was along axes {layout.axes} of shape {layout.shape}")
         values = aligned(a, None, shape, layout.unit, "a")
         if validate.same_errors(errors, self._weighted):
@@ -192,7 +194,9 @@ def robust_location(
     )
 
 
-def prepare(data: Held, axis: Any, scale: Any, errors: Any, policy: Policy, keepdims: bool) -> tuple[Slices, Layout, Array]:
+def prepare(
+    data: Held, axis: Any, scale: Any, errors: Any, policy: Policy, keepdims: bool
+) -> tuple[Slices, Layout, Array]:
     """The slices, how results go back, and each slice's scale or zero."""
     values = data.values
     if is_dask(values) and np.isnan(values.shape).any():

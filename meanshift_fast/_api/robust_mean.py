@@ -103,7 +103,9 @@ def robust_mean(
     validate.matrix_order(min(d, n))  # before anything is computed; an unknown length is checked later
 
     with single_blas_thread, closing(Progress(progress)) as bar:
-        given = None if cov is None else validate.covariance(cov, table.labels, d, table.unit if errors is None else None)
+        given = (
+            None if cov is None else validate.covariance(cov, table.labels, d, table.unit if errors is None else None)
+        )
         assumed = Assumptions(given, assumed_noise, method == "spectral", schedule)
         if errors is None:
             fit = estimate(rows := table.rows(nan_policy, workers, bar), assumed, generator)

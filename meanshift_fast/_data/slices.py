@@ -33,7 +33,9 @@ def axes_of(axis: Any, data: Held) -> tuple[int, ...]:
     if axis is None:
         return tuple(range(ndim))
     given = [names.index(one) if one in names else one for one in (axis if isinstance(axis, tuple | list) else [axis])]
-    if not all(isinstance(one, numbers.Integral) and not isinstance(one, bool) and -ndim <= int(one) < ndim for one in given):
+    if not all(
+        isinstance(one, numbers.Integral) and not isinstance(one, bool) and -ndim <= int(one) < ndim for one in given
+    ):
         raise ValueError(f"axis must be None, or axes of an array of shape {data.values.shape}, not {axis!r}")
     axes = tuple(sorted(one % ndim for one in given))
     if len(set(axes)) < len(axes):
@@ -69,7 +71,9 @@ def _matched(value: Any, like: Any, argument: str) -> Any:
     for axis, (have, want) in enumerate(zip(value.axes, wanted, strict=True)):
         if not have.equals(want):
             if have.has_duplicates or not want.isin(have).all():
-                raise ValueError(f"the labels of {argument} do not match the data's; pass an array to match by position")
+                raise ValueError(
+                    f"the labels of {argument} do not match the data's; pass an array to match by position"
+                )
             value = value.reindex(want, axis=axis)
     return value.to_frame() if by_row else value
 
@@ -148,7 +152,9 @@ class Slices:
         """The values and errors of these slices, a slice to a row."""
         order, shape = self.kept_axes + self.axes, (math.prod(part.stop - part.start for part in kept), self.length)
         values, errors = self._read(self._whole_index(kept))
-        return values.transpose(order).reshape(shape), None if errors is None else errors.transpose(order).reshape(shape)
+        return values.transpose(order).reshape(shape), None if errors is None else errors.transpose(order).reshape(
+            shape
+        )
 
     def rows(self, kept: tuple[int, ...], workers: int, progress: Progress) -> Rows:
         """One slice, however long, as rows of a value and its error."""
@@ -221,7 +227,11 @@ class Layout:
 
     @property
     def result_shape(self) -> tuple[int, ...]:
-        return tuple(1 if axis in self.axes else size for axis, size in enumerate(self.shape) if self.keepdims or axis not in self.axes)
+        return tuple(
+            1 if axis in self.axes else size
+            for axis, size in enumerate(self.shape)
+            if self.keepdims or axis not in self.axes
+        )
 
     def order_of(self, data: Held) -> Any:
         """The index that puts results in the order of other data's labels."""

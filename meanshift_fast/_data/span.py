@@ -16,13 +16,15 @@ NULL_EIGENVALUE = 1e-12
 
 
 def column_slabs(values: Block, which: Indices | slice = slice(None)) -> Iterator[tuple[slice, Block]]:
-    width = max(SLAB_VALUES // len(values), 1)
+    width = max(SLAB_VALUES // max(len(values[which, :0]), 1), 1)
     for start in range(0, values.shape[1], width):
         columns = slice(start, start + width)
         yield columns, as_block(values[which, columns])
 
 
-def scaled_slabs(values: Block, whitening: Whitening, which: Indices | slice = slice(None)) -> Iterator[tuple[slice, Array]]:
+def scaled_slabs(
+    values: Block, whitening: Whitening, which: Indices | slice = slice(None)
+) -> Iterator[tuple[slice, Array]]:
     """The slabs in a whitening that only shifts and scales each column."""
     for columns, slab in column_slabs(values, which):
         yield columns, Whitening.scaling(whitening.center[columns], whitening.inverse_scale[columns]).whiten(slab)

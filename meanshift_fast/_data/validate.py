@@ -96,7 +96,9 @@ def rows_by_features(shape: tuple[int, ...], argument: str) -> None:
 
 def same_errors(errors: Any, fitted_with_errors: bool) -> bool:
     if fitted_with_errors != (errors is not None):
-        raise ValueError(f"the fit had {'errors, so they' if fitted_with_errors else 'no errors, so none'} must be passed here")
+        raise ValueError(
+            f"the fit had {'errors, so they' if fitted_with_errors else 'no errors, so none'} must be passed here"
+        )
     return fitted_with_errors
 
 

@@ -58,10 +58,15 @@ class Covariance:
         """Mahalanobis distances. With a diagonal part they need no d by d matrix, by Woodbury's identity."""
         if np.ndim(self.diagonal) == 0:
             return Whitening.of_covariance(center, self.scaled(), self.inverse_scale).squared_norms
-        inverse_deviation = np.divide(1, np.sqrt(self.diagonal), out=np.ones(len(center)), where=np.greater(self.diagonal, 0))
+        inverse_deviation = np.divide(
+            1, np.sqrt(self.diagonal), out=np.ones(len(center)), where=np.greater(self.diagonal, 0)
+        )
         factors = np.sqrt(self.core) @ self.directions * inverse_deviation
         root = np.linalg.cholesky(np.eye(len(factors)) + factors @ factors.T)
-        whitening, basis = Whitening.scaling(center, self.inverse_scale * inverse_deviation), np.linalg.solve(root, factors)
+        whitening, basis = (
+            Whitening.scaling(center, self.inverse_scale * inverse_deviation),
+            np.linalg.solve(root, factors),
+        )
 
         def distances(block: Block) -> Array:
             along, norms = project(block, whitening, basis)
@@ -101,6 +106,9 @@ class Whitening:
     dof: int
     matrix: Array | None = None
     inverse: Array | None = None
+    # The matrix as Q R, if that is worth having: R gives the same lengths for half of the work.
+    factors: tuple[Array, Array] | None = None
+    is_upper: bool = False  # whether the matrix is such an R
 
     def __post_init__(self) -> None:
         # The kernels need a contiguous centre, and a copy cannot keep the user's rows alive.
@@ -123,12 +131,29 @@ class Whitening:
         if len(center) == 1 or (cov.ndim == 1 and varies.all()):
             return cls(center, inverse_scale, int(varies.sum()), int(varies.sum()))
         inverse_deviation *= varies
-        values, vectors = eigh(np.diag(varies * 1.0) if cov.ndim == 1 else cov * inverse_deviation * inverse_deviation[:, None])
+        values, vectors = eigh(
+            np.diag(varies * 1.0) if cov.ndim == 1 else cov * inverse_deviation * inverse_deviation[:, None], driver="evd"
+        )
         values, vectors = values[::-1], vectors[:, ::-1]
         spans = values > NULL_EIGENVALUE * values[0]
         lengths = np.sqrt(np.where(spans, values, OFF_SPAN_UNIT**2 * max(values[0], 1)))
         rank = int(spans.sum())
-        return cls(center, inverse_scale, rank, rank, np.ascontiguousarray((vectors / lengths).T), vectors * lengths)
+        matrix = np.ascontiguousarray((vectors / lengths).T)
+        return cls(center, inverse_scale, rank, rank, matrix, vectors * lengths)
+
+    def factorised(self) -> "Whitening":
+        if self.matrix is None:
+            return self
+        rotation, upper = np.linalg.qr(self.matrix)
+        return replace(self, factors=(rotation, np.ascontiguousarray(upper)))
+
+    def cheapest(self, basis: Array) -> tuple["Whitening", Array]:
+        """A whitening and a basis that give the same lengths and projections."""
+        if self.factors is None:
+            return self, basis
+        rotation, upper = self.factors
+        turned = Whitening(self.center, self.inverse_scale, len(upper), self.dof, upper, is_upper=True)
+        return turned, basis @ rotation[: basis.shape[1]]
 
     def with_null_directions(self) -> "Whitening":
         return self if self.rank == len(self.center) else replace(self, rank=len(self.center))
@@ -152,7 +177,7 @@ class Whitening:
         return project(block, self, None)[0].T
 
     def squared_norms(self, block: Block) -> Array:
-        return project(block, self.with_null_directions(), np.empty((0, len(self.center))))[1]
+        return project(block, *self.with_null_directions().cheapest(np.empty((0, len(self.center)))))[1]
 
     def sums(self, block: Block, weights: Array) -> Array:
         """The sum of w u for each row w of weights. Whitening is linear, so it is applied to the sums."""

@@ -92,7 +92,7 @@ def from_columns(columns: Columns, share: float, n: int) -> Fit:
         mean=columns.median,
         error=Covariance.of_deviations(columns.scale * math.sqrt(math.pi / 2 / n)),
         contamination=share,
-        classifier=Classifier(columns.scaling(), far_distance(d, n)),
+        classifier=Classifier(columns.scaling, far_distance(d, n)),
         subspace=np.empty((0, d)),
         returned="each column's median",
         noise="empirical",

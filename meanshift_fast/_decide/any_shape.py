@@ -87,6 +87,9 @@ def _knee(coordinates: Coordinates, groups: Groups, knee: float) -> tuple[float,
     for j in np.argsort(-np.abs(pulls))[:TAIL_COLUMNS]:
         values = np.array(coordinates.sample[kept, j], float)
         line = fit_values(values, Question())
-        if in_doubt(line.diagnostics) or abs(line.mean - values.mean()) > TAIL_AGREEMENT * line.scale / len(values) ** 0.5:
+        if (
+            in_doubt(line.diagnostics)
+            or abs(line.mean - values.mean()) > TAIL_AGREEMENT * line.scale / len(values) ** 0.5
+        ):
             return knee, (Diagnostic("lopsided_tails", pull / math.sqrt(variance), HARMLESS_PULL),)
     return math.inf, ()

@@ -22,8 +22,9 @@ from .._reduce.coordinates import ROWS_PER_COLUMN, Coordinates
 from .._reduce.repeated import Repeats, WithoutSpikes, banished
 from .._reduce.spectrum import has_central_rows, settle
 from .._reduce.warm_start import START_ROWS, warm_start
-from .._search.gaussian import Gaussian, with_estimated_cov, with_given_cov
-from .._search.groups import Known, find_groups
+from .._search.divisions import Known
+from .._search.gaussian import Gaussian, on_all_rows, with_estimated_cov, with_given_cov
+from .._search.groups import find_groups
 from .._search.line import Question, fit_line, only_column
 from . import answers, given_cov, trial
 from .any_shape import from_groups
@@ -94,32 +95,42 @@ def _one_feature(rows: Rows, assumed: Assumptions) -> Fit:
 
 def _explain(data: Data, assumed: Assumptions, rng: np.random.Generator) -> Fit:
     """The most specific explanation that stands: Gaussian with the given covariance, Gaussian, or of any shape."""
-    gaussian = None
+    given, verdict = None, trial.Verdict()
     if assumed.cov is not None and (start := _whitened(data, assumed.cov)):
-        if assumed.spectral and (fit := _spectral(start.rows, start.sample, start.whitening, assumed.schedule, rng)):
+        if not assumed.spectral:
+            given = _given_gaussian(start, rng)
+        elif fit := _spectral(start.rows, start.sample, start.whitening, assumed.schedule, rng):
             return fit.lifted(start.span) if start.span else fit
-        gaussian = None if assumed.spectral else _given_gaussian(start, rng)
-    known = assumed.known(trust_cov=gaussian is not None)
-    if gaussian is None and data.rows.n >= ROWS_PER_COLUMN * data.rows.d:
-        data = data.for_a_covariance(rng)
-        gaussian = with_estimated_cov(data.rows, data.sample, data.columns, rng)
+    known = assumed.known(trust_cov=given is not None)
+    if given and not (verdict := trial.judge(given, data.sample, data.columns, known, rng)).objections:
+        return answers.from_mixture(given, rng)
 
-    verdict = trial.judge(gaussian, data.sample, data.columns, known, rng) if gaussian else trial.Verdict()
-    if gaussian and not verdict.objections:
-        fit = answers.from_mixture(gaussian, rng)
-    else:
-        data = data.for_a_covariance(rng)
-        fit = _any_shape(data, verdict, known, rng)
-
+    data, estimated = data.for_a_covariance(rng), None
+    if given is None and data.rows.n >= ROWS_PER_COLUMN * data.rows.d:
+        estimated, verdict = _estimated_gaussian(data, known, rng)
+    fit = answers.from_mixture(estimated, rng) if estimated else _any_shape(data, verdict, known, rng)
     if assumed.spectral:
         fit = _spectral_after(fit, data, assumed, rng)
-    if assumed.cov is None or fit.cov is None:
-        return fit
-    fit = given_cov.reconciled(fit, assumed.cov, data.sample, data.columns)
+    if assumed.cov is not None:
+        fit = given_cov.reconciled(fit, assumed.cov, data.sample, data.columns)
     # Shifts along many columns give them a shape too. Then only the mixture agrees with the given covariance.
-    if gaussian and not gaussian.problem.free_cov and gaussian.mixture.clouds and fit.cov and verdict.is_about_shape:
-        return answers.from_mixture(gaussian, rng)
+    if given and given.mixture.clouds and verdict.is_about_shape and fit.cov is not None:
+        return answers.from_mixture(given, rng)
     return fit
+
+
+def _estimated_gaussian(data: Data, known: Known, rng: np.random.Generator) -> tuple[Gaussian | None, trial.Verdict]:
+    """The mixture if it stands. It is tried on the sample first, and all rows only settle what that leaves open."""
+    if (verdict := trial.screen(data.sample, data.columns, known)).objections:
+        return None, verdict
+    sampled = with_estimated_cov(data.rows, data.sample, data.columns, rng)
+    verdict = trial.judge(sampled, data.sample, data.columns, known, rng)
+    if verdict.says("columns_not_gaussian", "shifted_column", "heavy_tails"):
+        return None, verdict
+    gaussian = on_all_rows(sampled, rng)
+    if gaussian is not sampled and (verdict.objections or len(gaussian.mixture) > len(sampled.mixture)):
+        verdict = trial.judge(gaussian, data.sample, data.columns, known, rng)
+    return None if verdict.objections else gaussian, verdict
 
 
 @dataclass(frozen=True)
@@ -138,7 +149,7 @@ def _whitened(data: Data, cov: Array) -> _Whitened | None:
         return None
     if data.rows.d <= data.rows.n or cov.ndim == 2:
         validate.matrix_order(data.rows.d)
-        return _Whitened(data.rows, data.sample, Whitening.of_covariance(data.sample[0], cov))
+        return _Whitened(data.rows, data.sample, Whitening.of_covariance(data.sample[0], cov).factorised())
     span = Span(data.rows.whole(), Whitening.scaling(data.columns.median, inverse_of(np.sqrt(cov))))
     z, dof = span.coordinates, int((span.whitening.inverse_scale < NO_SPREAD).sum())
     return _Whitened(ArrayRows(z), z, Whitening.identity(z.shape[1], dof), span) if z.size else None
@@ -161,8 +172,10 @@ def _any_shape(data: Data, verdict: trial.Verdict, known: Known, rng: np.random.
     if (share := share_with_wild_cells(data.sample, data.columns)) > 0.5:
         return answers.from_columns(data.columns, share, len(data.sample))
     coordinates = Coordinates.of(data.rows, data.sample, data.columns)
-    fit = from_groups(coordinates, find_groups(coordinates, verdict.splits, known, rng))
-    broken_promise = (Diagnostic("not_gaussian"),) if known.noise == Noise.VOUCHED_GAUSSIAN and verdict.is_about_shape else ()
+    fit = from_groups(coordinates, find_groups(coordinates, verdict.hints, known, rng))
+    broken_promise = (
+        (Diagnostic("not_gaussian"),) if known.noise == Noise.VOUCHED_GAUSSIAN and verdict.is_about_shape else ()
+    )
     return fit.noting(verdict.objections + broken_promise)
 
 

@@ -1,4 +1,4 @@
-"""The Gaussian explanation on trial. To add a check, write a function that returns diagnostics, and list it in ``judge``.
+"""The Gaussian explanation on trial. To add a check, write a function that returns diagnostics, and call it in ``judge``.
 
 A mixture of Gaussians can fit nearly anything, so a good fit proves nothing. Each check puts a rival explanation beside
 it, or tests something that it implies and was not fitted to. An objection is no warning: it hands over to the
@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from .._data.rows import ArrayRows
 from .._data.whitening import Whitening
 from .._kernels.arrays import Array, Block, Mask
 from .._kernels.growth import Noise
@@ -17,11 +18,12 @@ from .._kernels.mixture import Kind
 from .._model.classifier import ByMixture
 from .._model.diagnostics import Diagnostic, Diagnostics, majority_check
 from .._model.line import Axis, LineFit
-from .._reduce.columns import Columns, gaussian_departure
+from .._reduce.columns import DESCRIBED_ROWS, Columns, gaussian_departures
+from .._search.divisions import Known, Proposal, along, by_column
 from .._search.gaussian import Gaussian
-from .._search.groups import Known, Split, column_splits, thinned
+from .._search.groups import thinned
 from .._search.growth import RIVAL_WEIGHT
-from .._search.line import Question, fit_line, fit_values
+from .._search.line import Question, fit_line, fit_values, fit_with_rivals
 from .._search.score import direction_charge, score
 
 # Beside heavy parts that are not copies of it, and so may be the inliers' own, a majority must hold this share.
@@ -36,12 +38,16 @@ OVERLAP_POINTS = 2**12
 SHAPE_EVIDENCE = 9.0
 # They must also pass this much for each row, as one column with a skewness of 0.17 does. Imperfect parts leave less.
 SHAPE_TOLERANCE = 0.005
+# Before any mixture is fitted, so many of the least Gaussian columns are tried as lines. Together they rule it out if
+# their best Gaussian explanations score this much worse than shapes. Shifts that only look like a shape cost less.
+SCREENED_COLUMNS = 3
+SCREEN_EVIDENCE = 60.0
 # Lines and the mixture are fitted to different summaries of the rows, so their scores are comparable to within this.
 SCORE_SLACK = 10.0
 # Two answers disagree when they are this many standard errors apart.
 DISAGREEMENT = 2.0
 # The heaviest parts whose directions are handed on.
-MOST_SPLITS = 3
+MOST_HINTS = 3
 # Where a row that was set aside goes on a line: beyond any grid.
 BEYOND = 1e9
 
@@ -49,31 +55,48 @@ BEYOND = 1e9
 @dataclass(frozen=True)
 class Verdict:
     objections: Diagnostics = ()
-    splits: tuple[Split, ...] = ()  # between the majority and its main parts
+    hints: tuple[Proposal, ...] = ()  # between the majority and its main parts
+
+    def says(self, *codes: str) -> bool:
+        return any(seen.code in codes for seen in self.objections)
 
     @property
     def is_about_shape(self) -> bool:
-        return any(seen.code in ("columns_not_gaussian", "shape_along_line") for seen in self.objections)
+        return self.says("columns_not_gaussian", "shape_along_line")
 
 
-def judge(
-    gaussian: Gaussian, sample: Block, columns: Columns, known: Known,
-    rng: np.random.Generator,
-) -> Verdict:  # fmt: skip
-    posterior, span = ByMixture(gaussian.projection, gaussian.mixture), gaussian.span
-    if span is not None:
-        sample = span.values
-    kept = thinned(posterior(sample if span is None else span.coordinates))
+def screen(sample: Block, columns: Columns, known: Known) -> Verdict:
+    """Under the Gaussian explanation every column is a Gaussian with shifted copies. This only saves fitting it."""
+    rows = np.arange(0, len(sample), math.ceil(len(sample) / DESCRIBED_ROWS))
+    departures, evidence = gaussian_departures(sample, rows, columns), 0.0
+    for j in np.argsort(-departures)[:SCREENED_COLUMNS]:
+        if departures[j] < SCREEN_EVIDENCE:
+            break
+        line, rivals = fit_with_rivals(columns.scaled_column(sample, j)[rows], Question(noise=known.noise))
+        behind = min((rival.score for rival in rivals if rival.family == "gaussian"), default=0.0)
+        evidence += SCREEN_EVIDENCE if line.saw("misfit", "identical_rows") else behind
+        if evidence >= SCREEN_EVIDENCE:
+            return Verdict((Diagnostic("columns_not_gaussian", evidence, SCREEN_EVIDENCE),))
+        if behind == 0 and line.one_copy:
+            break
+    return Verdict()
+
+
+def judge(gaussian: Gaussian, sample: Block, columns: Columns, known: Known, rng: np.random.Generator) -> Verdict:
+    span = gaussian.span
+    sample, reduced = (sample, sample) if span is None else (span.values, span.coordinates)
+    kept = thinned(ByMixture(gaussian.projection, gaussian.mixture)(reduced))
     objections = (
         _majority(gaussian)
         or _columns_are_gaussian(sample, kept, columns)
         or _no_column_is_shifted(sample, kept, columns, known)
         or (() if known.noise == Noise.VOUCHED_GAUSSIAN else _clouds_are_not_tails(gaussian, rng))
-        or _lines_agree(gaussian, known.noise)
+        or _lines_agree(gaussian, reduced, known.noise)
     )
     if not objections:
         return Verdict()
-    return Verdict(objections, _splits(gaussian, known.noise, objections[0].code == "shape_along_line"))
+    vetted = objections[0].code == "shape_along_line"
+    return Verdict(objections, tuple(along(*hint, sample, columns, vetted) for hint in _hints(gaussian, known.noise)))
 
 
 def _majority(gaussian: Gaussian) -> Diagnostics:
@@ -86,35 +109,36 @@ def _majority(gaussian: Gaussian) -> Diagnostics:
 
 
 def _columns_are_gaussian(sample: Block, kept: Mask, columns: Columns) -> Diagnostics:
-    total, terms = gaussian_departure(sample, np.flatnonzero(kept), columns)
-    evidence = (total - terms - SHAPE_TOLERANCE * kept.sum()) / math.sqrt(2 * terms or 1)
+    rows = np.flatnonzero(kept)[:: math.ceil(len(kept) / DESCRIBED_ROWS)]
+    departures = gaussian_departures(sample, rows, columns)
+    terms = 2 * np.count_nonzero(departures)
+    evidence = (departures.sum() - terms - SHAPE_TOLERANCE * len(rows)) / math.sqrt(2 * terms or 1)
     return (Diagnostic("columns_not_gaussian", evidence, SHAPE_EVIDENCE),) if evidence > SHAPE_EVIDENCE else ()
 
 
-def _no_column_is_shifted(
-    sample: Block, kept: Mask, columns: Columns, known: Known
-) -> Diagnostics:
-    for split in column_splits(sample, kept, columns, known)[:1]:
-        values = split.axis(sample)[kept]
-        line = fit_values(values, split.question)
+def _no_column_is_shifted(sample: Block, kept: Mask, columns: Columns, known: Known) -> Diagnostics:
+    for j, proposal in list(by_column(sample, kept, columns, known).items())[:1]:
+        values = proposal.values[kept]
+        line = fit_values(values, proposal.question)
         if abs(line.mean - values.mean()) > line.scale / math.sqrt(line.n) and line.contamination > 0:
-            return (Diagnostic("shifted_column", int(split.axis.direction.argmax())),)
+            return (Diagnostic("shifted_column", j),)
     return ()
 
 
 def _clouds_are_not_tails(gaussian: Gaussian, rng: np.random.Generator) -> Diagnostics:
     """With a given covariance there is no such doubt: tails would leave the majority narrower than it."""
     mixture, points = gaussian.mixture, gaussian.problem.points
-    concentric = (mixture.kinds == Kind.CLOUD) & (mixture.distances**2 < TAIL_OFFSET * mixture.shift_lengths(points.p) ** 2)
-    if not gaussian.problem.free_cov or not concentric.any():
+    if not gaussian.problem.free_cov or Kind.CLOUD not in mixture.kinds:
         return ()
+    concentric = mixture.distances**2 < TAIL_OFFSET * mixture.shift_lengths(points.p) ** 2
     points = points if points.k <= 1 else points.thinned(OVERLAP_POINTS, rng)
     masses = mixture.posteriors(points)[0]
-    tails = concentric & (masses @ (masses[0] / points.count) > TAIL_OVERLAP * masses.sum(axis=1))
+    overlapping = masses @ (masses[0] / points.count) > TAIL_OVERLAP * masses.sum(axis=1)
+    tails = (mixture.kinds == Kind.CLOUD) & concentric & overlapping
     return (Diagnostic("heavy_tails", mixture.weights @ tails),) if tails.any() else ()
 
 
-def _lines_agree(gaussian: Gaussian, noise: Noise) -> Diagnostics:
+def _lines_agree(gaussian: Gaussian, sample: Block, noise: Noise) -> Diagnostics:
     """Along each direction, shapes compete with Gaussian copies. Where one wins with another answer, the lines together
     are scored against the mixture, which also knows how the directions and the residual go together."""
     problem, mixture, projection = gaussian.problem, gaussian.mixture, gaussian.projection
@@ -131,43 +155,45 @@ def _lines_agree(gaussian: Gaussian, noise: Noise) -> Diagnostics:
         # Given the covariance, two Gaussian mixtures that differ are equally good answers.
         return line.saw("unsettled", "no_majority") or (differs and (problem.free_cov or line.noise != "gaussian"))
 
-    if projection.k == 1:
-        axes, lines = np.eye(1), [fit_line(gaussian.rows, values, question)]
-    else:
+    if projection.k > 1:
         axes = np.vstack([np.eye(projection.k), _discriminants(gaussian)[:1]])
         lines = [fit_values(axis @ problem.points.y, question) for axis in axes]
+    else:
+        axes, lines = np.eye(1), [fit_line(ArrayRows(sample), values, question)]
+        if disagrees(lines[0], axes[0]) and len(sample) < gaussian.fitted.n:
+            lines = [fit_line(gaussian.fitted, values, question)]
     if not any(map(disagrees, lines, axes)):
         return ()
     free = replace(problem, free_cov=True)
     joint = score(free, free.single()) - score(problem, mixture) + direction_charge(problem, mixture)
     separate = max(sum(max(line.evidence, 0) for line in lines[: projection.k]), lines[-1].evidence)
-    separate *= problem.points.total / lines[0].n * (2 * problem.least_weight if projection.k == 1 else 1)
     return (Diagnostic("shape_along_line", separate, joint),) if separate > joint - SCORE_SLACK else ()
+
+
+def _by_pull(gaussian: Gaussian) -> list[int]:
+    mixture = gaussian.mixture
+    return [int(j) + 1 for j in np.argsort(-(mixture.weights * mixture.distances)[1:])]
 
 
 def _discriminants(gaussian: Gaussian) -> Array:
     """Unit directions that tell the majority from each part, in the order of the parts' pull on the mean."""
     mixture = gaussian.mixture
-    axes = np.linalg.solve(mixture.covs[0], (mixture.means - mixture.means[0]).T).T
-    axes = axes[_by_pull(gaussian)]
+    axes = np.linalg.solve(mixture.covs[0], (mixture.means - mixture.means[0]).T).T[_by_pull(gaussian)]
     return axes / np.maximum(np.linalg.norm(axes, axis=1, keepdims=True), np.finfo(float).tiny)
 
 
-def _by_pull(gaussian: Gaussian) -> list[int]:
-    mixture = gaussian.mixture
-    return (np.argsort(-(mixture.weights * mixture.distances)[1:]) + 1).tolist()
-
-
-def _splits(gaussian: Gaussian, noise: Noise, vetted: bool) -> tuple[Split, ...]:
+def _hints(gaussian: Gaussian, noise: Noise) -> list[tuple[Axis, Question]]:
     mixture, projection, span = gaussian.mixture, gaussian.projection, gaussian.span
     if len(mixture) == 1 or projection.k == 0:
-        return ()
-    axes, parts = _discriminants(gaussian)[:MOST_SPLITS], _by_pull(gaussian)[:MOST_SPLITS]
+        return []
+    axes, parts = _discriminants(gaussian)[:MOST_HINTS], _by_pull(gaussian)[:MOST_HINTS]
     boundaries = np.einsum("ij,ij->i", axes, mixture.means[parts] + mixture.means[0]) / 2
     whitening, directions = projection.whitening, axes @ projection.basis
     if span is not None:
-        center, *directions = span.lift(np.vstack([whitening.center, directions]))
-        whitening = Whitening.scaling(span.whitening.point(center), span.whitening.inverse_scale)
+        lifted = span.lift(np.vstack([whitening.center, directions]))
+        whitening, directions = Whitening.scaling(span.whitening.point(lifted[0]), span.whitening.inverse_scale), lifted[1:]
     scale, charge = float(not gaussian.problem.free_cov), direction_charge(gaussian.problem, mixture)
-    questions = (Question(scale, noise, boundary, charge) for boundary in boundaries)
-    return tuple(Split(Axis(whitening, v), question, is_vetted=vetted) for v, question in zip(directions, questions, strict=True))
+    return [
+        (Axis(whitening, direction), Question(scale, noise, boundary, charge))
+        for direction, boundary in zip(directions, boundaries, strict=True)
+    ]

@@ -2,7 +2,15 @@ from .._data.whitening import Whitening
 from .arrays import Array, Block
 
 def histograms(
-    block: Block, whitening: Whitening, directions: Array | None, weights: Array | None, step: float, size: int, linear: bool
+    block: Block,
+    whitening: Whitening,
+    directions: Array | None,
+    weights: Array | None,
+    step: float,
+    size: int,
+    linear: bool,
 ) -> Array: ...
 def table_weighted_sums(block: Block, whitening: Whitening, directions: Array, tables: Array, step: float) -> Array: ...
-def merge_cells(y: Array, residual: Array, count: Array, y_step: float, root_step: float) -> tuple[Array, Array, Array]: ...
+def merge_cells(
+    y: Array, residual: Array, count: Array, y_step: float, root_step: float
+) -> tuple[Array, Array, Array]: ...

@@ -1,6 +1,6 @@
-"""Kernels on the values of single features: the best cut of sorted values, and table look-ups."""
+"""Kernels on the values of single features: the best cut of sorted values, their shape, and table look-ups."""
 
-from libc.math cimport fabs, log
+from libc.math cimport NAN, fabs, log, sqrt
 
 from meanshift_fast._kernels.simd cimport SQUASH
 
@@ -11,6 +11,7 @@ cdef enum:
     WINSOR = 50  # one value in so many is pulled in at each end, so that a few wild ones cannot make a cut
 
 cdef double TINY = 1e-300
+cdef double MOST = 1e50  # keeps fourth powers finite
 
 
 def best_cuts(const double[:, ::1] ordered, const double[::1] floors, const double[::1] unimodal):
@@ -45,6 +46,25 @@ def best_cuts(const double[:, ::1] ordered, const double[::1] floors, const doub
                     best, out[1, j] = ratio, (x[rank - 1] + x[rank]) / 2
             out[0, j] = log(best)
     return np.asarray(out[0]), np.asarray(out[1])
+
+
+def shape_moments(const double[:, ::1] values):
+    """Each row's skewness and kurtosis, which are NaN without spread."""
+    cdef Py_ssize_t i, j, n = values.shape[1]
+    cdef double[:, ::1] out = np.empty((2, values.shape[0]))
+    cdef double mean, z, second, third, fourth
+    with nogil:
+        for j in range(values.shape[0]):
+            mean = second = third = fourth = 0
+            for i in range(n):
+                mean += min(max(values[j, i], -MOST), MOST)
+            mean /= n
+            for i in range(n):
+                z = min(max(values[j, i], -MOST), MOST) - mean
+                second, third, fourth = second + z * z, third + z * z * z, fourth + z * z * (z * z)
+            second = second / n if second > n / MOST else NAN
+            out[0, j], out[1, j] = third / n / (second * sqrt(second)), fourth / n / (second * second)
+    return np.asarray(out)
 
 
 def table_places(Py_ssize_t size):

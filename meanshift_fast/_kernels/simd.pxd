@@ -19,6 +19,8 @@ cdef extern from "vector_math.h" nogil:
         Load load_float32
         void squared_distance(const double*, ptrdiff_t, ptrdiff_t, const double*, ptrdiff_t, double*) noexcept nogil
         void combine(const double*, ptrdiff_t, ptrdiff_t, const double*, double, ptrdiff_t, double*) noexcept nogil
+        void transform(const double*, ptrdiff_t, ptrdiff_t, int, const double*, ptrdiff_t, ptrdiff_t,
+                       double*) noexcept nogil
         double dot(const double*, const double*, ptrdiff_t) noexcept nogil
         void add_gram(const double*, const double*, ptrdiff_t, ptrdiff_t, ptrdiff_t, double*) noexcept nogil
         void multiply(const double*, const double*, ptrdiff_t, double*) noexcept nogil

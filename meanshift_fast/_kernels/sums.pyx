@@ -7,8 +7,25 @@ from meanshift_fast._kernels.tiles cimport Tiles
 import numpy as np
 
 
+cdef enum:
+    VERY_WIDE = 65536  # a tile of such rows would take 12 MB, most of it padding
+
+
+cdef project_wide(block, whitening, basis):
+    """A slab of columns at a time. Without a matrix, both results are sums over the columns."""
+    coordinates, norms = 0, 0
+    for start in range(0, block.shape[1], VERY_WIDE):
+        part = slice(start, start + VERY_WIDE)
+        own = whitening.scaling(whitening.center[part], whitening.inverse_scale[part])
+        more, squares = project(block[:, part], own, np.ascontiguousarray(basis[:, part]))
+        coordinates, norms = coordinates + more, norms + squares
+    return coordinates, norms
+
+
 def project(block, whitening, const double[:, ::1] basis):
     """(basis @ u as a (k, n) array, |u|^2). With no basis, the coordinates of u themselves."""
+    if block.shape[1] > VERY_WIDE and basis is not None and whitening.matrix is None and basis.shape[1] == block.shape[1]:
+        return project_wide(block, whitening, np.asarray(basis))
     cdef Tiles tiles = Tiles(block, whitening)
     cdef bint rotate = basis is not None
     cdef Py_ssize_t j, k = basis.shape[0] if rotate else tiles.rank

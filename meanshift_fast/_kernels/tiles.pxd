@@ -9,7 +9,7 @@ cdef class Tiles:
     cdef Py_ssize_t n, d, item_size, row_stride, column_stride
     cdef const double[::1] center, inverse_scale, origin
     cdef const double[:, ::1] matrix
-    cdef bint has_matrix
+    cdef bint has_matrix, is_upper
     cdef double[:, ::1] raw, whitened
     cdef Py_ssize_t height, rank, capacity, ld
     # The current tile: its first row, its rows, its rows with padding, and its whitened values.
@@ -18,6 +18,7 @@ cdef class Tiles:
 
     cdef object buffer(self, Py_ssize_t height)
     cdef int advance(self) except -1 nogil
+    cdef void multiply_in_place(self) noexcept nogil
     cdef void norms(self, double* out) noexcept nogil
     cdef void fetch(self, const double* per_row, double* out) noexcept nogil
     cdef void transform(self, const double* matrix, Py_ssize_t q, Py_ssize_t k, const double* tile,

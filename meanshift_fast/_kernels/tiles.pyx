@@ -6,7 +6,7 @@ column-major, it is a (rows, features) matrix with leading dimension ``ld``. Pad
 
 from cpython.exc cimport PyErr_CheckSignals
 from libc.string cimport memcpy, memset
-from scipy.linalg.cython_blas cimport dgemm, dsyrk
+from scipy.linalg.cython_blas cimport dgemm, dsyrk, dtrmm
 
 from meanshift_fast._kernels.simd cimport CACHE_LINE, active, aligned, padded
 
@@ -17,7 +17,7 @@ cdef enum:
     TILE_VALUES = 1048576  # very wide rows get shorter tiles
     SLOW_FEATURES = 300  # a tile then takes milliseconds, so it is worth looking for Ctrl-C
     FEW_VECTORS = 3  # up to here, plain loops beat gemm, which packs its operands first
-    FEW_FEATURES = 64  # the same for syrk
+    FEW_FEATURES = 96  # the same for our own matrix products
 
 
 cdef class Tiles:
@@ -44,10 +44,10 @@ cdef class Tiles:
         self.has_matrix = whitening.matrix is not None
         self.height = len(whitening.matrix) if self.has_matrix else self.d
         if self.has_matrix:
-            self.matrix = whitening.matrix
+            self.matrix, self.is_upper = whitening.matrix, whitening.is_upper
         if (
             not self.d == self.center.shape[0] == self.inverse_scale.shape[0]
-            or (self.has_matrix and self.matrix.shape[1] != self.d)
+            or (self.has_matrix and (self.matrix.shape[1] != self.d or (self.is_upper and self.height != self.d)))
             or not 0 < self.rank <= self.height
         ):
             raise ValueError(f"the whitening does not fit rows of {self.d} values")
@@ -56,7 +56,8 @@ cdef class Tiles:
         self.ld = self.capacity + CACHE_LINE  # so that features do not all map to the same cache sets
         self.origin = np.zeros(self.height)
         self.raw = self.buffer(self.d)
-        self.whitened = self.buffer(self.height) if self.has_matrix else self.raw
+        in_place = not self.has_matrix or (self.is_upper and self.d > FEW_FEATURES)
+        self.whitened = self.raw if in_place else self.buffer(self.height)
         self.values = &self.whitened[0, 0]
         self.start = self.size = 0
 
@@ -79,9 +80,20 @@ cdef class Tiles:
         if self.size < self.width:
             for j in range(self.d):
                 memset(&self.raw[j, self.size], 0, (self.width - self.size) * sizeof(double))
-        if self.has_matrix:
+        if self.has_matrix and self.d <= FEW_FEATURES:
+            self.math.transform(&self.matrix[0, 0], self.height, self.d, self.is_upper, &self.raw[0, 0], self.ld,
+                                self.width, self.values)
+        elif self.has_matrix and self.is_upper:
+            self.multiply_in_place()
+        elif self.has_matrix:
             self.transform(&self.matrix[0, 0], self.height, self.d, &self.raw[0, 0], self.values)
         return True
+
+    cdef void multiply_in_place(self) noexcept nogil:
+        """To BLAS, the upper triangular matrix is its lower triangular transpose."""
+        cdef int rows = self.width, columns = self.d, ld = self.ld
+        cdef double one = 1
+        dtrmm("R", "L", "N", "N", &rows, &columns, &one, <double*> &self.matrix[0, 0], &columns, self.values, &ld)
 
     cdef void norms(self, double* out) noexcept nogil:
         """Squared lengths, with the coordinates past ``rank`` that measure distance from a singular span."""
@@ -101,6 +113,8 @@ cdef class Tiles:
         if q <= FEW_VECTORS:
             for j in range(q):
                 self.math.combine(tile, self.ld, k, matrix + j * k, 0, self.width, out + j * self.ld)
+        elif k <= FEW_FEATURES:
+            self.math.transform(matrix, q, k, False, tile, self.ld, self.width, out)
         else:
             dgemm("N", "N", &rows, &columns, &depth, &one, <double*> tile, &ld, <double*> matrix, &depth, &zero,
                   out, &ld)

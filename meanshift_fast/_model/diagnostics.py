@@ -36,7 +36,7 @@ _DOUBTS = {
 _NOTES = {
     "few_values": "{statistic:.0f} values are too few to tell shifts from shape, which takes {threshold:.0f}",
     "repeated_rows": "{statistic:.0f} distinct rows are far more frequent than any other, and were set aside",
-    "columns_not_gaussian": "the columns' skewness and kurtosis are {statistic:.3g} standard errors from a Gaussian's",
+    "columns_not_gaussian": "the columns have a shape that Gaussian noise with shifts does not give",
     "no_gaussian_majority": "no Gaussian holds a clear majority of the rows (the largest found holds {statistic:.1%})",
     "heavy_tails": "{statistic:.1%} of the rows are wider than the rest, but not shifted away from it",
     "shape_along_line": "along a shift's direction, a noise shape explains the rows otherwise than Gaussian copies do",

@@ -28,7 +28,8 @@ class Axis:
     direction: Array
 
     def __call__(self, block: Block) -> Array:
-        return project(block, self.whitening, np.ascontiguousarray(self.direction[None]))[0][0]
+        scaling = Whitening.scaling(self.whitening.center, self.whitening.inverse_scale)
+        return project(block, scaling, np.ascontiguousarray(self.coefficients()[None]))[0][0]
 
     def of_point(self, point: Array) -> float:
         return float(self(point[None])[0])

@@ -70,7 +70,7 @@ class Projection:
 
     def coordinates(self, block: Block) -> tuple[Array, Array, Array]:
         """(y with a column for each row, residual, 1 for a row inside the shell); all zero for the other rows."""
-        y, residual, inside = split(block, self.whitening, self.basis, self.low, self.high)
+        y, residual, inside = split(block, *self.whitening.cheapest(self.basis), self.low, self.high)
         if self.leave_out is not None and self.k and self.p:
             self.leave_out.apply(y, residual)
         return y, residual, inside

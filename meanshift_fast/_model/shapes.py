@@ -44,7 +44,9 @@ def _exponential_power(u: Array, inverse_power: Array, lean: Array) -> Array:
     mean = 2 * lean * first
     x = mean + u * np.sqrt((1 + 3 * lean**2) * second - mean**2)
     side = 1 + np.sign(x) * lean
-    return (1 - lean + np.sign(x) * side * scipy.special.gammainc(inverse_power, np.abs(x / side) ** (1 / inverse_power))) / 2
+    return (
+        1 - lean + np.sign(x) * side * scipy.special.gammainc(inverse_power, np.abs(x / side) ** (1 / inverse_power))
+    ) / 2
 
 
 def _beta(u: Array, strength: Array, lean: Array) -> Array:

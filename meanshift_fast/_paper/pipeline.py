@@ -63,7 +63,9 @@ def spectral_fit(rows: Rows, whitening: Whitening, rng: np.random.Generator) -> 
     if spectrum.too_narrow:
         return None
     rounds, variance = [spectrum.round], (1 + 2 / b) / spectrum.effective_rows
-    left = Survivors(projection, 1 / b, np.eye(projection.k), np.zeros(projection.k), np.zeros(projection.k), projection.k)
+    left = Survivors(
+        projection, 1 / b, np.eye(projection.k), np.zeros(projection.k), np.zeros(projection.k), projection.k
+    )
     while 1 < left.k < rounds[-1].dimension:
         b = bandwidth(left.k, rows.n)
         spectrum = _next_round(rows, left, b)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, fields
+from functools import cached_property, lru_cache
 
 import numpy as np
 import scipy
@@ -9,10 +10,12 @@ import scipy
 from .._data.span import column_slabs, scaled_slabs
 from .._data.whitening import NO_SPREAD, Whitening, inverse_of
 from .._kernels.arrays import Array, Block, Indices
-from .._kernels.columns import best_cuts
+from .._kernels.columns import best_cuts, shape_moments
 
 # The median absolute deviation of a standard normal.
 NORMAL_MAD = 0.6744897501960817
+# A column's place, scale and shape come from about this many rows.
+DESCRIBED_ROWS = 2**13
 # Beyond this many scales from its column's median, a cell is wild. No tail thins out before that and then thickens.
 WILD_CELL = 8.0
 WILD_EXCESS = 3
@@ -28,7 +31,8 @@ class Columns:
 
     @classmethod
     def of(cls, values: Block) -> "Columns":
-        slabs = [cls._of_slab(slab) for _, slab in column_slabs(values)]
+        some = slice(None, None, math.ceil(len(values) / DESCRIBED_ROWS))
+        slabs = [cls._of_slab(slab) for _, slab in column_slabs(values, some)]
         return cls(*(np.concatenate([getattr(slab, field.name) for slab in slabs]) for field in fields(cls)))
 
     @classmethod
@@ -54,55 +58,63 @@ class Columns:
         ordered.partition(n // 2)
         return cls(median, np.maximum(ordered[:, n // 2] / (NORMAL_MAD / 2), resolution), step, resolution, finest)
 
+    @cached_property
     def scaling(self) -> Whitening:
         return Whitening.scaling(self.median, inverse_of(self.scale))
 
-    @property
+    @cached_property
     def varies(self) -> Array:
         return (self.scale > 1 / NO_SPREAD).astype(float)
+
+    def scaled_column(self, values: Block, j: int) -> Array:
+        return Whitening.scaling(self.median[[j]], inverse_of(self.scale[[j]])).whiten(values[:, j : j + 1])[:, 0]
 
     def scaled(self, lengths: Array) -> Array:
         return lengths * inverse_of(self.scale) * self.varies
 
 
-def cuts(values: Array, floors: Array) -> tuple[Array, Array]:
-    """For each row of values, how much better than Gaussian or flat noise they fall into two groups, and where."""
-    n = values.shape[1]
+def spread_of_sorted(ordered: Array) -> float:
+    """The standard deviation that the quartiles imply."""
+    quarter = len(ordered) // 4
+    return float(ordered[-1 - quarter] - ordered[quarter]) / (2 * NORMAL_MAD)
+
+
+def cuts(ordered: Array, floors: Array) -> tuple[Array, Array]:
+    """For each row of sorted values, how much better than Gaussian or flat noise they fall into two groups, and where."""
+    return best_cuts(ordered, floors, _unimodal_within(ordered.shape[1]))
+
+
+@lru_cache(maxsize=4)
+def _unimodal_within(n: int) -> Array:
+    """The share of the variance that a cut at each rank leaves within its sides, for the noise that leaves less."""
     below = np.maximum(np.arange(n), 0.5) / n
     between = np.exp(-(scipy.special.ndtri(below) ** 2)) / (2 * math.pi * below * (1 - below))
-    return best_cuts(np.sort(np.ascontiguousarray(values)), floors, 1 - np.maximum(between, 3 * below * (1 - below)))
+    return 1 - np.maximum(between, 3 * below * (1 - below))
 
 
 def column_cuts(values: Block, which: Indices, columns: Columns) -> tuple[Array, Array]:
     """The same for each column of the chosen rows, with the places in its scaled units."""
     floors = columns.scaled(columns.step / 2) ** 2
-    slabs = scaled_slabs(values, columns.scaling(), which)
-    gains, places = zip(*(cuts(slab.T, floors[j]) for j, slab in slabs), strict=True)
+    slabs = scaled_slabs(values, columns.scaling, which)
+    gains, places = zip(*(cuts(np.sort(slab.T), floors[j]) for j, slab in slabs), strict=True)
     return np.concatenate(gains), np.concatenate(places)
 
 
-def gaussian_departure(values: Block, which: Indices, columns: Columns) -> tuple[float, int]:
-    """The sum over the columns of their squared skewness and kurtosis in standard errors, and the number of terms."""
-    n, total, terms = len(which), 0.0, 0
+def gaussian_departures(values: Block, which: Indices, columns: Columns) -> Array:
+    """For each column of the chosen rows, its squared skewness and kurtosis in a Gaussian's standard errors."""
+    n = len(which)
+    if n <= 3:
+        return np.zeros(values.shape[1])
+    skewness, kurtosis = np.hstack([shape_moments(slab.T) for _, slab in scaled_slabs(values, columns.scaling, which)])
     skewness_variance = 6 * (n - 2) / ((n + 1) * (n + 3))
     kurtosis_variance = 24 * n * (n - 2) * (n - 3) / ((n + 1) ** 2 * (n + 3) * (n + 5))
-    for _, slab in scaled_slabs(values, columns.scaling(), which) if n > 3 else ():
-        z = np.clip(slab.T, -1e50, 1e50)
-        z -= z.mean(axis=1, keepdims=True)
-        squares = z * z
-        variances = squares.mean(axis=1)
-        varies = variances > 1e-50
-        third, fourth = (np.einsum("ij,ij->i", squares, other)[varies] / n for other in (z, squares))
-        total += np.sum((third / variances[varies] ** 1.5) ** 2) / skewness_variance
-        total += np.sum((fourth / variances[varies] ** 2 - 3 + 6 / (n + 1)) ** 2) / kurtosis_variance
-        terms += 2 * int(varies.sum())
-    return total, terms
+    return np.nan_to_num(skewness**2 / skewness_variance + (kurtosis - 3 + 6 / (n + 1)) ** 2 / kurtosis_variance)
 
 
 def share_with_wild_cells(values: Block, columns: Columns) -> float:
     """The share of rows with a wild cell, if such cells far outnumber those half as far out, as a tail's never do."""
     wild, nearly = np.zeros(len(values)), 0
-    for j, slab in scaled_slabs(values, columns.scaling()):
+    for j, slab in scaled_slabs(values, columns.scaling):
         slab = np.abs(slab) * (columns.scale[j] > columns.resolution[j])  # a mostly constant column has no scale
         wild += np.count_nonzero(slab > WILD_CELL, axis=1)
         nearly += np.count_nonzero(slab > WILD_CELL / 2)

@@ -25,8 +25,10 @@ from .moments import Moments
 ROWS_PER_COLUMN = 5
 # Student's t with so few degrees of freedom bounds every row's pull, and loses a tenth of a Gaussian's information.
 TAIL_DOF = 4
-# Its weights settle in a few steps, since the scatter is normalised by their sum.
+# Its weights settle in a few steps, since the scatter is normalised by their sum; from an earlier fit, in half as many.
 SCATTER_STEPS = 6
+# It is fitted to about this many rows, which fix it to a few per cent.
+SCATTER_ROWS = 2**13
 # This share of each column's variance is added, so that rounding in a collinear direction is no distance.
 RIDGE = 1e-3
 # Principal components searched for groups, and the rows needed for each.
@@ -56,7 +58,7 @@ class Coordinates(ABC):
     z: Array
 
     def __init__(self, rows: Rows, sample: Block, columns: Columns) -> None:
-        self.rows, self.sample, self.columns, self.scaling = rows, sample, columns, columns.scaling()
+        self.rows, self.sample, self.columns, self.scaling = rows, sample, columns, columns.scaling
         self.dof = max(int(columns.varies.sum()), 1)
 
     @staticmethod
@@ -65,26 +67,30 @@ class Coordinates(ABC):
 
     def metric(self, kept: Mask, start: Metric | None = None) -> Metric:
         """Fitted to the rows kept."""
-        center, matrix, u = np.zeros(self.z.shape[1]), None, self.z
-        lengths = np.einsum("ij,ij->i", u, u) if start is None else start.squared_lengths
-        for _ in range(SCATTER_STEPS):
-            shares = self._weights(lengths, kept)
+        rows = np.flatnonzero(kept)[:: math.ceil(np.count_nonzero(kept) / max(SCATTER_ROWS, 2 * ROWS_PER_COLUMN * self.dof))]
+        z, center, matrix = self.z[rows], np.zeros(self.z.shape[1]), None
+        lengths = np.einsum("ij,ij->i", z, z) if start is None else start.squared_lengths[rows]
+        for _ in range(SCATTER_STEPS // (1 if start is None else 2)):
+            shares = self._weights(lengths, lengths)
             shares /= shares.sum()
-            center = shares @ self.z
-            u = self.z - center
-            matrix = self._whitener(u, shares)
-            u = u if matrix is None else u @ matrix.T
+            center = shares @ z
+            matrix = self._whitener(centred := z - center, shares)
+            u = centred if matrix is None else centred @ matrix.T
             lengths = np.einsum("ij,ij->i", u, u)
-        return Metric(center, matrix, u, lengths, self._weights(lengths, kept))
+        if len(rows) < len(self.z):
+            u = self.z - center if matrix is None else (self.z - center) @ matrix.T
+            lengths = np.einsum("ij,ij->i", u, u)
+        return Metric(center, matrix, u, lengths, kept * self._weights(lengths, lengths[rows]))
 
-    def _weights(self, squared_lengths: Array, kept: Mask) -> Array:
-        typical = np.median(squared_lengths[kept]) / self.dof or 1.0
-        return kept * ((TAIL_DOF + self.dof) / (TAIL_DOF + squared_lengths / typical))
+    def _weights(self, squared_lengths: Array, of_inliers: Array) -> Array:
+        typical = np.partition(of_inliers, len(of_inliers) // 2)[len(of_inliers) // 2] / self.dof or 1.0
+        return np.asarray((TAIL_DOF + self.dof) / (TAIL_DOF + squared_lengths / typical))
 
     def whitening(self, metric: Metric) -> Whitening:
         """The metric, for rows in the user's units."""
         inverse = None if metric.matrix is None else solve_triangular(metric.matrix, np.eye(self.rows.d), lower=True)
-        return replace(self.scaling.moved(self.lift(metric.center[None])[0]), matrix=metric.matrix, inverse=inverse)
+        centred = self.scaling.moved(self.lift(metric.center[None])[0])
+        return replace(centred, matrix=metric.matrix, inverse=inverse).factorised()
 
     @abstractmethod
     def lift(self, vectors: Array) -> Array:

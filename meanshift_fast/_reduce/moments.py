@@ -24,13 +24,18 @@ class Moments:
     def of(cls, rows: Rows, whitening: Whitening, weights: Callable[[Block], Array], second_order: bool) -> "Moments":
         def sums(block: Block) -> tuple[Array, Array, Array]:
             each = np.atleast_2d(weights(block))
-            return (each.sum(axis=1), *weighted_sums(block, whitening, each[:1], second_order))
+            return (each.sum(axis=1), *weighted_sums(block, scaling, each[:1], second_order))
 
+        # Whitening is linear, so it is applied to the sums.
+        scaling = Whitening.scaling(whitening.center, whitening.inverse_scale)
         totals, first, second = rows.sum(sums)
         mean = first[0] / totals[0]
         if second_order:
             second = (symmetric(second) - totals[0] * np.outer(mean, mean)) / max(totals[0] - 1, 1)
-        return cls(totals, mean, second)
+        if whitening.matrix is None:
+            return cls(totals, mean, second)
+        matrix = whitening.matrix[: whitening.rank]
+        return cls(totals, matrix @ mean, matrix @ second @ matrix.T if second_order else second)
 
     def covariance(self, whitening: Whitening) -> Covariance:
         """In the user's units. Kept as a square, so that rounding cannot make a flat direction's variance negative."""

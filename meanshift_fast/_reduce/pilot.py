@@ -1,5 +1,7 @@
 """A first whitening that plainly far rows cannot spoil."""
 
+import math
+
 import numpy as np
 import scipy
 
@@ -18,6 +20,8 @@ SETTLED_SHARE = 0.002
 GROWTH_STEPS = 8
 # A row that the pilot sheds never comes back, so it must be far for this many times the rows, and twice over.
 CAUTION = 10
+# Gaussian rows stay within this multiple of their median squared length, plus what is far in one dimension.
+COMPACT = 2.5
 
 
 def plainly_far(dof: int, fitted: int, n: int) -> float:
@@ -26,8 +30,11 @@ def plainly_far(dof: int, fitted: int, n: int) -> float:
 
 def pilot(rows: Rows, sample: Array, columns: Columns, rng: np.random.Generator) -> tuple[Whitening, float]:
     """The whitening that whitens the rows that are not plainly far, and the |u|² past which a row is."""
-    scaled = warm_start(rows, sample, columns.scaling(), rng)
     sampled = ArrayRows(sample, rows.workers)
+    norms = sampled.each(columns.scaling.squared_norms)
+    # Where no row stands out even in the scaled columns, there is nothing to concentrate on.
+    compact = norms.max() < COMPACT * np.median(norms) + far_distance(1, len(norms))
+    scaled = columns.scaling if compact else warm_start(rows, sample, columns.scaling, rng)
     rounding = np.diag(np.minimum(np.maximum(columns.resolution, columns.finest) * scaled.inverse_scale, 1) ** 2)
 
     def of_nearest(norms: Array, high: float, floor: Array | float) -> tuple[Whitening, Array, float]:
@@ -47,11 +54,13 @@ def pilot(rows: Rows, sample: Array, columns: Columns, rng: np.random.Generator)
         return whitening, norms, float(np.partition(norms, len(norms) // 2)[len(norms) // 2])
 
     # Concentration: the covariance of the nearest half, whose scale is then set by the median distance.
-    whitening, norms, middle = measured(scaled)
-    for _ in range(CONCENTRATION_STEPS):
-        whitening, norms, middle = of_nearest(norms, middle, rounding)
-    inflation = max(middle / float(scipy.special.chdtri(whitening.dof, 0.5)), 1)
-    high = inflation * plainly_far(whitening.dof, len(sample) // 2 + 1, rows.n)
+    high = math.inf
+    if not compact:
+        whitening, norms, middle = measured(scaled)
+        for _ in range(CONCENTRATION_STEPS):
+            whitening, norms, middle = of_nearest(norms, middle, rounding)
+        inflation = max(middle / float(scipy.special.chdtri(whitening.dof, 0.5)), 1)
+        high = inflation * plainly_far(whitening.dof, len(sample) // 2 + 1, rows.n)
 
     for _ in range(GROWTH_STEPS):
         kept = norms <= high

@@ -34,7 +34,9 @@ class _Pile:
         return y, residual, count
 
 
-def summarise(rows: Rows, projection: Projection, seed: int, free_cov: bool, spread: float = 1.0, rounding: Array | float = 0.0) -> Problem:
+def summarise(
+    rows: Rows, projection: Projection, seed: int, free_cov: bool, spread: float = 1.0, rounding: Array | float = 0.0
+) -> Problem:
     """The mixture problem for the rows. ``spread`` is about the majority's standard deviation in the projection,
     and ``rounding`` the covariance there that rounding hides."""
     step = min(CELL_WIDTH / rows.n**0.25, WIDEST_CELL)
@@ -65,5 +67,9 @@ def summarise(rows: Rows, projection: Projection, seed: int, free_cov: bool, spr
     cell_variance = (step * spread / 2) ** 2 if projection.k == 1 else 0.0
     least_cov = rounding + max(cell_variance, LEAST_VARIANCE) * np.eye(projection.k)
     return Problem(
-        Points(*arrays, projection.p), rows.n / 2 / max(pile.inside, 1), free_cov, least_cov, Budget.for_values(rows.n * rows.d)
+        Points(*arrays, projection.p),
+        rows.n / 2 / max(pile.inside, 1),
+        free_cov,
+        least_cov,
+        Budget.for_values(rows.n * rows.d),
     )

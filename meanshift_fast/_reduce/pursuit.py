@@ -10,12 +10,11 @@ from functools import cache
 
 import numpy as np
 import scipy
-from scipy.linalg import eigh, null_space
+from scipy.linalg import null_space
 
-from .._data.whitening import Whitening, symmetric
-from .._kernels.arrays import Array
+from .._data.whitening import Whitening
+from .._kernels.arrays import Array, Block
 from .._kernels.bins import histograms, table_weighted_sums
-from .._kernels.sums import project, weighted_sums
 
 # Each direction costs a search of its own. Shifts in further ones still show in the residual and the drift.
 MOST_DIRECTIONS = 8
@@ -42,6 +41,8 @@ NOISE_FLOOR, NOISE_SLOPE = 2.7, 1.65
 RANDOM_NOISE = 1.2
 # Row lengths are mapped to a Gaussian's through this many quantiles.
 LENGTH_KNOTS = 12
+# Rows weighted at a time for the starts, which bounds that copy.
+STARTS_ROWS = 2**12
 
 
 @cache
@@ -57,27 +58,40 @@ def _features() -> tuple[Array, Array]:
     return features, np.gradient(features, STEP, axis=0)
 
 
-def pursue(u: Array, hints: Array, rng: np.random.Generator) -> Array:
-    """Orthonormal directions, as rows, along which the whitened rows u are not Gaussian."""
+def pursue(u: Block, hints: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+    """Orthonormal directions, as rows, along which the whitened rows u are not Gaussian; and the rows along the first.
+
+    The rows are used up: each direction found is taken out of them in place.
+    """
     n, d = u.shape
-    found, remaining = np.empty((0, d)), np.eye(d)
+    found, remaining, along_first = np.empty((0, d)), np.eye(d), np.empty(0)
     while len(remaining) > 1 and len(found) < MOST_DIRECTIONS:
-        x = project(u, Whitening.identity(d), remaining)[0].T
-        x *= _gaussian_length_factors(x)[:, None]
+        factors = _gaussian_length_factors(u).astype(u.dtype)[:, None]
+        u *= factors
         threshold = (NOISE_FLOOR + NOISE_SLOPE * math.sqrt(len(remaining))) ** 2 / n
-        direction, index = _climb(x, np.vstack([_cumulant_starts(x), hints @ remaining.T]), 1)
         if len(remaining) == 2:  # the mixture can afford to take two whole, but their lines must be the telling ones
             threshold = 0
+        direction, index = _climb(u, np.vstack([_cumulant_starts(u), hints @ remaining.T]), 1)
         if index < threshold and not len(found) and d <= RANDOM_DIMENSIONS:
-            subset = x[:: math.ceil(n / RANDOM_ROWS)]
+            subset = u[:: math.ceil(n / RANDOM_ROWS)]
             start, _ = _climb(subset, rng.standard_normal((RANDOM_STARTS, len(remaining))), RANDOM_STEPS)
-            direction, index = _climb(x, start[None], 1)
+            direction, index = _climb(u, start[None], 1)
             threshold *= RANDOM_NOISE
         if index < threshold:
-            return found
-        found = np.vstack([found, direction @ remaining])
-        remaining = null_space(direction[None]).T @ remaining
-    return np.vstack([found, remaining]) if len(remaining) == 1 else found
+            break
+        u /= factors
+        along = u @ direction.astype(u.dtype)
+        found, along_first = np.vstack([found, direction @ remaining]), along_first if len(found) else along
+        # Householder's reflection takes the direction to the last axis, which is then dropped.
+        mirror = direction + np.eye(1, len(direction), len(direction) - 1)[0] * math.copysign(1, direction[-1])
+        mirror *= math.sqrt(2) / np.linalg.norm(mirror)
+        remaining = remaining[:-1] - np.outer(mirror[:-1], mirror @ remaining)
+        pull, u = u @ mirror.astype(u.dtype), u[:, :-1]
+        for column, weight in zip(u.T, mirror.astype(u.dtype), strict=False):
+            column -= weight * pull
+    if len(remaining) == 1:
+        return np.vstack([found, remaining]), (along_first if len(found) else u[:, 0]).astype(float)
+    return found, along_first.astype(float)
 
 
 def _gaussian_length_factors(x: Array) -> Array:
@@ -86,19 +100,21 @@ def _gaussian_length_factors(x: Array) -> Array:
     lengths = np.sqrt(np.einsum("ij,ij->i", x, x))
     knots = min(LENGTH_KNOTS, max(n // 50, 2))
     levels = scipy.special.ndtr(np.linspace(-1, 1, knots) * math.sqrt(scipy.special.chdtri(1, min(20 / n, 0.5))))
-    observed = np.append(np.quantile(lengths, levels), lengths.max())
+    observed = np.sort(lengths)[np.append((levels * (n - 1)).round().astype(int), n - 1)]
     expected = np.sqrt(scipy.special.chdtri(d, np.append(1 - levels, 0.5 / n)))
     mapped = np.interp(lengths, np.append(0, observed), np.append(0, expected))
-    return mapped / np.maximum(lengths, np.finfo(float).tiny)
+    return np.divide(mapped, lengths, out=np.ones(n), where=mapped > 0)
 
 
-def _cumulant_starts(x: Array) -> Array:
-    norms = np.einsum("ij,ij->i", x, x)
-    whitening = Whitening.identity(x.shape[1])
-    first, fourth = weighted_sums(x, whitening, np.array([norms, np.ones(len(x))]), True)
-    second = weighted_sums(x, whitening, np.ones((1, len(x))), True)[1]
-    vectors = eigh(symmetric(fourth - (x.shape[1] + 4) * second))[1].T
-    return np.vstack([first[0] - (x.shape[1] + 2) * first[1], vectors[:EXTREME_STARTS], vectors[-EXTREME_STARTS:]])
+def _cumulant_starts(x: Block) -> Array:
+    """The direction of skewness, and both ends of the spectrum of kurtosis."""
+    d = x.shape[1]
+    excess, fourth = np.einsum("ij,ij->i", x, x) - (d + 2), np.zeros((d, d))
+    for start in range(0, len(x), STARTS_ROWS):
+        some = slice(start, start + STARTS_ROWS)
+        fourth += x[some].T * (excess[some] - 2) @ x[some]
+    vectors = np.linalg.eigh(fourth.astype(x.dtype))[1].T
+    return np.vstack([excess @ x, vectors[:EXTREME_STARTS], vectors[-EXTREME_STARTS:]], dtype=float)
 
 
 def _climb(x: Array, starts: Array, steps_per_halving: int) -> tuple[Array, float]:

@@ -99,7 +99,9 @@ def has_central_rows(sample: Array, whitening: Whitening) -> bool:
     return bool(modelled and central + 2 * math.sqrt(central) + 1 >= LEAST_CENTRAL_SHARE * judged)
 
 
-def first_round(rows: Rows, whitening: Whitening, b: float, most_kept: int, crowd: int | None = None) -> tuple[Projection, Spectrum]:
+def first_round(
+    rows: Rows, whitening: Whitening, b: float, most_kept: int, crowd: int | None = None
+) -> tuple[Projection, Spectrum]:
     """One pass in the whole space. The projection is centred on the weighted mean and has the directions kept.
 
     If more than ``crowd`` directions pass the edge, those are left out that only share in an excess on all sides.

@@ -9,7 +9,8 @@ from scipy.linalg import eigvalsh
 from .._data.rows import ArrayRows, Rows
 from .._data.span import Span
 from .._data.whitening import NO_SPREAD, Whitening
-from .._kernels.arrays import Array
+from .._kernels.arrays import Array, Block
+from .._kernels.sums import project
 from .._model.diagnostics import Diagnostic, Diagnostics
 from .._model.mixture import CLOSE, EXACT, Budget, Mixture, Problem
 from .._model.projection import Projection
@@ -33,6 +34,12 @@ CROWD = 5
 FLATTENING = 10.0
 # Newton steps on the directions. On all rows they start from the sample's optimum, and each costs two passes.
 SAMPLE_TILTS, FULL_TILTS = 6, 2
+# A step's gain is n times its squared angle, roughly; the next one's would be the square of that angle.
+SMALL_TILT = 0.3
+# The sample suffices if the share of ambiguous rows, times the factor by which its errors are larger, is below this;
+# and if the majority leads by this many times 1 / sqrt(rows).
+HARMLESS_OVERLAP = 0.05
+SURE_LEAD = 3.0
 # The parts are searched for again if tilting gained more than this many times what noise would.
 SEARCH_AGAIN = 4.0
 # The majority's spread is never taken as less than this share of the total, when choosing cells.
@@ -40,15 +47,41 @@ LEAST_SPREAD = 1e-3
 
 
 @dataclass(frozen=True)
+class Summary:
+    """How rows become points when the covariance is estimated."""
+
+    seed: int
+    spread: float  # about the majority's standard deviation along the first direction
+    rounding: Array  # the whitened steps of the columns' lattices, as columns
+
+    def of(self, rows: Rows, projection: Projection) -> Problem:
+        blur = projection.basis @ self.rounding
+        return summarise(rows, projection, self.seed, True, self.spread, blur @ blur.T)
+
+
+@dataclass(frozen=True)
 class Gaussian:
-    """A mixture, the rows that it was fitted to, and how they were reduced."""
+    """A mixture, and how the rows were reduced for it."""
 
     rows: Rows
+    fitted: Rows  # all of them, or the sample that the problem holds
     projection: Projection
     problem: Problem
     mixture: Mixture
-    round: Round
-    span: Span | None = None  # if those rows are the coordinates of wide ones
+    # The round that gave the directions for a given covariance, or how rows become points for an estimated one.
+    given_round: Round | None
+    summary: Summary | None
+    span: Span | None = None  # if the rows are the coordinates of wide ones
+
+    @property
+    def round(self) -> Round:
+        """For an estimated covariance: the total one, which is the identity once whitened, over the majority's."""
+        if self.given_round is not None:
+            return self.given_round
+        projection, dof = self.projection, self.projection.whitening.dof
+        along = eigvalsh(self.mixture.covs[0]) if projection.k else []
+        variances = np.append(along, np.full(projection.p, self.mixture.scales[0]))
+        return Round(dof, math.inf, noise_edge(dof, self.rows.n) - 1, 1 / np.sort(variances) - 1)
 
     def effort(self) -> Diagnostics:
         """Whatever cut the search short."""
@@ -69,57 +102,83 @@ def with_given_cov(rows: Rows, whitening: Whitening, rng: np.random.Generator) -
         return None
     projection = with_drift(rows, projection)
     problem = summarise(rows, projection, int(rng.integers(2**32)), free_cov=False)
-    return Gaussian(rows, projection, problem, search(problem, rng), spectrum.round)
+    return Gaussian(rows, rows, projection, problem, search(problem, rng), spectrum.round, None)
 
 
-def with_estimated_cov(rows: Rows, sample: Array, columns: Columns, rng: np.random.Generator) -> Gaussian:
+def with_estimated_cov(rows: Rows, sample: Block, columns: Columns, rng: np.random.Generator) -> Gaussian:
+    """Fitted to the sample alone; ``on_all_rows`` goes on from there."""
     whitening, high = pilot(rows, sample, columns, rng)
-    sampled = ArrayRows(sample, rows.workers)
-    u = sampled.each(lambda block: whitening.whiten(block).T)
-    u = u.compress(sampled.each(whitening.squared_norms) <= high, axis=1).T
+    whitening, sampled = whitening.factorised(), ArrayRows(sample, rows.workers)
+
+    def near(block: Block) -> list[Block]:
+        u, norms = project(block, whitening, None)
+        return [u.compress(norms <= high, axis=1).astype(np.float32)]
+
+    u = np.concatenate(sampled.sum(near), axis=1).T
     # The whitening's first axes are the leading principal components, which a shift often is.
-    basis = pursue(u, np.eye(EXTREME_STARTS, whitening.rank), rng)
-    spread = _narrowest_spread(u @ basis[0]) if len(basis) else 1.0
+    basis, along_first = pursue(u, np.eye(EXTREME_STARTS, whitening.rank), rng)
     del u
-    projection = with_drift(rows, Projection(whitening, basis, 0.0, high))
+    scaled = np.minimum(np.maximum(columns.resolution, columns.finest), 1 / whitening.inverse_scale)
+    steps = scaled * whitening.inverse_scale * (whitening.inverse_scale < NO_SPREAD)
+    summary = Summary(
+        int(rng.integers(2**32)),
+        _narrowest_spread(along_first) if len(basis) else 1.0,
+        np.diag(steps) if whitening.matrix is None else whitening.matrix[: whitening.rank] * steps,
+    )
+    projection = with_drift(sampled, Projection(whitening, basis, 0.0, high))
+    problem = summary.of(sampled, projection)
+    start = Gaussian(rows, sampled, projection, problem, search(problem, rng), None, summary)
+    turned, gain = _turned(start, SAMPLE_TILTS)
+    if gain > SEARCH_AGAIN * projection.k * projection.p / 2:
+        return replace(turned, mixture=search(turned.problem, rng, turned.mixture))
+    return replace(turned, mixture=turned.problem.fit(turned.mixture, EXACT)) if gain else turned
 
-    seed = int(rng.integers(2**32))
-    steps = np.minimum(np.maximum(columns.resolution, columns.finest), 1 / whitening.inverse_scale) * whitening.inverse_scale * (whitening.inverse_scale < NO_SPREAD)
-    rounding = np.diag(steps) if whitening.matrix is None else whitening.matrix[: whitening.rank] * steps
 
-    budgets: dict[int, Budget] = {}  # one for the sample and one for all rows, however often they are summarised
+def on_all_rows(gaussian: Gaussian, rng: np.random.Generator) -> Gaussian:
+    """The same fit, unless the other rows can add to it: by a drift too weak for the sample, or where groups overlap."""
+    rows, summary, mixture = gaussian.rows, gaussian.summary, gaussian.mixture
+    if summary is None or gaussian.fitted.n == rows.n:
+        return gaussian
+    if len(mixture) == 1:
+        plain = replace(gaussian.projection, basis=gaussian.projection.basis[:0])
+        projection = with_drift(rows, plain)
+        if projection is plain:
+            return gaussian
+        problem = replace(summary, spread=1.0).of(rows, projection)
+        gaussian = replace(gaussian, fitted=rows, projection=projection, problem=problem, mixture=search(problem, rng))
+    elif _sample_suffices(gaussian):
+        return gaussian
+    everything = replace(gaussian, fitted=rows, problem=replace(gaussian.problem, budget=Budget.for_values(rows.n * rows.d)))
+    turned, gain = _turned(everything, FULL_TILTS)
+    problem = turned.problem if gain else summary.of(rows, turned.projection)
+    return replace(turned, problem=problem, mixture=search(problem, rng, turned.mixture))
 
-    def problem_for(rows: Rows, projection: Projection) -> Problem:
-        blur = projection.basis @ rounding
-        problem = summarise(rows, projection, seed, True, spread, blur @ blur.T)
-        return replace(problem, budget=budgets.setdefault(rows.n, problem.budget))
 
-    problem = problem_for(sampled, projection)
-    mixture = search(problem, rng)
-    for stage, most_tilts in [(sampled, SAMPLE_TILTS), (rows, FULL_TILTS)][: 1 + (len(sample) < rows.n)]:
-        gains: list[float] = []
-        noise = projection.k * projection.p / 2  # what fitting the directions to noise would gain
-        while len(mixture) > 1 and noise and len(gains) < most_tilts and min(gains, default=math.inf) > noise:
-            projection, gain = tilted(stage, projection, mixture)
-            gains.append(gain)
-            problem = problem_for(stage, projection)
-            mixture = problem.fit(mixture, CLOSE)
-        if stage is rows and not gains:
-            problem = problem_for(stage, projection)
-        if stage is rows or sum(gains) > SEARCH_AGAIN * noise:
-            mixture = search(problem, rng, mixture)
-        elif gains:
-            mixture = problem.fit(mixture, EXACT)
-    return Gaussian(rows, projection, problem, mixture, _excess_spectrum(projection, mixture, rows.n))
+def _sample_suffices(gaussian: Gaussian) -> bool:
+    """The sample's errors reach the mean only through rows that could belong to either side, and through the vote."""
+    points, n = gaussian.problem.points, gaussian.fitted.n
+    majority = gaussian.mixture.posteriors(points)[0][0]
+    overlap = majority @ (1 - majority / points.count) / points.total
+    lead = gaussian.mixture.share / (2 * gaussian.problem.least_weight) - 0.5
+    return bool(overlap * math.sqrt(gaussian.rows.n / n) < HARMLESS_OVERLAP and lead * math.sqrt(n) > SURE_LEAD)
+
+
+def _turned(gaussian: Gaussian, most_tilts: int) -> tuple[Gaussian, float]:
+    """After Newton steps on the directions, with their gain in log-likelihood."""
+    projection, problem, mixture, total = gaussian.projection, gaussian.problem, gaussian.mixture, 0.0
+    noise = projection.k * projection.p / 2  # what fitting the directions to noise would gain
+    assert gaussian.summary is not None
+    for _ in range(most_tilts if len(mixture) > 1 and noise else 0):
+        projection, gain = tilted(gaussian.fitted, projection, mixture)
+        problem = replace(gaussian.summary.of(gaussian.fitted, projection), budget=problem.budget)
+        mixture, total = problem.fit(mixture, CLOSE), total + gain
+        # Newton's steps square the error, so one that moved the directions by little leaves less than noise.
+        if gain <= max(noise, SMALL_TILT * math.sqrt(noise * gaussian.fitted.n)):
+            break
+    return replace(gaussian, projection=projection, problem=problem, mixture=mixture), total
 
 
 def _narrowest_spread(values: Array) -> float:
     """The shortest interval with a quarter of the values, which is within a factor 2 of the majority's deviation."""
     ordered, quarter = np.sort(values), max(len(values) // 4, 1)
     return float(np.clip((ordered[quarter:] - ordered[:-quarter]).min(), LEAST_SPREAD, 1))
-
-
-def _excess_spectrum(projection: Projection, mixture: Mixture, n: int) -> Round:
-    """The total covariance, which is the identity in the whitening, relative to the majority's."""
-    variances = np.append(eigvalsh(mixture.covs[0]) if projection.k else [], np.full(projection.p, mixture.scales[0]))
-    return Round(projection.whitening.dof, math.inf, noise_edge(projection.whitening.dof, n) - 1, 1 / np.sort(variances) - 1)

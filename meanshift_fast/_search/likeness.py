@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from .._kernels.arrays import Array
-from .._reduce.columns import NORMAL_MAD
+from .._kernels.arrays import Array, Indices
+from .._reduce.columns import spread_of_sorted
 from .._reduce.coordinates import TAIL_DOF
 
 # Rows of each group that are compared.
@@ -14,6 +14,7 @@ COMPARED_ROWS = 1024
 LEAST_ROWS = 6
 # A row past this multiple of its group's median squared length is left out: the rest's tail falls into the group too.
 STRAY = 4.0
+TRIMMING_STEPS = 2
 # In few dimensions the lengths vary more, so this over the dimension is added.
 STRAY_IN_FEW = 12.0
 # The spread along the shift is cut by the split itself, and varies where shifts do, so it counts this much.
@@ -29,53 +30,67 @@ CHANCE = 5.0
 CHANCE_IN_FEW = 20.0
 
 
-def spread(values: Array) -> float:
-    return float(np.median(np.abs(values - np.median(values)))) / NORMAL_MAD
-
-
 def allowed_unlikeness(distance: float, group: int, rest: int, dimension: int) -> float:
     """It falls to zero as the group nears one half, where setting it aside wrongly would cost most."""
     lead = max(rest - group, 0) / (rest + group)
-    chance = (CHANCE + CHANCE_IN_FEW / dimension) * (1 / group + 1 / rest)
+    chance = (CHANCE + CHANCE_IN_FEW / dimension) * (1 / min(group, COMPARED_ROWS) + 1 / min(rest, COMPARED_ROWS))
     return UNLIKENESS * lead * (min(distance, 1e6) / 4) ** DISTANCE_POWER + chance
 
 
-def unlikeness(group: Array, rest: Array, along_group: Array, along_rest: Array) -> float:
-    """The squared difference of the two covariances over their mean's squared norm, less its chance value: 0 to 4.
+def unlikeness(u: Array, sides: list[tuple[Indices, Array]]) -> float:
+    """The squared difference of two sides' covariances over their mean's squared norm, less its chance value: 0 to 4.
 
-    The rows are whitened, and come with their values along the direction that tells them apart.
+    A side is some of the whitened rows u, with their values along the direction that tells the sides apart.
     """
-    if min(len(group), len(rest)) < LEAST_ROWS:
+    if min(len(rows) for rows, _ in sides) < LEAST_ROWS:
         return 0.0
-    sides = []
-    for u, along in ((group, along_group), (rest, along_rest)):
-        some = slice(None, None, math.ceil(len(u) / COMPARED_ROWS))
-        sides.append((u[some], along[some] - np.median(along[some])))
-    centres = [np.median(u, axis=0) for u, _ in sides]
-    shift = _trimmed_mean(sides[0][0], centres[0]) - _trimmed_mean(sides[1][0], centres[1])
+    groups, centres, alongs, spreads = [], [], [], []
+    for rows, values in sides:
+        some = slice(None, None, math.ceil(len(rows) / COMPARED_ROWS))
+        groups.append(u[rows[some]])
+        centres.append(_trimmed_mean(groups[-1]))
+        ordered = np.sort(values[some])
+        alongs.append(values[some] - ordered[len(ordered) // 2])
+        spreads.append(spread_of_sorted(ordered))
+    shift = centres[0] - centres[1]
     shift /= np.linalg.norm(shift) or 1
+    for group, centre in zip(groups, centres, strict=True):
+        group -= centre
+        group -= np.outer(group @ shift, shift)
+    typical = _middle(np.concatenate([_squared_lengths(group) for group in groups])) / max(len(shift) - 1, 1) or 1.0
     # In each row, the part along the shift gives way to the value along the direction, on the other coordinates' scale.
-    across = [(u - centre) - np.outer((u - centre) @ shift, shift) for (u, _), centre in zip(sides, centres, strict=True)]
-    lengths = [np.einsum("ij,ij->i", u, u) for u in across]
-    typical = float(np.median(np.concatenate(lengths))) / max(len(shift) - 1, 1) or 1.0
-    unit = math.sqrt(typical) / (math.sqrt((spread(sides[0][1]) ** 2 + spread(sides[1][1]) ** 2) / 2) or 1)
-    whole = [np.column_stack([u, along * unit]) for u, (_, along) in zip(across, sides, strict=True)]
-    return _covariance_gap(across, typical) + ALONG_WEIGHT * _covariance_gap(whole, typical)
+    unit = math.sqrt(2 * typical) / (math.hypot(*spreads) or 1)
+    whole = [np.column_stack([group, along * unit]) for group, along in zip(groups, alongs, strict=True)]
+    return _covariance_gap(groups, typical) + ALONG_WEIGHT * _covariance_gap(whole, typical)
 
 
-def _trimmed_mean(u: Array, centre: Array) -> Array:
-    lengths = np.einsum("ij,ij->i", u - centre, u - centre)
-    return u[lengths <= STRAY * np.median(lengths)].mean(axis=0)
+def _squared_lengths(u: Array) -> Array:
+    return np.einsum("ij,ij->i", u, u)
+
+
+def _middle(values: Array) -> float:
+    return float(np.partition(values, len(values) // 2)[len(values) // 2])
+
+
+def _trimmed_mean(u: Array) -> Array:
+    centre = u.mean(axis=0)
+    for _ in range(TRIMMING_STEPS):
+        lengths = _squared_lengths(u - centre)
+        near = lengths <= STRAY / 2 * _middle(lengths)
+        centre = near @ u / np.count_nonzero(near)
+    return centre
 
 
 def _covariance_gap(groups: list[Array], typical: float) -> float:
     grams, squares = [], []
     for u in groups:
-        lengths = np.einsum("ij,ij->i", u, u) / typical
-        kept = lengths <= max((STRAY + STRAY_IN_FEW / max(u.shape[1] - 1, 1)) * np.median(lengths), np.partition(lengths, LEAST_ROWS - 1)[LEAST_ROWS - 1])
+        lengths = _squared_lengths(u) / typical
+        ordered = np.sort(lengths)
+        stray = (STRAY + STRAY_IN_FEW / max(u.shape[1] - 1, 1)) * ordered[len(u) // 2]
+        kept = lengths <= max(stray, ordered[LEAST_ROWS - 1])
         y = u[kept] / np.sqrt(typical * (TAIL_DOF + lengths[kept]))[:, None]
         y -= y.mean(axis=0)
-        n, gram, lengths = len(y), y.T @ y, np.einsum("ij,ij->i", y, y)
+        n, gram, lengths = len(y), y.T @ y, _squared_lengths(y)
         grams.append(gram / (n - 1))
         # The unbiased estimate of the covariance's squared norm (a U-statistic), for centred rows.
         off_diagonal = np.vdot(gram, gram) - lengths @ lengths * n / (n - 2) + lengths.sum() ** 2 / ((n - 1) * (n - 2))

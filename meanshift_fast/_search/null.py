@@ -72,7 +72,10 @@ def fit_null(rows: Rows, scale: float, gaussian: bool, weighted: bool) -> Null:
     if scale == 0:
         return null
     noise_in_scale = math.sqrt(1 / free.n + (null.line.stderr / (null.line.scale * free.error or 1)) ** 2)
-    if null.line.scale > scale * (math.sqrt(VARIANCE_TOLERANCE) + SCALE_EVIDENCE * noise_in_scale) and free.n >= FEW_VALUES:
+    if (
+        null.line.scale > scale * (math.sqrt(VARIANCE_TOLERANCE) + SCALE_EVIDENCE * noise_in_scale)
+        and free.n >= FEW_VALUES
+    ):
         seen = Diagnostic("cov_contradicted", null.line.scale / scale)
         return replace(null, line=replace(null.line, diagnostics=(seen, *null.line.diagnostics)))
     return _null_of(fit_line(rows, only_column, Question(scale, noise), weighted), gaussian, True)
@@ -101,7 +104,9 @@ def _null_of(line: LineFit, gaussian: bool, scale_is_given: bool) -> Null:
     return Null(replace(line, chances=np.array(rates)), is_gaussian, ranked[last], q_values[last])
 
 
-def _local_rates(line: LineFit, cells: Cells, floor: Array, z: Array, is_gaussian: bool, exact: bool) -> tuple[Array, Array]:
+def _local_rates(
+    line: LineFit, cells: Cells, floor: Array, z: Array, is_gaussian: bool, exact: bool
+) -> tuple[Array, Array]:
     """The local false discovery rate at each z, and the values expected around it."""
 
     def density(counts: Array) -> Array:
@@ -125,7 +130,9 @@ def _local_rates(line: LineFit, cells: Cells, floor: Array, z: Array, is_gaussia
 
 def _central(line: LineFit, scale_is_given: bool) -> LineFit:
     """With the Gaussian that best fits the values in a central window, by EM on the values outside it."""
-    lower, upper, precisions, counts, shares = np.concatenate([_described(line, cells) for cells in line.classes], axis=1)
+    lower, upper, precisions, counts, shares = np.concatenate(
+        [_described(line, cells) for cells in line.classes], axis=1
+    )
     mean, width = (line.mean - line.center) / line.unit, line.scale * line.error / line.unit
     keeps_width = scale_is_given and not line.saw("cov_contradicted")
     for _ in range(WINDOW_STEPS):

@@ -44,7 +44,9 @@ def proposals(problem: Problem, mixture: Mixture, rng: np.random.Generator, room
 
     seeds = _seeds(points, mixture, log_density, worst, rng)
     seed, weight, misfit = seeds[0]
-    found += [mixture.plus(part(weight, scale, seed, width * cov), kind) for width, kind in ((1, Kind.COPY), (2, Kind.CLOUD))]
+    found += [
+        mixture.plus(part(weight, scale, seed, width * cov), kind) for width, kind in ((1, Kind.COPY), (2, Kind.CLOUD))
+    ]
     clear = [part(weight, scale, seed, cov) for seed, weight, score in seeds[:room] if score > CLEAR_SCORE]
     if len(clear) > 2:  # many groups are found in one round, not in a round each
         found.append(reduce(partial(Mixture.plus, kind=Kind.COPY), clear, mixture))

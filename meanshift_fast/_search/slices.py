@@ -84,7 +84,12 @@ def fit_slices(slices: Slices, scales: Array, noise: Noise, workers: int, progre
 def _fit_blocks(slices: Slices, scales: Array, noise: Noise, workers: int) -> Any:
     def fit(index: Index) -> tuple[Index, Answers]:
         own = np.asarray(scales[index])
-        return index, Answers.of(own_kernel().fit_slices(*slices.block(index), own.ravel(), noise == Noise.VOUCHED_GAUSSIAN).reshape(own.shape), own)
+        return index, Answers.of(
+            own_kernel()
+            .fit_slices(*slices.block(index), own.ravel(), noise == Noise.VOUCHED_GAUSSIAN)
+            .reshape(own.shape),
+            own,
+        )
 
     length = max(slices.length, 1)
     most = max(BLOCK_VALUES // length, min(LEAST_SLICES, LONGEST_IN_ONE_CALL // length))

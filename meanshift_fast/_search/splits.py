@@ -18,7 +18,7 @@ EXTREME_STARTS = 2
 FIRST_CUT, FIRST_SLOPE = 0.7, 3.0
 # (steps, splits kept) in each heat. All but the last run on a bounded number of rows.
 HEATS = ((5, 40), (6, 20), (8, 12), (3, 12))
-HEAT_ROWS = 2**12
+HEAT_ROWS = 3072
 # Splits whose directions have a larger cosine are the same.
 SAME_DIRECTION = 0.95
 # Keeps a share, and the variance within the groups, above zero.
