@@ -14,7 +14,19 @@ subdir('src_c')
 
 checked = get_option('bounds_checks') ? 'True' : 'False'
 cython_args = ['-Xboundscheck=' + checked, '-Xinitializedcheck=' + checked, '-Xwraparound=False', '-Xcdivision=True']
-cython_args += '-Xauto_pickle=False'
+cython_args += ['-Xauto_pickle=False', '-I' + meson.current_build_dir()]
+
+# From SciPy 1.18 on, the width of BLAS's integers is a property of the SciPy build.
+blas_int = 'from scipy.linalg.cython_blas cimport blas_int'
+found = run_command(
+  py, '-c', 'import pathlib, scipy; print("blas_int" in (pathlib.Path(scipy.__file__).parent / "linalg/cython_blas.pxd").read_text())',
+  check: true,
+).stdout().strip() == 'True'
+configure_file(
+  input: 'meanshift_fast/_kernels/blas_int.pxi.in',
+  output: 'blas_int.pxi',
+  configuration: {'DECLARATION': found ? blas_int : 'ctypedef int blas_int'},
+)
 
 kernels = ['simd', 'tiles', 'sums', 'bins', 'columns', 'mixture']
 kernels += ['cells', 'copies', 'starts', 'growth', 'verdict', 'few', 'line']  # the fit to one feature

@@ -35,3 +35,23 @@ def geometric_median(X):
         weights = 1 / np.maximum(np.linalg.norm(X - center, axis=1), 1e-9)
         center = weights @ X / weights.sum()
     return center
+
+
+def codes(result):
+    return [diagnostic.code for diagnostic in result.diagnostics]
+
+
+def standard(law, size, seed=0):
+    """Values of a SciPy distribution, with mean zero and variance one."""
+    return (law.rvs(size, random_state=np.random.default_rng(seed)) - law.mean()) / law.std()
+
+
+def shifted(X, share, shift):
+    """With the first rows shifted. For a matrix, a number is a length along the diagonal."""
+    X = np.array(X, float)
+    X[: round(share * len(X))] += shift / np.sqrt(X.shape[1]) if X.ndim == 2 and np.ndim(shift) == 0 else shift
+    return X
+
+
+def gaussian(size, seed=0):
+    return np.random.default_rng(seed).standard_normal(size)

@@ -26,7 +26,7 @@ def map_in_order(task: Callable[[Any], T], items: Sequence[Any], workers: int) -
     if workers == 1 or len(items) == 1:
         yield from map(task, items)
         return
-    pool = ThreadPoolExecutor(workers)
+    pool = ThreadPoolExecutor(workers, initializer=_limit_this_thread)
     pending: deque[Future[T]] = deque()
     try:
         for item in items:
@@ -40,35 +40,52 @@ def map_in_order(task: Callable[[Any], T], items: Sequence[Any], workers: int) -
 
 
 @cache
-def _controller() -> ThreadpoolController:
-    return ThreadpoolController()
+def _libraries() -> tuple[ThreadpoolController, list[Any]]:
+    """The BLAS libraries whose limit holds for the whole process, and those whose limit holds only in one thread."""
+    blas = ThreadpoolController().select(user_api="blas")
+    own = [each for each in blas.lib_controllers if each.internal_api == "mkl" or each.info().get("threading_layer") == "openmp"]
+    return blas.select(filepath=[each.filepath for each in blas.lib_controllers if each not in own]), own
+
+
+def _limit_this_thread(limits: Sequence[int] | None = None) -> list[int]:
+    """By default to one. Returns the limits that there were."""
+    libraries = _libraries()[1]
+    before = [library.num_threads for library in libraries]
+    for library, limit in zip(libraries, limits or [1] * len(libraries), strict=True):
+        library.set_num_threads(limit)
+    return before
 
 
 def _release_control() -> None:
     """From version 3.8, threadpoolctl ignores all threads but the one that last set a limit, until that one leaves
     a ``with`` block. Here any thread may be the one to restore the limit, so control is given up at once."""
-    with _controller().limit():
+    with _libraries()[0].limit():
         pass
 
 
 class _SingleBlasThread:
-    """A context that holds BLAS to one thread. The setting is process-wide, so overlapping users are counted."""
+    """A context that holds BLAS to one thread. Where the setting is process-wide, overlapping users are counted."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._users: list[int] = []
         self._limits: Any = None
+        self._own = threading.local()
 
     def __enter__(self) -> None:
         with self._lock:
             if not self._users:
-                self._limits = _controller().limit(limits=1, user_api="blas")
+                self._limits = _libraries()[0].limit(limits=1)
                 _release_control()
+            if threading.get_ident() not in self._users:
+                self._own.limits = _limit_this_thread()
             self._users.append(threading.get_ident())
 
     def __exit__(self, *exception: object) -> None:
         with self._lock:
             self._users.remove(threading.get_ident())
+            if threading.get_ident() not in self._users:
+                _limit_this_thread(self._own.limits)
             self._restore_if_unused()
 
     def _restore_if_unused(self) -> None:

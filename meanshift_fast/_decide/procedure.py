@@ -79,6 +79,8 @@ def estimate(rows: Rows, assumed: Assumptions, rng: np.random.Generator) -> Fit:
     data = Data.of(rows, rng)
     repeats = Repeats(data.sample[:: math.ceil(len(data.sample) / START_ROWS)])
     if majority := repeats.majority(rows):
+        if assumed.schedule is not None:
+            raise ValueError("the schedule cannot run: more than half of the rows are identical")
         return answers.from_identical(*majority, rows.n, assumed.cov)
     if not len(spikes := repeats.spikes()):
         return _explain(data, assumed, rng)

@@ -41,7 +41,7 @@ def estimate_with_errors(rows: Rows, assumed: Assumptions, rng: np.random.Genera
     sample = np.asarray(Data.of(rows, rng).sample, float)
     some = sample[:: math.ceil(len(sample) / CENTRE_ROWS)].T
     errors = np.broadcast_to(some[-1], some[:-1].shape)
-    mean = own_kernel().fit_slices(some[:-1], errors, np.zeros(len(errors)), False)["mean"].copy()
+    mean = own_kernel().fit_slices(some[:-1], errors, np.zeros(len(errors)), assumed.noise)["mean"].copy()
     for stage in [*[ArrayRows(sample)] * (ROUNDS - 1), rows]:
         fit = _about(mean, stage, sample, assumed, rng)
         mean = fit.mean

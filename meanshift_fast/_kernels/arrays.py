@@ -1,6 +1,6 @@
 """Type aliases."""
 
-from typing import Any, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,3 +13,16 @@ Kinds: TypeAlias = NDArray[np.uint8]
 Block: TypeAlias = NDArray[Any]
 # An array, or the pandas object that carries its labels.
 Labelled: TypeAlias = Any
+
+
+class AffineMap(Protocol):
+    """What the kernels read of a whitening: u = matrix @ (inverse_scale * (x - center))."""
+
+    @property
+    def center(self) -> Array: ...
+    @property
+    def inverse_scale(self) -> Array: ...
+    @property
+    def matrix(self) -> Array | None: ...
+    @property
+    def rank(self) -> int: ...

@@ -1,16 +1,15 @@
-from .._data.whitening import Whitening
-from .arrays import Array, Block
+from .arrays import AffineMap, Array, Block
 
 def histograms(
     block: Block,
-    whitening: Whitening,
+    whitening: AffineMap,
     directions: Array | None,
     weights: Array | None,
     step: float,
     size: int,
     linear: bool,
 ) -> Array: ...
-def table_weighted_sums(block: Block, whitening: Whitening, directions: Array, tables: Array, step: float) -> Array: ...
+def table_weighted_sums(block: Block, whitening: AffineMap, directions: Array, tables: Array, step: float) -> Array: ...
 def merge_cells(
     y: Array, residual: Array, count: Array, y_step: float, root_step: float
 ) -> tuple[Array, Array, Array]: ...

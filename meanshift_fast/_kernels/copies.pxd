@@ -1,3 +1,5 @@
+cimport cython
+
 from meanshift_fast._kernels.cells cimport CAPACITY, Cells
 from meanshift_fast._kernels.simd cimport LANES, NODES
 
@@ -50,6 +52,7 @@ cdef struct Workspace:
     double gram[(PARAMETERS + 1) * (PARAMETERS + 1)]
 
 
+@cython.final
 cdef class Shapes:
     cdef list tables
     cdef int count

@@ -5,6 +5,7 @@ part j over the cell. Integrals make rounded values, counts and hard edges ordin
 with Levenberg and Marquardt's damping, inside bounds.
 """
 
+cimport cython
 from libc.math cimport INFINITY, exp, fabs, log, sqrt
 from libc.string cimport memcpy, memset
 
@@ -41,6 +42,7 @@ def table_nodes():
     return v / (1 - np.abs(v) / SQUASH)
 
 
+@cython.final
 cdef class Shapes:
     """The tables of all families, each strengths by leans by nodes."""
 

@@ -6,7 +6,8 @@ cdef enum:
     MOST_EXPLANATIONS = 64
 
 
-cpdef enum Noise:
+# What is assumed of the noise.
+cdef enum:
     UNKNOWN = 0
     VOUCHED_GAUSSIAN = 1
     NOT_EXACTLY_GAUSSIAN = 2  # the Gaussian is then one approximate shape among the others
@@ -18,7 +19,7 @@ cdef struct Question:
     # If finite, only what lies across this value from the majority is shifted; other parts are the inliers' own.
     double boundary
     double direction_charge  # what claiming any shift costs, if the line was picked among many for looking shifted
-    Noise noise
+    int noise  # one of the above
 
 
 cdef struct Search:

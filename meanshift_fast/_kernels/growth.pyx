@@ -1,10 +1,19 @@
 """The search for explanations of a line, and the penalised deviance by which they are compared."""
 
+from enum import IntEnum
+
 from libc.math cimport INFINITY, exp, fabs, log, sqrt
 
 from meanshift_fast._kernels.copies cimport GAUSSIAN, LOCATION, MOST_PARTS, PER_PART, SIZE, WIDTH, fit
 from meanshift_fast._kernels.starts cimport (
     add_cloud, add_copy, alone, halved, led_by, looks_gaussian, narrowed, with_family, without,
+)
+
+Noise = IntEnum(
+    "Noise",
+    {"UNKNOWN": UNKNOWN, "VOUCHED_GAUSSIAN": VOUCHED_GAUSSIAN, "NOT_EXACTLY_GAUSSIAN": NOT_EXACTLY_GAUSSIAN,
+     "NEARLY_GAUSSIAN": NEARLY_GAUSSIAN},
+    module=__name__,
 )
 
 # Fits stop at a gain in deviance below this; a standard error of any parameter is worth 1.

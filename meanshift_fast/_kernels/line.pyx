@@ -7,7 +7,7 @@ from libc.string cimport memset
 from meanshift_fast._kernels.cells cimport COUNT, accumulate, gather, lay_out, sample_index, table_length, zoom
 from meanshift_fast._kernels.copies cimport expect
 from meanshift_fast._kernels.few cimport FEW, fit_few
-from meanshift_fast._kernels.growth cimport UNKNOWN, VOUCHED_GAUSSIAN, explore
+from meanshift_fast._kernels.growth cimport explore
 from meanshift_fast._kernels.verdict cimport IDENTICAL, NO_MAJORITY, SCALE_CONTRADICTED, decide, split_expected
 
 import numpy as np
@@ -77,7 +77,7 @@ cdef class Line:
                 break
         self.answer_table(&grid, self.table, question, answer)
 
-    def fit_slices(self, const double[:, :] values, const double[:, :] errors, const double[:] scales, bint gaussian):
+    def fit_slices(self, const double[:, :] values, const double[:, :] errors, const double[:] scales, int noise):
         """An array of answers, one for each row of values. NaN in a value or an error leaves the value out."""
         cdef Py_ssize_t i, j, kept, count = values.shape[0], n = values.shape[1]
         cdef bint weighted = errors is not None
@@ -97,7 +97,7 @@ cdef class Line:
                         present[1, kept] = errors[j, i]
                     kept += values[j, i] == values[j, i] and (not weighted or errors[j, i] == errors[j, i])
                 if kept:
-                    self.answer_values(&present[0, 0], present_errors, kept, Question(scales[j], INFINITY, 0, VOUCHED_GAUSSIAN if gaussian else UNKNOWN),
+                    self.answer_values(&present[0, 0], present_errors, kept, Question(scales[j], INFINITY, 0, noise),
                                        &answers[j])
                 else:
                     answers[j].mean = answers[j].scale = answers[j].stderr = answers[j].contamination = NAN

@@ -11,13 +11,15 @@ chi-square, for shifts all of one length.
 
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
-from libc.math cimport INFINITY, M_PI, log, sqrt
+from libc.math cimport INFINITY, log, sqrt
 from libc.string cimport memcpy, memset
 from scipy.linalg.cython_lapack cimport dsygv
 
 from meanshift_fast._kernels.simd cimport VectorMath, active, aligned, padded
 
 import numpy as np
+
+include "blas_int.pxi"
 
 cdef enum:
     WEIGHT = 0
@@ -35,6 +37,7 @@ cpdef enum Kind:
 
 # A remote cloud's least variance. A bound relative to the majority would reward shrinking the majority.
 cdef double REMOTE_FLOOR = 1e-3
+cdef double LOG_ROOT_TWO_PI = 0.9189385332046727
 cdef double TINY = 1e-12  # keeps weights, scales and pivots positive
 cdef double STRIDE_GROWTH = 4  # how fast the cap on extrapolation adapts
 
@@ -46,7 +49,7 @@ cdef double log_gamma(double x) noexcept nogil:
         product *= x
         x += 1
     inverse_square = 1 / (x * x)
-    return ((x - 0.5) * log(x) - x + log(2 * M_PI) / 2 - log(product)
+    return ((x - 0.5) * log(x) - x + LOG_ROOT_TWO_PI - log(product)
             + (1 / 12.0 - inverse_square * (1 / 360.0 - inverse_square * (1 / 1260.0 - inverse_square / 1680))) / x)
 
 
@@ -208,7 +211,7 @@ cdef class Likelihood:
 
         With Z' bound Z = I and Z' cov Z = diag(e), the lift is the sum of (factor - e)+ (bound z)(bound z)'.
         """
-        cdef int k = self.k, kind = 1, size = self.work.shape[0], info = 0
+        cdef blas_int k = self.k, kind = 1, size = self.work.shape[0], info = 0
         cdef Py_ssize_t a, b, c
         cdef double* vectors = &self.small[0, 0]
         cdef double* metric = &self.small[1, 0]

@@ -12,6 +12,8 @@ from meanshift_fast._kernels.simd cimport CACHE_LINE, active, aligned, padded
 
 import numpy as np
 
+include "blas_int.pxi"
+
 cdef enum:
     TILE_ROWS = 256  # deep enough for syrk to run at full speed, small enough for the L2 cache
     TILE_VALUES = 1048576  # very wide rows get shorter tiles
@@ -91,7 +93,7 @@ cdef class Tiles:
 
     cdef void multiply_in_place(self) noexcept nogil:
         """To BLAS, the upper triangular matrix is its lower triangular transpose."""
-        cdef int rows = self.width, columns = self.d, ld = self.ld
+        cdef blas_int rows = self.width, columns = self.d, ld = self.ld
         cdef double one = 1
         dtrmm("R", "L", "N", "N", &rows, &columns, &one, <double*> &self.matrix[0, 0], &columns, self.values, &ld)
 
@@ -107,7 +109,7 @@ cdef class Tiles:
     cdef void transform(self, const double* matrix, Py_ssize_t q, Py_ssize_t k, const double* tile,
                         double* out) noexcept nogil:
         """out = matrix @ tile, for a C-ordered q by k matrix."""
-        cdef int rows = self.width, columns = q, depth = k, ld = self.ld
+        cdef blas_int rows = self.width, columns = q, depth = k, ld = self.ld
         cdef double one = 1, zero = 0
         cdef Py_ssize_t j
         if q <= FEW_VECTORS:
@@ -121,7 +123,7 @@ cdef class Tiles:
 
     cdef void add_products(self, const double* weights, Py_ssize_t q, double* out) noexcept nogil:
         """out[j] += sum_i weights[j, i] * row_i, for a C-ordered q by rank matrix."""
-        cdef int rank = self.rank, columns = q, depth = self.width, ld = self.ld
+        cdef blas_int rank = self.rank, columns = q, depth = self.width, ld = self.ld
         cdef double one = 1
         cdef Py_ssize_t j, a
         if q <= FEW_VECTORS:
@@ -133,7 +135,7 @@ cdef class Tiles:
 
     cdef void add_moment(self, double* weights, double* out) noexcept nogil:
         """Add sum_i weights[i] * row_i row_i' to the lower triangle of out. Overwrites the tile and the weights."""
-        cdef int rank = self.rank, depth = self.width, ld = self.ld
+        cdef blas_int rank = self.rank, depth = self.width, ld = self.ld
         cdef double one = 1
         cdef Py_ssize_t a
         self.math.root(weights, depth, weights)

@@ -95,7 +95,7 @@ def fit_line(rows: Rows, values_of: Callable[[Block], Array], question: Question
     values, errors = values_of(sample), errors_of(sample) if weighted else None
     if rows.n < FEW_VALUES and math.isinf(question.boundary):
         few = kernel.fit_slices(
-            values[None], errors if errors is None else errors[None], np.array([question.scale]), False
+            values[None], errors if errors is None else errors[None], np.array([question.scale]), question.noise
         )
         return _as_a_gaussian(few[0], question)
     finer, ordered = grid_for(values, errors, rows.n)

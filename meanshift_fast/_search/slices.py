@@ -86,7 +86,7 @@ def _fit_blocks(slices: Slices, scales: Array, noise: Noise, workers: int) -> An
         own = np.asarray(scales[index])
         return index, Answers.of(
             own_kernel()
-            .fit_slices(*slices.block(index), own.ravel(), noise == Noise.VOUCHED_GAUSSIAN)
+            .fit_slices(*slices.block(index), own.ravel(), noise)
             .reshape(own.shape),
             own,
         )

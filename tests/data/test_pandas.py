@@ -20,7 +20,7 @@ def test_labels_come_back():
         assert list(labelled.index) == NAMES
     assert fit.inlier_proba(FRAME).index.equals(FRAME.index)
     assert null.local_fdr(FRAME).index.equals(FRAME.index)
-    assert list(msf.robust_mean(FRAME.b).mean.index) == ["b"]
+    assert list(msf.robust_mean(FRAME[["b"]]).mean.index) == ["b"]
     assert msf.empirical_null(FRAME.b).pvalues(FRAME.b).index.equals(FRAME.index)
 
 

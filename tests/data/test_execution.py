@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-from threadpoolctl import threadpool_info
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import meanshift_fast as msf
 from meanshift_fast._data import progress
@@ -41,7 +41,40 @@ def test_the_moment_gives_the_same_bits_too(X):
     assert_array_equal(msf.reweighted_moment(X, beta=3, workers=1), msf.reweighted_moment(X, beta=3, workers=3))
 
 
-def test_fits_from_several_threads_are_right_and_restore_blas(X):
+@pytest.fixture
+def two_blas_threads():
+    """With one, a limit that was never lifted would go unseen."""
+    with threadpool_limits(2, "blas"):
+        assert set(blas_threads()) == {2}
+        with threadpool_limits(None):  # lets other threads set limits
+            pass
+        yield
+
+
+def test_workers_have_one_blas_thread_and_the_caller_gets_its_own_back(two_blas_threads):
+    with single_blas_thread:
+        inside = [blas_threads(), *map_in_order(lambda _: blas_threads(), range(8), 2)]
+    assert set(np.ravel(inside)) == {1} and set(blas_threads()) == {2}
+
+
+def test_overlapping_fits_leave_each_thread_its_own_limit(two_blas_threads):
+    entered, done = threading.Event(), threading.Event()
+
+    def hold():
+        with single_blas_thread:
+            entered.set()
+            done.wait()
+
+    holder = threading.Thread(target=hold)
+    with single_blas_thread:
+        holder.start()
+        entered.wait()
+    done.set()
+    holder.join()
+    assert set(blas_threads()) == {2}
+
+
+def test_fits_from_several_threads_are_right_and_restore_blas(X, two_blas_threads):
     pieces = [X[: 20_000 * (i + 1)] for i in range(6)]
     before = blas_threads()
     with pytest.raises(ValueError, match="missing"):
@@ -59,7 +92,7 @@ def fit_in_child(X):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="forking a threaded process is supported on Linux only")
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
-def test_a_child_forked_during_a_fit(X):
+def test_a_child_forked_during_a_fit(X, two_blas_threads):
     expected, before = fit_in_child(X)
     entered, done = threading.Event(), threading.Event()
 
@@ -124,7 +157,7 @@ def test_progress(option, terminal, delay, shown, capsys, monkeypatch):
 def test_importing_loads_nothing_heavy_and_a_missing_extra_is_named():
     code = """
 import sys, meanshift_fast
-heavy = {"scipy.stats", "scipy.optimize", "scipy.special", "sklearn", "pandas", "matplotlib", "dask", "tqdm"}
+heavy = {"scipy.stats", "scipy.optimize", "scipy.special", "sklearn", "pandas", "matplotlib", "dask", "tqdm", "narwhals"}
 print(sorted(heavy & set(sys.modules)))
 sys.modules["sklearn"] = sys.modules["matplotlib"] = None
 for use in ("import meanshift_fast.sklearn", "meanshift_fast.robust_mean([1, 2, 4]).plot([1, 2, 4])"):

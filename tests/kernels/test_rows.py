@@ -1,4 +1,4 @@
-"""Every kernel, in every build that this CPU can run, against plain NumPy."""
+"""The kernels on rows and on mixtures, in every build that this CPU can run, against plain NumPy."""
 
 import os
 import subprocess
@@ -15,16 +15,6 @@ from meanshift_fast._kernels import bins, simd, sums
 from meanshift_fast._model.mixture import EXACT, Effort, Mixture, Points, Problem, part
 
 
-@pytest.fixture(autouse=True, params=["baseline", "avx2", "avx512"])
-def build(request):
-    if request.param not in simd.supported():
-        pytest.skip(f"this CPU cannot run {request.param}")
-    before = msf.instruction_set()
-    simd.select(request.param)
-    yield request.param
-    simd.select(before)
-
-
 LAYOUTS = {
     "c": lambda x: x,
     "fortran": np.asfortranarray,
@@ -35,7 +25,7 @@ LAYOUTS = {
 }
 
 
-@pytest.fixture(params=[(1, 1, False), (17, 3, True), (256, 8, False), (601, 13, True), (300, 70, False)], ids=str)
+@pytest.fixture(params=[(1, 1, False), (17, 3, True), (256, 8, False), (601, 13, True), (300, 70, False), (40, 110, True)], ids=str)
 def shape(request):
     return request.param
 
@@ -76,6 +66,28 @@ def test_project_and_split(case, k):
     assert_array_equal(flags, inside)
     close(y, basis @ u.T * inside)
     close(residual, (norms - ((basis @ u.T) ** 2).sum(axis=0)) * inside)
+
+
+def test_a_triangular_matrix_gives_the_same_lengths_and_projections(case):
+    block, whitening, u, rng = case
+    basis = rng.standard_normal((2, u.shape[1]))
+    y, norms = sums.project(block, *whitening.factorised().cheapest(basis))
+    close(y, basis @ u.T)
+    close(norms, (u**2).sum(axis=1))
+
+
+def test_very_wide_rows_are_projected_a_slab_at_a_time():
+    rng = np.random.default_rng(0)
+    block, basis, center = rng.standard_normal((3, 140_000)), rng.standard_normal((2, 140_000)), rng.random(140_000)
+    y, norms = sums.project(block, Whitening.scaling(center, 0.5), basis)
+    close(y, basis @ (block - center).T / 2)
+    close(norms, ((block - center) ** 2).sum(axis=1) / 4)
+
+
+def test_strides_that_are_not_whole_values_are_refused():
+    block = np.zeros(8, [("x", "f8"), ("flag", "i4")])["x"].reshape(4, 2)
+    with pytest.raises(ValueError, match="strides"):
+        sums.project(block, Whitening.identity(2), None)
 
 
 def test_reweighted_sums(case):
@@ -171,7 +183,7 @@ def mixture_case(k, p, n=333):
     cov, wide = np.eye(k) + 0.2, 3 * np.eye(k) + 0.5
     parts = [part(0.6, 1, np.zeros(k), cov), part(0.25, 1, np.full(k, 1.5), cov), part(0.15, 2.5, np.ones(k) / 2, wide)]
     parts[2][2] = 1.3 if p else 1
-    return points, Mixture(np.array(parts), np.array([0.0, 0, 1]))
+    return points, Mixture(np.array(parts), np.array([0, 0, 1], np.uint8))
 
 
 def log_joint(points, mixture):
@@ -203,7 +215,7 @@ def test_mixture_posteriors(k, p):
 @pytest.mark.parametrize(("k", "p"), [(1, 0), (1, 20), (3, 20)])
 def test_mixture_fit_is_a_stationary_point_within_its_constraints(k, p, free):
     points, start = mixture_case(k, p, 3000)
-    problem = Problem(points, 0.3, 1e-6 * np.eye(k) if free else None)
+    problem = Problem(points, 0.3, free, 1e-6 * np.eye(k))
     fitted = problem.fit(start, EXACT)
     joint = log_joint(points, fitted)
     assert_allclose(fitted.log_likelihood, special.logsumexp(joint, axis=0) @ points.count, rtol=1e-11)
@@ -220,7 +232,7 @@ def test_mixture_fit_is_a_stationary_point_within_its_constraints(k, p, free):
 
 def test_the_majority_keeps_its_least_weight():
     points, start = mixture_case(1, 0, 3000)
-    fitted = Problem(points, 0.9).fit(start, EXACT)
+    fitted = Problem(points, 0.9, False, np.zeros((1, 1))).fit(start, EXACT)
     assert fitted.weights[0] == 0.9 > fitted.share
     assert_allclose(fitted.weights.sum(), 1)
 

@@ -94,7 +94,7 @@ def test_standard_errors_are_calibrated(d, share, shift, cov):
 
 def test_overlapping_halves_are_not_guessed_between():
     X = make_contaminated(4000, 1, contamination=0.47, shift=1.3).X
-    with pytest.warns(msf.ModelWarning, match="returned the spatial median"):
+    with pytest.warns(msf.ModelWarning, match="median"):
         fit = msf.robust_mean(X, cov=1.0)
     assert not fit.model_ok
     assert abs(fit.mean[0] - np.median(X)) < 0.03
@@ -122,10 +122,9 @@ def test_a_failed_model_does_no_harm(kind, d, cov):
     assert error(quiet_fit(X, cov=cov)) < max(0.6 * np.linalg.norm(geometric_median(X)), 0.15)
 
 
-def test_the_fields_describe_the_bulk_when_the_model_fails():
+def test_the_fields_describe_inliers_that_are_not_gaussian():
     X = off_model("uniform", 100_000, 2, 0)
-    with pytest.warns(msf.ModelWarning):
-        fit = msf.robust_mean(X)
+    fit = msf.robust_mean(X)
     assert fit.contamination == pytest.approx(1 / 6, abs=0.01)
     assert (fit.inlier_proba(X).round() == (np.arange(100_000) >= 16_666)).mean() > 0.99
     assert_allclose(fit.cov, np.eye(2), atol=0.05)
@@ -136,7 +135,7 @@ def test_the_fields_describe_the_bulk_when_the_model_fails():
 @pytest.mark.parametrize("d", [1, 8])
 def test_a_wrong_cov_is_refitted_or_refused(scale, d):
     X = make_contaminated(10_000, d, contamination=0.15, shift=5.0, cov=scale**2).X
-    with pytest.warns(msf.ModelWarning, match=r"contradict cov.*cov has scale 1, the data [\d.]+"):
+    with pytest.warns(msf.ModelWarning, match=r"contradict cov.*deviation is [\d.]+ times.*estimated covariance"):
         fit = msf.robust_mean(X, cov=1.0)
     assert (fit.cov_source, fit.model_ok) == ("estimated", False)
     assert error(fit) < 0.07 * scale

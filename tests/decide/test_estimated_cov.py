@@ -4,10 +4,8 @@ import numpy as np
 import pytest
 from helpers import error, mahalanobis, noise, quiet_fit, random_covariance
 from numpy.testing import assert_allclose
-from scipy import stats
 
 import meanshift_fast as msf
-from meanshift_fast._reduce import pilot, pursuit
 from meanshift_fast.datasets import make_contaminated
 
 
@@ -30,15 +28,7 @@ def test_the_covariance_of_clean_data_is_the_unbiased_one():
 
 def test_a_weak_shift_is_found_on_all_rows_when_the_sample_is_too_small():
     X, _, outliers = make_contaminated(600_000, 16, contamination=0.05, shift=1.6)
-    assert error(msf.robust_mean(X)) < 3 * noise(X, outliers) < np.linalg.norm(X.mean(axis=0)) / 4
-
-
-def test_the_pursuit_features_are_orthonormal_and_blind_to_mean_and_variance():
-    features, _ = pursuit._features()
-    t = (np.arange(pursuit.NODES) - pursuit.NODES // 2) * pursuit.STEP
-    density = np.exp(-(t**2) / 2) / np.exp(-(t**2) / 2).sum()
-    assert_allclose(features.T * density @ features, np.eye(features.shape[1]), atol=1e-9)
-    assert_allclose(np.vander(t, 3).T * density @ features, 0, atol=1e-9)
+    assert error(msf.robust_mean(X, noise="gaussian")) < 3 * noise(X, outliers) < np.linalg.norm(X.mean(axis=0)) / 4
 
 
 @pytest.mark.parametrize("shape", [(60, 10), (200, 20)])
@@ -86,8 +76,7 @@ def test_a_group_beside_heavy_tails_is_set_aside():
     rng = np.random.default_rng(0)
     X = rng.standard_normal((8000, 30)) / np.sqrt(rng.chisquare(3, (8000, 1)) / 3)
     X[:2000] = rng.standard_normal((2000, 30)) + 1
-    with pytest.warns(msf.ModelWarning):
-        assert error(msf.robust_mean(X)) < 0.2
+    assert error(quiet_fit(X)) < 0.2
 
 
 @pytest.mark.parametrize("cov", [None, 1.0])
@@ -114,12 +103,4 @@ def test_the_subspace_is_the_shifts_direction_in_the_users_units(d):
 def test_skewed_inliers_are_not_cut_down_to_their_mode(seed):
     X, _, outliers = make_contaminated(10_000, 10, contamination=0.15, shift=5.0, rng=seed)
     X[~outliers] = (np.random.default_rng(seed + 6).gamma(4, size=(8500, 10)) - 4) / 2
-    with pytest.warns(msf.ModelWarning):
-        assert error(msf.robust_mean(X)) < 0.2
-
-
-@pytest.mark.parametrize("fitted", [6, 750])
-def test_the_far_cut_is_students_quantile_in_one_dimension(fitted):
-    chance = pilot.FAR_PROBABILITY / 1500
-    student = stats.t(fitted - 1).isf(chance / 2) ** 2 * (fitted + 1) / (fitted - 1)
-    assert pilot.far_norm(1, fitted, 1500) == pytest.approx(max(student, 2 * stats.chi2(1).isf(chance)))
+    assert error(quiet_fit(X)) < 0.2

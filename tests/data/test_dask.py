@@ -1,12 +1,15 @@
+import warnings
+
 import dask.array as da
 import numpy as np
 import pytest
 from distributed import Client, LocalCluster
 from helpers import error
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 
 import meanshift_fast as msf
 from meanshift_fast._data.dask_rows import DaskRows
+from meanshift_fast._search import slices
 from meanshift_fast.datasets import make_contaminated
 
 CHUNKS = ((36_000, 7, 0, 60_000, 23_993), (4, 2))
@@ -49,9 +52,10 @@ def test_missing_values(X):
 
 def test_chunks_of_unknown_length(X):
     lazy = da.from_array(X, (50_000, 6))
-    kept = X[X[:, 0] < 100]
+    kept = X[X[:, 0] < 2.5]
+    assert 0.5 < len(kept) / len(X) < 0.999
     assert_allclose(
-        msf.robust_mean(lazy[lazy[:, 0] < 100], cov=1.0).mean, msf.robust_mean(kept, cov=1.0).mean, atol=1e-6
+        msf.robust_mean(lazy[lazy[:, 0] < 2.5], cov=1.0).mean, msf.robust_mean(kept, cov=1.0).mean, atol=1e-6
     )
 
 
@@ -65,3 +69,30 @@ def test_the_other_functions(X):
         msf.robust_mean(X[:, :2]).inlier_proba,
     ):
         assert_allclose(function(lazy), function(X[:, :2]), atol=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore::meanshift_fast.ModelWarning")
+@pytest.mark.parametrize("chunks", [(40, 7, 30), (13, 20, 30)], ids=["whole slices", "cut slices"])
+def test_slices_are_fitted_on_the_workers(chunks, monkeypatch):
+    rng = np.random.default_rng(0)
+    cube, errors = np.ma.masked_greater(rng.standard_t(3, (40, 20, 30)), 5), rng.uniform(1, 2, (40, 1, 1))
+    scale = rng.uniform(0.8, 1.2, (20, 30))
+    local = msf.robust_location(cube, errors=errors, scale=scale)
+    monkeypatch.setattr(slices, "own_kernel", None)  # this process can fit no slice; the workers are others
+    remote = msf.robust_location(da.from_array(cube, chunks), errors=errors, scale=scale)
+    for name in ("mean", "stderr", "n_samples", "model_ok"):
+        assert_array_equal(getattr(remote, name), getattr(local, name))
+    cube.data[25, 18, 4], cube.mask[25, 18, 4] = np.nan, False
+    with pytest.raises(ValueError, match=r"position \(25, 18, 4\)"):
+        msf.robust_location(da.from_array(cube, chunks))
+
+
+def test_long_slices_and_errors_stay_in_their_chunks(X, monkeypatch):
+    errors = np.random.default_rng(0).uniform(1, 2, len(X))
+    X, lazy_errors = X * errors[:, None], da.from_array(errors, 50_000)
+    monkeypatch.setattr(slices, "LONGEST_IN_ONE_CALL", 1000)
+    monkeypatch.delattr(DaskRows, "whole")
+    with warnings.catch_warnings(action="ignore", category=msf.ModelWarning):
+        for function, data in ((msf.robust_location, X[:, 0]), (msf.empirical_null, X[:, 0]), (msf.robust_mean, X)):
+            remote = function(da.from_array(data, CHUNKS[: data.ndim]), errors=lazy_errors)
+            assert_allclose(remote.mean, function(data, errors=errors).mean, atol=1e-6)

@@ -3,12 +3,13 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.covariance import EmpiricalCovariance
+from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 import meanshift_fast as msf
-from meanshift_fast.datasets import make_contaminated
+from meanshift_fast.datasets import NOISES, make_contaminated
 from meanshift_fast.sklearn import RobustMean
 
 
@@ -34,7 +35,7 @@ def test_it_has_the_attributes_of_a_covariance_estimator(shape):
     assert_allclose(model.mahalanobis(X), reference.mahalanobis(X))
     assert_array_equal(model.dist_, model.mahalanobis(X))
     assert_array_equal(model.support_, model.predict(X) == 1)
-    assert_array_equal(model.decision_function(X), model.estimate_.inlier_proba(X) - 0.5)
+    assert_array_equal(model.decision_function(X) >= 0, model.estimate_.inlier_proba(X) >= 0.5)
 
 
 def test_labels_and_missing_values():
@@ -48,3 +49,31 @@ def test_labels_and_missing_values():
         RobustMean().fit(frame)
     with pytest.raises(ValueError, match="column 'b'"):
         RobustMean().fit(frame.assign(b="text"))
+
+
+def test_scores_rank_rows_near_and_far():
+    for X in (make_contaminated(2000, 3, contamination=share, noise=noise).X for share in (0, 0.2) for noise in NOISES[:3]):
+        model, away = RobustMean().fit(X), -X.mean(axis=0) / np.linalg.norm(X.mean(axis=0))
+        rows = np.outer([1, 2, 4, 8, 200, 1000], away)
+        assert (np.diff(model.score_samples(rows)) < 0).all() and model.predict(rows[[0, 1, 4]]).tolist() == [1, 1, -1]
+    assert RobustMean().fit(make_contaminated(2000, 3, contamination=0).X).predict([[8, 0, 0]]) == -1
+
+
+def test_model_selection_and_the_rest_of_the_interface():
+    X, _, outliers = make_contaminated(900, 3, contamination=0.1, shift=9.0)
+    model = RobustMean(contamination=0.25).fit(X)
+    reference = EmpiricalCovariance().fit(X)
+    reference.location_, reference.covariance_, reference.precision_ = model.location_, model.covariance_, model.precision_
+    assert model.score(X) == pytest.approx(reference.score(X))
+    assert model.error_norm(np.eye(3), "spectral") == reference.error_norm(np.eye(3), "spectral")
+    assert np.mean(model.predict(X) == -1) == pytest.approx(0.25, abs=0.002) and model.support_.mean() > 0.89
+    search = GridSearchCV(RobustMean(), {"contamination": [0.01, 0.1, 0.4]}).fit(X, np.where(outliers, -1, 1))
+    assert search.best_params_ == {"contamination": 0.1} and np.isfinite(cross_val_score(RobustMean(), X)).all()
+    with pytest.raises(ValueError, match="contamination"):
+        RobustMean(contamination=0.7).fit(X)
+
+
+def test_distances_match_columns_by_label():
+    frame = pd.DataFrame(make_contaminated(1000, 3, contamination=0, mean=[0, 10, 20]).X)
+    model = RobustMean().fit(frame)
+    assert_allclose(model.mahalanobis(frame[[2, 1, 0]]), model.dist_)

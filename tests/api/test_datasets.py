@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
+from scipy import stats
 from helpers import random_covariance
 from numpy.testing import assert_allclose, assert_array_equal
 
-from meanshift_fast.datasets import ADVERSARIES, make_contaminated
+from meanshift_fast.datasets import ADVERSARIES, NOISES, make_contaminated
 
 
 @pytest.mark.parametrize("adversary", ADVERSARIES)
@@ -21,3 +22,10 @@ def test_inliers_have_the_stated_law_and_outliers_do_not(adversary):
 def test_bad_options(options):
     with pytest.raises(ValueError, match=next(iter(options))):
         make_contaminated(**options)
+
+
+@pytest.mark.parametrize("noise", [*NOISES, stats.beta(2, 5)], ids=[*NOISES, "scipy"])
+def test_every_noise_has_the_mean_and_covariance_asked_for(noise):
+    X = make_contaminated(200_000, 2, contamination=0, noise=noise, mean=3.0, cov=4.0).X
+    assert np.abs(X.mean(axis=0) - 3).max() < 0.02 and np.abs(np.cov(X.T) - 4 * np.eye(2)).max() < 0.1
+    assert (stats.normaltest(X[:, 0]).pvalue > 1e-4) == (noise == "gaussian")

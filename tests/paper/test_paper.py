@@ -6,7 +6,7 @@ from helpers import error
 
 import meanshift_fast as msf
 from meanshift_fast._data.rows import ArrayRows
-from meanshift_fast._paper.schedule import lepskii_choice
+from meanshift_fast._paper.schedule import lepskii_choice, rows_to_resolve
 from meanshift_fast.datasets import make_contaminated
 
 # Small enough constants that d = 24 passes through both phases.
@@ -75,3 +75,43 @@ def test_contamination_nearer_to_one_half(bound):
 def test_constants_are_checked(constants):
     with pytest.raises(ValueError, match=next(iter(constants))):
         msf.PaperSchedule(**{"epsilon": 0.5} | constants)
+
+
+def test_the_default_constants_reach_epsilon_or_name_the_rows_needed():
+    X = np.random.default_rng(0).standard_normal((600_000, 32), np.float32)
+    X[:180_000, 0] += 2
+    with pytest.raises(ValueError, match=r"at least \d+ rows, and there are 200000"):
+        paper(X[::3], 0.5)
+    fit = paper(X, 0.5)
+    assert error(fit) < 0.25 and abs(fit.subspace[0, 0]) > 0.9
+
+
+def test_the_published_threshold_discards_a_real_shift_and_says_so():
+    X = make_contaminated(200_000, 32, shift=2.0).X
+    with pytest.warns(msf.ModelWarning, match="dropped a direction"):
+        fit = msf.robust_mean(X, cov=1.0, method="spectral", schedule=msf.PaperSchedule.published(0.5))
+    assert fit.rounds[0].threshold == pytest.approx(36 * 0.5 / np.sqrt(32)) and len(fit.subspace) == 0
+
+
+@pytest.mark.parametrize(("k", "beta"), [(8, 0.5), (30, 2.0)])
+def test_noise_reaches_the_threshold_at_the_rows_computed(k, beta):
+    X = np.random.default_rng(0).standard_normal((rows_to_resolve(k, beta, 0.1), k))
+    assert 0.06 < np.linalg.eigvalsh(msf.reweighted_moment(X, beta=beta))[-1] < 0.13
+
+
+def test_a_schedule_is_never_ignored():
+    schedule = msf.PaperSchedule(0.5)
+    with pytest.raises(ValueError, match="needs at least"):
+        msf.robust_mean(np.random.default_rng(0).standard_normal((30, 40)), method="spectral", schedule=schedule)
+    with pytest.raises(ValueError, match="schedule cannot run"):
+        msf.robust_mean(np.ones((9000, 2)), method="spectral", schedule=schedule)
+    X = make_contaminated(100_000, 8, noise="uniform").X
+    assert msf.robust_mean(X, method="spectral", schedule=schedule).rounds[0].beta == 0.5
+
+
+@pytest.mark.parametrize("method", ["refined", "spectral"])
+def test_wide_clean_rows_with_the_right_cov_all_stay(method):
+    X = np.random.default_rng(0).standard_normal((50, 200_000))
+    fit = msf.robust_mean(X, cov=1.0, method=method)
+    assert fit.contamination == 0 and fit.inlier_proba(X).all()
+    assert error(fit, X.mean(axis=0)) < (1e-6 if method == "refined" else 0.1 * error(fit))

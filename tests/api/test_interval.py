@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from helpers import shifted, standard
 from numpy.testing import assert_allclose
 from scipy import optimize, stats
 
@@ -101,3 +102,24 @@ def test_missing_values_are_omitted_column_by_column():
     assert interval.low[1] == msf.mean_interval(X[:, 1], cov=1.0).low[0]
     along = msf.mean_interval(X, cov=1.0, nan_policy="omit", directions=np.eye(3))
     assert_allclose(along.low, interval.low)
+
+
+@pytest.mark.filterwarnings("ignore::meanshift_fast.ModelWarning")
+@pytest.mark.parametrize("law", [stats.poisson(5), stats.gamma(5), stats.expon(), stats.gamma(60)], ids=lambda law: law.dist.name)
+@pytest.mark.parametrize(("share", "bound"), [(0, 0.49), (0, 0), (0.2, 0.3)])
+def test_it_covers_the_mean_of_skewed_and_counted_noise(law, share, bound):
+    Z = shifted(standard(law, (4000, 5)), share, np.full(5, 6.0))
+    interval = msf.mean_interval(Z, max_contamination=bound)
+    assert (interval.low < 0).all() and (interval.high > 0).all() and (interval.high - interval.low).max() < 2.5
+
+
+def test_a_shape_that_fits_is_no_fallback_unless_the_gaussian_was_vouched_for():
+    x = standard(stats.expon(), 20_000)
+    assert msf.mean_interval(x).model_ok[0]
+    with pytest.warns(msf.ModelWarning, match="shifted Gaussians"):
+        assert not msf.mean_interval(x, noise="gaussian").model_ok[0]
+
+
+def test_coarsely_rounded_values_give_no_zero_width():
+    interval = msf.mean_interval(2 * np.round(np.random.default_rng(0).normal(0.1, 1, 20_000) / 2), cov=1.0)
+    assert interval.low[0] < 0.1 < interval.high[0]

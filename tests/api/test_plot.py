@@ -37,3 +37,21 @@ def test_the_null_is_drawn_for_each_column():
     Z = make_contaminated(3000, 4, shift=8.0).X
     null = msf.empirical_null(Z)
     assert [area(axes.lines[0]) for axes in null.plot(Z).axes] == pytest.approx(null.null_fraction, abs=0.01)
+
+
+@pytest.mark.parametrize("d", [1, 4])
+def test_the_fitted_shape_is_drawn(d):
+    X = np.random.default_rng(0).gamma(2, size=(20_000, d))
+    X[:4000, 0] += 12
+    axes = quiet_fit(X).plot(X).axes[1]
+    (t, inliers), shifted = axes.lines[0].get_data(), axes.lines[1]
+    assert "gaussian" not in axes.lines[0].get_label() and t[inliers.argmax()] == pytest.approx(-(0.5**0.5), abs=0.2)
+    assert (area(axes.lines[0]), area(shifted)) == pytest.approx((0.8, 0.2), abs=0.02)
+
+
+def test_fits_with_errors_are_drawn_standardised():
+    errors = np.random.default_rng(1).lognormal(0, 0.7, 3000)
+    X = make_contaminated(3000, 2, contamination=0).X * errors[:, None]
+    assert area(msf.robust_mean(X, errors=errors).plot(X, errors=errors).axes[1].lines[0]) == pytest.approx(1, abs=0.02)
+    null = msf.empirical_null(X[:, 0], errors=errors)
+    assert area(null.plot(X[:, 0], errors=errors).axes[0].lines[0]) == pytest.approx(1, abs=0.02)

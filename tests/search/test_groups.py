@@ -1,0 +1,160 @@
+"""Shifted copies in many columns, whatever the shape of the rest."""
+
+import numpy as np
+import pytest
+from helpers import codes, error, gaussian, geometric_median, mahalanobis, quiet_fit, shifted, standard
+from scipy import stats
+
+import meanshift_fast as msf
+from meanshift_fast._search.groups import thinned
+from meanshift_fast._search.likeness import allowed_unlikeness, unlikeness
+from meanshift_fast._search.splits import splits
+from meanshift_fast.datasets import NOISES, make_contaminated
+
+
+@pytest.mark.parametrize("noise", NOISES[1:])
+@pytest.mark.parametrize("cov", [None, 1.0])
+def test_clean_rows_keep_their_mean_and_a_right_cov(noise, cov):
+    X = make_contaminated(10_000, 5, contamination=0, noise=noise).X
+    fit = msf.robust_mean(X, cov=cov)
+    assert error(fit, X.mean(axis=0)) < 0.01 and fit.contamination < 0.002
+    assert fit.cov_source == ("given" if cov else "estimated")
+
+
+@pytest.mark.parametrize("noise", NOISES[1:])
+@pytest.mark.parametrize(("shift", "cov"), [(3.0, None), (3.0, 1.0), (6.0, None), (1e4, None)])
+def test_a_copy_is_removed(noise, shift, cov):
+    fit = quiet_fit(make_contaminated(10_000, 8, shift=shift, noise=noise).X, cov=cov)
+    assert error(fit) < 0.1 and fit.contamination == pytest.approx(0.3, abs=0.03)
+
+
+@pytest.mark.parametrize("adversary", ["clusters", "two_sided", "near_and_far"])
+def test_several_copies_are_removed(adversary):
+    fit = quiet_fit(make_contaminated(10_000, 8, adversary=adversary, shift=7.0, noise="laplace").X)
+    assert error(fit) < 0.08 and fit.contamination == pytest.approx(0.3, abs=0.01)
+
+
+def test_a_wrong_cov_is_still_contradicted():
+    with pytest.warns(msf.ModelWarning, match="contradict cov"):
+        fit = msf.robust_mean(make_contaminated(5000, 4, shift=6.0, noise="gamma", cov=[1, 1, 1, 2]).X, cov=1.0)
+    assert fit.cov.diagonal() == pytest.approx([1, 1, 1, 2], rel=0.1)
+
+
+def test_the_gaussian_is_checked_even_when_vouched_for():
+    with pytest.warns(msf.ModelWarning, match="not Gaussian"):
+        assert error(msf.robust_mean(standard(stats.expon(), (5000, 3)), noise="gaussian")) < 0.06
+
+
+def test_the_main_group_is_fitted_on_all_rows_and_the_errors_are_calibrated():
+    X = make_contaminated(400_000, 6, shift=3.5, noise="laplace").X
+    fit = msf.robust_mean(X)
+    assert fit.noise == "empirical" and np.abs(fit.mean / fit.stderr).max() < 4 and fit.stderr.max() < 0.003
+
+
+@pytest.mark.parametrize("shape", [(25, 5), (200, 20), (499, 100), (500, 100), (2000, 100), (50, 1000)])
+@pytest.mark.parametrize("cov", [None, 1.0])
+def test_what_a_histogram_shows_is_not_missed(shape, cov):
+    X = shifted(gaussian(shape), 0.32, 10 * np.eye(shape[1])[0])
+    assert abs(quiet_fit(X, cov=cov).mean[0]) < 4 / np.sqrt(shape[0])
+
+
+@pytest.mark.parametrize("shape", [(25, 5), (50, 10), (200, 20), (50, 300)])
+def test_searched_noise_is_not_taken_for_a_group(shape):
+    assert np.mean([quiet_fit(gaussian(shape, seed)).contamination > 0.1 for seed in range(40)]) <= 0.05
+
+
+def test_a_stuck_sensor_goes():
+    X = gaussian((3000, 3))
+    X[:1200, 0] = -12
+    fit = msf.robust_mean(X)
+    assert error(fit) < 0.08 and fit.contamination == pytest.approx(0.4, abs=0.002)
+
+
+def test_a_rounded_sum_of_columns_is_no_outlier():
+    for decimals in (1, 2, 3):
+        X = gaussian((200, 2))
+        assert msf.robust_mean(np.c_[X, X.sum(axis=1)].round(decimals)).contamination < 0.03
+
+
+def test_shifted_cells_are_named_and_robust_location_is_pointed_to():
+    X = gaussian((30, 2000)) + 100 * (np.random.default_rng(1).random((30, 2000)) < 0.05)
+    with pytest.warns(msf.ModelWarning, match="no majority of rows is clean; robust_location"):
+        assert abs(msf.robust_mean(X).mean.mean()) < 0.1
+
+
+def natural_groups(n=3000, d=8, seed=0):
+    """Five groups, each with a covariance of its own."""
+    rng = np.random.default_rng(seed)
+    roots = rng.standard_normal((5, d, d)) * np.geomspace(0.05, 0.7, d)[:, None]
+    group = rng.choice(5, n, p=[0.35, 0.25, 0.2, 0.1, 0.1])
+    return 2 * rng.standard_normal((5, d))[group] + np.einsum("ni,nij->nj", rng.standard_normal((n, d)), roots[group])
+
+
+def test_the_inliers_own_groups_stay_and_that_is_said():
+    X = natural_groups()
+    with pytest.warns(msf.ModelWarning, match="no copy of the rest"):
+        fit = msf.robust_mean(X)
+    assert mahalanobis(fit.mean - X.mean(axis=0), np.cov(X.T)) < 0.1 and fit.contamination < 0.02
+
+
+def test_a_copy_of_groups_goes_whatever_the_seed_and_the_order():
+    X = natural_groups()
+    step = np.linalg.cholesky(np.cov(X.T)) @ np.full(8, 6 / np.sqrt(8))
+    rows = shifted(X, 0.2, step)
+    for seed in range(4):
+        fit = quiet_fit(np.random.default_rng(seed).permutation(rows), rng=seed)
+        assert mahalanobis(fit.mean - X[600:].mean(axis=0), np.cov(X.T)) < 0.1
+
+
+def test_wide_rows_keep_their_topics_and_lose_a_shifted_copy():
+    rng = np.random.default_rng(0)
+    topic = rng.integers(4, size=400)
+    scales = rng.lognormal(0, 0.8, (4, 500))[topic] / np.sqrt(np.arange(1, 501))
+    X = 0.15 * rng.standard_normal((4, 500))[topic] + scales * rng.standard_normal((400, 500))
+    assert quiet_fit(X).contamination < 0.03
+    rows, right = shifted(X, 0.15, 12), X[60:].mean(axis=0)
+    assert error(quiet_fit(rows), right) < 0.25 * np.linalg.norm(geometric_median(rows) - right)
+
+
+def test_lopsided_tails_that_follow_no_shape_give_a_soft_mean_and_say_so():
+    rng = np.random.default_rng(0)
+    X = rng.standard_t(4, (4000, 5))
+    X[:400] += rng.pareto(1.2, (400, 1)) * rng.uniform(0, 4, (400, 5))
+    with pytest.warns(msf.ModelWarning, match="returned a soft mean"):
+        fit = msf.robust_mean(X)
+    assert "lopsided_tails" in codes(fit) and error(fit) < 0.3 * np.linalg.norm(X.mean(axis=0))
+
+
+def test_lopsided_tails_that_follow_a_shape_are_the_inliers_own():
+    X = standard(stats.lognorm(0.7), (20_000, 3))
+    assert error(msf.robust_mean(X), X.mean(axis=0)) < 0.015
+
+
+def test_thinning_keeps_rows_in_proportion_to_their_chances():
+    chances = np.random.default_rng(0).random(10_000) ** 2
+    kept = thinned(chances)
+    for low in np.arange(0, 1, 0.1):
+        chosen = (chances >= low) & (chances < low + 0.1)
+        assert abs(kept[chosen].sum() - chances[chosen].sum()) <= 1
+
+
+def test_em_finds_the_discriminant_and_its_boundary():
+    X = shifted(gaussian((4000, 10)), 0.2, 5)
+    root = np.linalg.cholesky(np.cov(X.T, ddof=0))
+    u = np.linalg.solve(root, (X - X.mean(axis=0)).T).T
+    directions, boundaries = splits(u, np.ones(4000), np.eye(10), np.random.default_rng(0))
+    outside = u @ directions[0] > boundaries[0]
+    assert max(np.mean(outside == (np.arange(4000) < 800)), np.mean(outside != (np.arange(4000) < 800))) > 0.99
+
+
+@pytest.mark.parametrize(("n", "d"), [(2000, 2), (2000, 10), (100, 300)])
+def test_a_copy_is_within_chance_of_the_rest_and_a_wider_group_is_not(n, d):
+    group = np.arange(n) < n // 4
+
+    def measured(u):
+        return unlikeness(u, [(np.flatnonzero(side), u[side, 0]) for side in (group, ~group)])
+
+    allowed, step = allowed_unlikeness(0.0, n // 4, n - n // 4, d), 8 * np.eye(d)[0]
+    samples = [gaussian((n, d), seed) for seed in range(30)]
+    assert np.mean([measured(shifted(u, 0.25, step)) < allowed for u in samples]) > 0.9
+    assert min(measured(shifted(u * np.where(group, 2, 1)[:, None], 0.25, step)) for u in samples) > allowed

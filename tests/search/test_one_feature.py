@@ -1,0 +1,162 @@
+"""The choice among explanations of one feature. Each test holds one rule of the score or the verdict."""
+
+import numpy as np
+import pytest
+from helpers import codes, gaussian, quiet_fit, shifted, standard
+from scipy import stats
+
+import meanshift_fast as msf
+
+LAWS = {
+    "student": stats.t(4),
+    "laplace": stats.laplace(),
+    "logistic": stats.logistic(),
+    "uniform": stats.uniform(),
+    "triangular": stats.triang(0.5),
+    "exponential": stats.expon(),
+    "slight skew": stats.gamma(100),
+    "gumbel": stats.gumbel_l(),
+    "rayleigh": stats.rayleigh(),
+    "lognormal": stats.lognorm(0.25),
+    "counts": stats.poisson(6.3),
+    "rare counts": stats.poisson(0.4),
+    "overdispersed counts": stats.nbinom(5, 0.3),
+}
+each_law = pytest.mark.parametrize("law", LAWS.values(), ids=LAWS)
+
+
+def rms(values):
+    return np.sqrt(np.mean(np.square(values)))
+
+
+@each_law
+@pytest.mark.parametrize("cov", [None, 1.0])
+def test_clean_values_keep_their_mean_and_a_right_cov(law, cov):
+    fit = msf.robust_mean(standard(law, 100_000), cov=cov)
+    assert abs(fit.mean[0]) < 3 / 100_000**0.5 and fit.contamination < 0.002
+    assert fit.cov_source == ("given" if cov else "estimated") and fit.cov[0, 0] == pytest.approx(1, abs=0.1)
+
+
+@pytest.mark.parametrize("name", [name for name in LAWS if name != "rare counts"])
+@pytest.mark.parametrize(("share", "shift"), [(0.3, 3), (0.1, -4), (0.45, 20)])
+def test_shifted_copies_are_removed(name, share, shift):
+    fits = [quiet_fit(shifted(standard(LAWS[name], 10_000, seed), share, shift)) for seed in range(3)]
+    assert np.median([abs(fit.mean[0]) for fit in fits]) < 0.035
+    assert np.median([fit.contamination for fit in fits]) == pytest.approx(share, abs=0.02)
+
+
+def test_clean_gaussian_values_give_exactly_their_mean():
+    x = gaussian(5000)
+    fit = msf.robust_mean(x)
+    assert (fit.mean[0], fit.cov[0, 0]) == pytest.approx((x.mean(), x.var(ddof=1)), abs=1e-13)
+    assert (fit.noise, fit.contamination, fit.diagnostics) == ("gaussian", 0, ())
+
+
+def test_flat_noise_is_not_two_groups():
+    assert max(abs(quiet_fit(standard(stats.uniform(), 1000, seed)).mean[0]) for seed in range(60)) < 0.12
+
+
+@pytest.mark.parametrize("law", [stats.skewnorm(3), stats.fisk(6), stats.weibull_min(1.5)], ids=lambda law: law.dist.name)
+def test_a_shape_outside_every_family_is_not_patched_by_a_copy(law):
+    assert max(abs(quiet_fit(standard(law, 200_000, seed)).mean[0]) for seed in range(3)) < 0.02
+
+
+def test_with_symmetric_heavy_tails_the_centre_beats_the_mean():
+    x = np.random.default_rng(0).standard_t(2.5, (400, 200))
+    with pytest.warns(msf.ModelWarning):
+        assert rms(msf.robust_location(x).mean) < 0.7 * rms(x.mean(axis=0))
+
+
+def test_where_shifts_and_skew_look_alike_the_answer_is_no_worse_than_the_median():
+    samples = [shifted(gaussian(300, seed), 0.3, 2.5) for seed in range(60)]
+    fits, medians = [quiet_fit(x) for x in samples], [np.median(x) for x in samples]
+    errors = np.array([fit.mean[0] for fit in fits])
+    assert rms(errors) < 0.9 * rms(medians) < 0.6 * 0.3 * 2.5
+    assert np.mean([not fit.model_ok or abs(fit.mean[0]) < 3 * fit.stderr[0] for fit in fits]) > 0.8
+    assert any("unsettled" in codes(fit) for fit in fits)
+
+
+def test_scattered_rays_are_not_the_tail_of_an_extreme_shape():
+    x = shifted(gaussian((60, 300)), 0.25, 3 + np.random.default_rng(1).exponential(10, (15, 300)))
+    with pytest.warns(msf.ModelWarning):
+        assert rms(msf.robust_location(x).mean) < 0.25
+
+
+def test_vouching_for_the_gaussian_or_giving_cov_resolves_nearer_shifts():
+    samples = [shifted(gaussian(100_000, seed), 0.3, 1.3) for seed in range(6)]
+    auto, vouched, given = (
+        rms([quiet_fit(x, **options).mean[0] for x in samples]) for options in ({}, {"noise": "gaussian"}, {"cov": 1})
+    )
+    assert given < 0.03 and vouched < 0.1 and 2 * vouched < auto < 0.4
+
+
+def test_the_gaussian_is_checked_even_when_vouched_for():
+    with pytest.warns(msf.ModelWarning, match="not Gaussian"):
+        fit = msf.robust_mean(standard(stats.expon(), 5000), noise="gaussian")
+    assert abs(fit.mean[0]) < 0.05 and codes(fit) == ["not_gaussian"]
+
+
+@pytest.mark.parametrize("n", [100, 100_000])
+def test_a_majority_of_one_percent_is_counted(n):
+    fit = msf.robust_mean(shifted(gaussian(n), 0.49, 50))
+    assert abs(fit.mean[0]) < 0.3 and fit.contamination == pytest.approx(0.49)
+
+
+def test_contamination_is_never_over_one_half_without_a_warning():
+    with pytest.warns(msf.ModelWarning, match="majority.*median"):
+        fit = msf.robust_mean(gaussian(3000) + 9 * (np.arange(3000) % 3))
+    assert fit.mean[0] == pytest.approx(9, abs=0.3)
+
+
+def test_when_nothing_fits_the_answer_is_the_median_with_a_robust_scale():
+    rng = np.random.default_rng(0)
+    x = rng.standard_normal(20_000) * rng.choice([0.2, 1, 5], 20_000) + 0.3 * np.sin(9 * gaussian(20_000))
+    x = np.sign(x) * np.floor(np.abs(x) * 2) ** 1.5 + rng.uniform(0, 0.3, 20_000)
+    with pytest.warns(msf.ModelWarning, match="returned the median"):
+        fit = msf.robust_mean(x)
+    assert fit.mean[0] == pytest.approx(np.median(x), abs=0.05) and fit.cov[0, 0] < x.var() / 4
+
+
+def test_a_slightly_wider_cloud_round_the_majority_is_its_tail():
+    rng = np.random.default_rng(0)
+    assert msf.robust_mean(rng.standard_normal(200_000) * rng.choice([1, 1, 1, 2.2], 200_000)).contamination < 0.01
+
+
+def test_a_tight_remote_group_does_not_narrow_the_majority():
+    x = gaussian(5000)
+    x[:1000] = 6 + 0.1 * x[:1000]
+    fit = msf.robust_mean(x)
+    assert fit.cov[0, 0] == pytest.approx(1, abs=0.06) and fit.contamination == pytest.approx(0.2, abs=0.005)
+
+
+@pytest.mark.parametrize("cov", [None, 0.36, 0.36 + 1 / 12])
+def test_coarse_rounding_with_the_variance_before_or_after_it(cov):
+    fit = msf.robust_mean(np.round(100.3 + 0.6 * gaussian(40_000)), cov=cov)
+    assert fit.mean[0] == pytest.approx(100.3, abs=0.01) and 0.002 < fit.stderr[0] < 0.005
+
+
+def test_a_cov_wrong_by_two_percent_is_kept_and_one_wrong_by_twenty_is_not():
+    x = gaussian(1_000_000)
+    assert abs(msf.robust_mean(x, cov=0.98).mean[0]) < 0.003
+    with pytest.warns(msf.ModelWarning, match="contradict cov"):
+        assert abs(msf.robust_mean(x, cov=0.8).mean[0]) < 0.003
+
+
+@pytest.mark.parametrize("law", [stats.norm(), stats.t(4), stats.gamma(4)], ids=lambda law: law.dist.name)
+def test_standard_errors_cover(law):
+    x = shifted(standard(law, (1500, 300)), 0.2, np.full(300, 4.0))
+    with pytest.warns(msf.ModelWarning):
+        fit = msf.robust_location(np.c_[x, np.arange(1500) % 2 * 50 + gaussian(1500)])
+    assert 0.9 < np.mean((np.abs(fit.mean) < 1.96 * fit.stderr)[:-1]) < 0.99
+
+
+@pytest.mark.parametrize(("x", "right"), [([9, 10, 11, 10.5, 40], 10.2), ([10.1, 9.9, 10, 10.2, 15], 10.05)])
+def test_one_wild_value_in_five(x, right):
+    fit = msf.robust_mean(x)
+    assert fit.mean[0] == pytest.approx(right, abs=0.1) and codes(fit) == ["few_values"]
+    assert (fit.inlier_proba(x) < 0.5).tolist() == [False] * 4 + [True]
+
+
+def test_a_scale_far_from_a_few_values_is_contradicted():
+    with pytest.warns(msf.ModelWarning, match="contradict cov"):
+        assert msf.robust_mean([90, 100, 110, 105, 400, 95, 99], cov=0.01).mean[0] == pytest.approx(100, abs=1)
