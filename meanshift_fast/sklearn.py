@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 import numpy as np
 from scipy.linalg import pinvh
+from scipy.special import chdtri
 
 from ._api.optional import require
 from ._api.robust_mean import robust_mean
@@ -21,6 +22,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data  # noqa: E40
 
 __all__ = ["RobustMean"]
 
+# A fit in doubt has no trusted model of the outliers, so it also flags this tail of distances, as MinCovDet does.
+DOUBTFUL_TAIL = 0.025
+
 
 class RobustMean(OutlierMixin, BaseEstimator):
     """The majority's mean and covariance, and a detector of shifted rows.
@@ -31,7 +35,8 @@ class RobustMean(OutlierMixin, BaseEstimator):
     ----------
     contamination : float, optional
         The share of training rows that ``predict`` calls outliers, as in ``EllipticEnvelope``. It does not affect the
-        fit. By default, a row is an outlier if it is more likely shifted than not.
+        fit. By default, a row is an outlier if it is more likely shifted than not. If the fit is in doubt, so is a row
+        past the 97.5% Gaussian ellipsoid.
 
     Attributes
     ----------
@@ -39,7 +44,7 @@ class RobustMean(OutlierMixin, BaseEstimator):
     covariance_, precision_ : ndarray, shape (d, d)
         Built on access. For a singular covariance the precision is a generalised inverse.
     support_ : ndarray of bool, shape (n,)
-        The training rows that are more likely inliers than not, whatever ``contamination`` is.
+        The training rows that are no outliers by that default, whatever ``contamination`` is.
     dist_ : ndarray, shape (n,)
         Their squared Mahalanobis distances.
     contamination_ : float
@@ -146,7 +151,13 @@ class RobustMean(OutlierMixin, BaseEstimator):
         squared distance, whichever is less. ``estimate_.inlier_proba`` gives probabilities.
         """
         check_is_fitted(self)
-        return self.estimate_._new_rows(self._validated(X)).each_row(self.estimate_._classifier.score, self.nan_policy)
+        scores = self.estimate_._new_rows(self._validated(X)).each_row(
+            self.estimate_._classifier.score, self.nan_policy
+        )
+        if self.estimate_.model_ok:
+            return scores
+        reach = self.mahalanobis(X) / chdtri(len(self.location_), DOUBTFUL_TAIL)
+        return np.minimum(scores, -np.log(np.maximum(reach, np.finfo(float).tiny)))
 
     def decision_function(self, X: Any) -> Array:
         """Negative for outliers."""

@@ -101,7 +101,7 @@ class EmpiricalNull:
 
         With ``errors``, the standardised values are drawn.
         """
-        values, own_errors, order = self._columns(z, errors, Policy(True, True))
+        values, own_errors, order, _ = self._columns(z, errors, Policy(True, True))
         panels = {}
         for j, null in enumerate(self._nulls):
             column, column_errors = values[:, order[j]], None if own_errors is None else own_errors[:, order[j]]
@@ -110,28 +110,28 @@ class EmpiricalNull:
                 panels[j if self._labels.names is None else self._labels.names[j]] = null, shown[np.isfinite(shown)]
         return plot_nulls(panels, self._weighted)
 
-    def _columns(self, z: Any, errors: Any, policy: Policy) -> tuple[Array, Array | None, list[int]]:
-        """Values and errors as matrices, and where each of the fit's columns is in them."""
+    def _columns(self, z: Any, errors: Any, policy: Policy) -> tuple[Array, Array | None, list[int], tuple[int, ...]]:
+        """Values and errors as matrices, where each of the fit's columns is in them, and the shape of z."""
         data, d = held(z, "z"), len(self._nulls)
-        values = as_floats(data.values)
-        shape, masked = values.shape, np.ma.getmask(data.values) if np.ma.isMaskedArray(data.values) else False
+        loaded = data.values.compute() if is_dask(data.values) else data.values
+        values = as_floats(loaded)
+        shape, masked = values.shape, np.ma.getmask(loaded) if np.ma.isMaskedArray(loaded) else False
         values = aligned(values if data.unit is None else values << data.unit, None, shape, self._unit, "z")
         given = validate.same_errors(errors, self._weighted)
         errors = as_floats(aligned(errors, data.labelled, shape, self._unit, "errors")) if given else None
         one_row = len(shape) == 1 and d > 1
         width = shape[0] if one_row else shape[1] if len(shape) > 1 else 1
-        if len(shape) > 2 or width != d:
+        validate.rows_by_features(shape or (1,), "z")
+        if width != d:
             raise ValueError(f"z has {width} columns (shape {shape}), where {d} are expected")
         names = Labels.of_index(z) if one_row else Labels(data.columns)
         order = np.arange(d)[self._labels.positions_in(names, "z")].tolist()
         values, errors = checked(np.ma.array(values, mask=masked), errors, policy, (0,) * len(shape))
-        return values.reshape(-1, d), None if errors is None else errors.reshape(-1, d), order
+        return values.reshape(-1, d), None if errors is None else errors.reshape(-1, d), order, shape
 
     def _each_value(self, z: Any, errors: Any, function: Callable[[Null, Array, Array | None], Array]) -> Labelled:
         """The function of each value, in the shape and with the labels of z. Omitted values give NaN."""
-        data = held(z, "z")
-        loaded = data.values.compute() if is_dask(data.values) else z
-        values, own_errors, order = self._columns(loaded, errors, self._policy)
+        values, own_errors, order, shape = self._columns(z, errors, self._policy)
         result = np.full(values.shape, np.nan)
         for null, j in zip(self._nulls, order, strict=True):
             present = ~np.isnan(values[:, j] if own_errors is None else values[:, j] + own_errors[:, j])
@@ -139,7 +139,7 @@ class EmpiricalNull:
                 column = values[present, j]
                 column[np.abs(column) == FAR_AWAY] *= math.inf
                 result[present, j] = function(null, column, None if own_errors is None else own_errors[present, j])
-        return relabelled(result.reshape(np.shape(loaded) if loaded is not z else data.values.shape), data.labelled)
+        return relabelled(result.reshape(shape), held(z, "z").labelled)
 
 
 def empirical_null(

@@ -83,13 +83,14 @@ def _mixture(axes: Any, factor: ByMixture, sample: Block, mean: Array) -> None:
     _curves(axes, grid, parts[0], parts[1:].sum(axis=0), "gaussian")
 
 
-def _line(axes: Any, values: Array, line: LineFit, origin: float, share: float = 1.0) -> None:
-    """``share`` is that of the values which the line was fitted to."""
+def _line(axes: Any, values: Array, line: LineFit, origin: float, kept: float | None = None) -> None:
+    """If the line was fitted to the inliers alone, ``kept`` is their share."""
     scale, cells = line.scale or 1, line.cells
     grid = _histogram(axes, (values - origin) / scale, len(values), 0, 1)
     places = (line.center - origin + line.unit * cells.middles) / scale
-    per_count = share * scale / (line.unit or 1) / np.diff(cells.edges) / line.n
+    per_count = (kept or 1) * scale / (line.unit or 1) / np.diff(cells.edges) / line.n
     inliers, total = (np.interp(grid, places, counts * per_count, 0, 0) for counts in (cells.inliers, cells.expected))
+    inliers = inliers if kept is None else total
     _curves(axes, grid, inliers, total - inliers, line.noise)
 
 

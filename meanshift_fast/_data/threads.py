@@ -5,11 +5,12 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
 import scipy.linalg  # noqa: F401  (its BLAS must be loaded before the controller looks for it)
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import OpenBLASController, ThreadpoolController
 
 T = TypeVar("T")
 
@@ -43,7 +44,11 @@ def map_in_order(task: Callable[[Any], T], items: Sequence[Any], workers: int) -
 def _libraries() -> tuple[ThreadpoolController, list[Any]]:
     """The BLAS libraries whose limit holds for the whole process, and those whose limit holds only in one thread."""
     blas = ThreadpoolController().select(user_api="blas")
-    own = [each for each in blas.lib_controllers if each.internal_api == "mkl" or each.info().get("threading_layer") == "openmp"]
+    own = [
+        each
+        for each in blas.lib_controllers
+        if each.internal_api == "mkl" or each.info().get("threading_layer") == "openmp"
+    ]
     return blas.select(filepath=[each.filepath for each in blas.lib_controllers if each not in own]), own
 
 
@@ -56,11 +61,13 @@ def _limit_this_thread(limits: Sequence[int] | None = None) -> list[int]:
     return before
 
 
-def _release_control() -> None:
-    """From version 3.8, threadpoolctl ignores all threads but the one that last set a limit, until that one leaves
-    a ``with`` block. Here any thread may be the one to restore the limit, so control is given up at once."""
-    with _libraries()[0].limit():
-        pass
+@contextmanager
+def _in_control() -> Iterator[None]:
+    """From version 3.8, threadpoolctl lets only one thread set OpenBLAS's limit. Here any thread may have to."""
+    release = getattr(OpenBLASController, "clear_controlling_thread", lambda force: None)
+    release(force=True)
+    yield
+    release(force=True)
 
 
 class _SingleBlasThread:
@@ -75,8 +82,8 @@ class _SingleBlasThread:
     def __enter__(self) -> None:
         with self._lock:
             if not self._users:
-                self._limits = _libraries()[0].limit(limits=1)
-                _release_control()
+                with _in_control():
+                    self._limits = _libraries()[0].limit(limits=1)
             if threading.get_ident() not in self._users:
                 self._own.limits = _limit_this_thread()
             self._users.append(threading.get_ident())
@@ -90,9 +97,9 @@ class _SingleBlasThread:
 
     def _restore_if_unused(self) -> None:
         if not self._users and self._limits is not None:
-            self._limits.restore_original_limits()
+            with _in_control():
+                self._limits.restore_original_limits()
             self._limits = None
-            _release_control()
 
     def forget_other_threads(self) -> None:
         """Only the forking thread lives on in a child process."""

@@ -132,7 +132,8 @@ class Whitening:
             return cls(center, inverse_scale, int(varies.sum()), int(varies.sum()))
         inverse_deviation *= varies
         values, vectors = eigh(
-            np.diag(varies * 1.0) if cov.ndim == 1 else cov * inverse_deviation * inverse_deviation[:, None], driver="evd"
+            np.diag(varies * 1.0) if cov.ndim == 1 else cov * inverse_deviation * inverse_deviation[:, None],
+            driver="evd",
         )
         values, vectors = values[::-1], vectors[:, ::-1]
         spans = values > NULL_EIGENVALUE * values[0]

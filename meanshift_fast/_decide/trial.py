@@ -191,7 +191,10 @@ def _hints(gaussian: Gaussian, noise: Noise) -> list[tuple[Axis, Question]]:
     whitening, directions = projection.whitening, axes @ projection.basis
     if span is not None:
         lifted = span.lift(np.vstack([whitening.center, directions]))
-        whitening, directions = Whitening.scaling(span.whitening.point(lifted[0]), span.whitening.inverse_scale), lifted[1:]
+        whitening, directions = (
+            Whitening.scaling(span.whitening.point(lifted[0]), span.whitening.inverse_scale),
+            lifted[1:],
+        )
     scale, charge = float(not gaussian.problem.free_cov), direction_charge(gaussian.problem, mixture)
     return [
         (Axis(whitening, direction), Question(scale, noise, boundary, charge))

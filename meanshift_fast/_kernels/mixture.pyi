@@ -10,7 +10,9 @@ class Kind(IntEnum):
 
 @final
 class Likelihood:
-    def __init__(self, y: Array, residual: Array, log_residual: Array, count: Array, p: float, kinds: Kinds) -> None: ...
+    def __init__(
+        self, y: Array, residual: Array, log_residual: Array, count: Array, p: float, kinds: Kinds
+    ) -> None: ...
     @property
     def lapack_failures(self) -> int: ...
     def fit(

@@ -266,6 +266,9 @@ cdef void find_reach(const Search* search, const Explanation* explanation, Answe
             place = direction * (middle(cells, i) - answer.mean * cells.precisions[i])
             i += direction
         slopes[side] = max((odds - last_odds) / (place - last_place), exp(-explanation.theta[WIDTH]) / 100)
+        if odds < 0:  # no tail is followed beyond the grid
+            odds, slopes[side] = 0, exp(-explanation.theta[WIDTH])
+            place = direction * (cells.edges[i + 1 - side] - answer.mean * cells.precisions[i - direction])
         reaches[side] = place - odds / slopes[side]
     answer.reach_below, answer.reach_above = reaches[0], reaches[1]
     answer.slope_below, answer.slope_above = slopes[0], slopes[1]

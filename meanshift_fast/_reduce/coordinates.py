@@ -67,7 +67,9 @@ class Coordinates(ABC):
 
     def metric(self, kept: Mask, start: Metric | None = None) -> Metric:
         """Fitted to the rows kept."""
-        rows = np.flatnonzero(kept)[:: math.ceil(np.count_nonzero(kept) / max(SCATTER_ROWS, 2 * ROWS_PER_COLUMN * self.dof))]
+        rows = np.flatnonzero(kept)[
+            :: math.ceil(np.count_nonzero(kept) / max(SCATTER_ROWS, 2 * ROWS_PER_COLUMN * self.dof))
+        ]
         z, center, matrix = self.z[rows], np.zeros(self.z.shape[1]), None
         lengths = np.einsum("ij,ij->i", z, z) if start is None else start.squared_lengths[rows]
         for _ in range(SCATTER_STEPS // (1 if start is None else 2)):

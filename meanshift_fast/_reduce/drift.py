@@ -25,7 +25,9 @@ def with_drift(rows: Rows, projection: Projection) -> Projection:
     center = projection.p + 2
 
     def sums(block: Block) -> tuple[Array, float]:
-        _, residual, inside = split(block, *projection.whitening.cheapest(projection.basis), projection.low, projection.high)
+        _, residual, inside = split(
+            block, *projection.whitening.cheapest(projection.basis), projection.low, projection.high
+        )
         excess = (residual - center) * inside
         return projection.whitening.sums(block, excess[None])[0], float(excess**2 @ residual)
 

@@ -94,7 +94,9 @@ def by_column(sample: Block, kept: Mask, columns: Columns, known: Known) -> dict
         )
 
     best = np.argpartition(-gains, min(COLUMNS_TRIED, d) - 1)[:COLUMNS_TRIED]
-    return {j: proposal(j) for j in sorted(best.tolist(), key=lambda j: -gains[j]) if gains[j] > 0 and columns.varies[j]}
+    return {
+        j: proposal(j) for j in sorted(best.tolist(), key=lambda j: -gains[j]) if gains[j] > 0 and columns.varies[j]
+    }
 
 
 def by_search(
@@ -115,7 +117,9 @@ def by_search(
 
     charge = (DIRECTION_PENALTY * (k - 1) + FEW_ROWS_CHARGE / n) * n / max(n - k, 1)
     half_steps = coordinates.columns.scaled(coordinates.columns.step / 2)
-    roundings = np.linalg.norm(coordinates.lift(directions) * half_steps, axis=1) if half_steps.any() else 0 * boundaries
+    roundings = (
+        np.linalg.norm(coordinates.lift(directions) * half_steps, axis=1) if half_steps.any() else 0 * boundaries
+    )
     least = math.sqrt(RIDGE) * np.linalg.norm(directions, axis=1)
     return [
         Proposal(
@@ -152,6 +156,8 @@ def measured(hints: Sequence[Proposal], others: Sequence[Proposal], kept: Mask) 
         low, high = (float(side[len(side) // 2]) for side in sides)
         if high - low > LEAST_HALF_STEPS * proposal.rounding and (key := (outside.tobytes(), charges[i])) not in seen:
             seen.add(key)
-            width = max(math.hypot(*map(spread_of_sorted, sides)) / math.sqrt(2), proposal.rounding, proposal.least_spread)
+            width = max(
+                math.hypot(*map(spread_of_sorted, sides)) / math.sqrt(2), proposal.rounding, proposal.least_spread
+            )
             divisions.append(Division(proposal, values[i], outside, (low, high), (high - low) / width))
     return divisions

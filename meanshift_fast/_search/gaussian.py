@@ -148,7 +148,9 @@ def on_all_rows(gaussian: Gaussian, rng: np.random.Generator) -> Gaussian:
         gaussian = replace(gaussian, fitted=rows, projection=projection, problem=problem, mixture=search(problem, rng))
     elif _sample_suffices(gaussian):
         return gaussian
-    everything = replace(gaussian, fitted=rows, problem=replace(gaussian.problem, budget=Budget.for_values(rows.n * rows.d)))
+    everything = replace(
+        gaussian, fitted=rows, problem=replace(gaussian.problem, budget=Budget.for_values(rows.n * rows.d))
+    )
     turned, gain = _turned(everything, FULL_TILTS)
     problem = turned.problem if gain else summary.of(rows, turned.projection)
     return replace(turned, problem=problem, mixture=search(problem, rng, turned.mixture))

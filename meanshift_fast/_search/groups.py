@@ -33,8 +33,6 @@ APART, CLEARLY_APART = 4.0, 6.0
 PLAINLY_FAR = 30.0
 # A valley counts if the density in it falls below this share of that on both sides.
 VALLEY = 0.7
-# Without one, a group that is this share of the rows makes just a broad top with the rest, and is left in doubt.
-MOST_OVERLAPPING = 0.4
 # A group that stands apart, and is up to this many times as unlike the rest as a copy may be, could be either.
 DOUBTFUL = 1.6
 # What leaves the choice along a line in doubt.
@@ -138,7 +136,9 @@ def _next_group(coordinates: Coordinates, state: Groups, divisions: list[Divisio
 
     doubtful, is_lumpy = None, bool(own)
     for division in candidates:
-        if any(other.distance > CLEARER * division.distance and division.correlation(other) > SAME_ROWS for other in own):
+        if any(
+            other.distance > CLEARER * division.distance and division.correlation(other) > SAME_ROWS for other in own
+        ):
             continue
         question, is_vetted = division.proposal.question, division.proposal.is_vetted
         if question.noise == Noise.UNKNOWN and not is_vetted:
@@ -150,10 +150,14 @@ def _next_group(coordinates: Coordinates, state: Groups, divisions: list[Divisio
             continue
         if not is_vetted and line.valley(*division.centres) >= VALLEY:
             # Only a noise shape tells this group from a lump in the rest, so the shape must be beyond reproach.
-            if is_lumpy or not line.one_copy or line.saw("misfit") or _rest_is_lumpy(coordinates, state, line, division):
+            if (
+                is_lumpy
+                or not line.one_copy
+                or line.saw("misfit")
+                or _rest_is_lumpy(coordinates, state, line, division)
+            ):
                 own.append(division)
                 continue
-            ratio = max(ratio, division.share / MOST_OVERLAPPING)
         line = _undecided(line, division, ratio) if ratio > 1 else line
         group = Group(ByLine(division.proposal.axis(), line), question, _shift(coordinates, state, division))
         if not group.is_in_doubt:

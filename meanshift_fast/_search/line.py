@@ -126,7 +126,9 @@ def _chances(cells: Cells) -> Array:
     with np.errstate(divide="ignore", invalid="ignore"):
         log_odds = np.log(np.maximum(cells.expected - cells.inliers, 0) / np.maximum(cells.inliers, 0))
     log_odds = np.clip(np.nan_to_num(log_odds), -MOST_LOG_ODDS, MOST_LOG_ODDS)
-    return np.round(1 / (1 + np.exp(np.interp(table_places(TABLE_SIZE), cells.middles, log_odds))), 15)
+    places = table_places(TABLE_SIZE)
+    on_grid = (places >= cells.edges[0]) & (places <= cells.edges[-1])  # no tail is followed beyond it
+    return np.round(on_grid / (1 + np.exp(np.interp(places, cells.middles, log_odds))), 15)
 
 
 def _as_a_gaussian(answer: Answer, question: Question) -> LineFit:

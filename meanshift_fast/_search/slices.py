@@ -85,9 +85,7 @@ def _fit_blocks(slices: Slices, scales: Array, noise: Noise, workers: int) -> An
     def fit(index: Index) -> tuple[Index, Answers]:
         own = np.asarray(scales[index])
         return index, Answers.of(
-            own_kernel()
-            .fit_slices(*slices.block(index), own.ravel(), noise)
-            .reshape(own.shape),
+            own_kernel().fit_slices(*slices.block(index), own.ravel(), noise).reshape(own.shape),
             own,
         )
 

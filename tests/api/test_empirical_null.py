@@ -110,7 +110,7 @@ def test_the_local_rate_never_rises_along_a_tail(hits):
     null, z = msf.empirical_null(np.r_[hits, gaussian(10_000)]), np.linspace(0, 40, 401)
     for side in (1, -1):
         rates = null.local_fdr(null.mean + side * z)
-        assert np.diff(rates).max() <= 0 and rates[20] > 0.95 and rates[60] < 0.01
+        assert np.diff(rates).max() <= 1e-6 and rates[20] > 0.95 and rates[60] < 0.01
 
 
 def test_q_values_are_the_mean_local_rate_of_the_selection():

@@ -30,7 +30,9 @@ def test_clean_values_give_the_inverse_variance_mean(spread):
 
 
 @tolerant
-@pytest.mark.parametrize(("n", "scale", "factor"), [(12, 1.0, 1.7), (100, 1.0, 1.2), (1000, None, 1.2), (20_000, 1.0, 1.4)])
+@pytest.mark.parametrize(
+    ("n", "scale", "factor"), [(12, 1.0, 1.7), (100, 1.0, 1.2), (1000, None, 1.2), (20_000, 1.0, 1.4)]
+)
 def test_shifts_are_removed_near_the_oracles_error(n, scale, factor):
     draws = 200 if n <= 1000 else 20
     errors = some_errors((n, draws))
@@ -51,7 +53,9 @@ def test_a_few_very_precise_outliers_do_not_outvote_the_majority(n, d):
 def test_equal_errors_only_scale_the_scale():
     x = shifted(gaussian(500), 0.2, 5)
     plain, weighted = msf.robust_location(x), msf.robust_location(x, errors=4.0)
-    assert (weighted.mean, 4 * weighted.scale, weighted.stderr) == pytest.approx((plain.mean, plain.scale, plain.stderr))
+    assert (weighted.mean, 4 * weighted.scale, weighted.stderr) == pytest.approx(
+        (plain.mean, plain.scale, plain.stderr)
+    )
 
 
 @pytest.mark.parametrize("cov", [None, 2.0])

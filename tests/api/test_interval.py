@@ -105,7 +105,9 @@ def test_missing_values_are_omitted_column_by_column():
 
 
 @pytest.mark.filterwarnings("ignore::meanshift_fast.ModelWarning")
-@pytest.mark.parametrize("law", [stats.poisson(5), stats.gamma(5), stats.expon(), stats.gamma(60)], ids=lambda law: law.dist.name)
+@pytest.mark.parametrize(
+    "law", [stats.poisson(5), stats.gamma(5), stats.expon(), stats.gamma(60)], ids=lambda law: law.dist.name
+)
 @pytest.mark.parametrize(("share", "bound"), [(0, 0.49), (0, 0), (0.2, 0.3)])
 def test_it_covers_the_mean_of_skewed_and_counted_noise(law, share, bound):
     Z = shifted(standard(law, (4000, 5)), share, np.full(5, 6.0))

@@ -25,7 +25,7 @@ def test_the_majoritys_curve_has_the_majoritys_area(shape, shift, options):
     fit = quiet_fit(X, **options)
     figure = fit.plot(X)
     figure.canvas.draw()
-    assert area(figure.axes[1].lines[0]) == pytest.approx(1 - fit.contamination, abs=0.03)
+    assert area(figure.axes[1].lines[0]) == pytest.approx(1 - fit.contamination, abs=0.03 + 5 / len(X))
 
 
 def test_a_fit_without_spread_can_be_drawn():

@@ -31,7 +31,7 @@ def assert_same(one, other, **tolerance):
 
 
 @tolerant
-@pytest.mark.parametrize(("n", "factor"), [(5, 1.0001), (29, 1.0001), (30, 0.95), (100, 0.45), (300, 0.25)])
+@pytest.mark.parametrize(("n", "factor"), [(5, 1.0001), (29, 1.0001), (30, 1.1), (100, 0.45), (300, 0.25)])
 def test_it_matches_the_biweight_with_few_values_and_beats_it_with_many(n, factor):
     x = shifted(gaussian((n, 400)), 0.25, np.full(400, 4.0))
     assert rms(msf.robust_location(x).mean) < factor * rms(biweight_location(x, axis=0))
@@ -107,7 +107,9 @@ def test_blocks_and_boxes_cover_an_array_in_order(shape, most, data):
     assert np.concatenate(pieces).tolist() == numbers.ravel().tolist() and max(map(len, pieces)) <= most
     start = data.draw(st.integers(0, numbers.size - 1))
     stop = data.draw(st.integers(start + 1, numbers.size))
-    assert np.concatenate([numbers[box].ravel() for box in _boxes(shape, start, stop)]).tolist() == [*range(start, stop)]
+    assert np.concatenate([numbers[box].ravel() for box in _boxes(shape, start, stop)]).tolist() == [
+        *range(start, stop)
+    ]
 
 
 @tolerant

@@ -52,7 +52,9 @@ def test_labels_and_missing_values():
 
 
 def test_scores_rank_rows_near_and_far():
-    for X in (make_contaminated(2000, 3, contamination=share, noise=noise).X for share in (0, 0.2) for noise in NOISES[:3]):
+    for X in (
+        make_contaminated(2000, 3, contamination=share, noise=noise).X for share in (0, 0.2) for noise in NOISES[:3]
+    ):
         model, away = RobustMean().fit(X), -X.mean(axis=0) / np.linalg.norm(X.mean(axis=0))
         rows = np.outer([1, 2, 4, 8, 200, 1000], away)
         assert (np.diff(model.score_samples(rows)) < 0).all() and model.predict(rows[[0, 1, 4]]).tolist() == [1, 1, -1]
@@ -63,7 +65,11 @@ def test_model_selection_and_the_rest_of_the_interface():
     X, _, outliers = make_contaminated(900, 3, contamination=0.1, shift=9.0)
     model = RobustMean(contamination=0.25).fit(X)
     reference = EmpiricalCovariance().fit(X)
-    reference.location_, reference.covariance_, reference.precision_ = model.location_, model.covariance_, model.precision_
+    reference.location_, reference.covariance_, reference.precision_ = (
+        model.location_,
+        model.covariance_,
+        model.precision_,
+    )
     assert model.score(X) == pytest.approx(reference.score(X))
     assert model.error_norm(np.eye(3), "spectral") == reference.error_norm(np.eye(3), "spectral")
     assert np.mean(model.predict(X) == -1) == pytest.approx(0.25, abs=0.002) and model.support_.mean() > 0.89

@@ -38,7 +38,11 @@ def test_masks_of_every_make(masked):
     assert_allclose(location.mean, msf.robust_location(X[::3]).mean)
     null = msf.empirical_null(form)
     assert_allclose(null.mean, msf.empirical_null(X[::3]).mean)
-    for each in (fit.inlier_proba(form, nan_policy="omit"), location.inlier_proba(form)[:, 0], null.pvalues(form)[:, 0]):
+    for each in (
+        fit.inlier_proba(form, nan_policy="omit"),
+        location.inlier_proba(form)[:, 0],
+        null.pvalues(form)[:, 0],
+    ):
         assert_array_equal(np.isnan(each), np.arange(900) % 3 > 0)
 
 
@@ -57,7 +61,9 @@ def test_frames_of_every_make(make):
     assert_allclose(fit.mean, expected.mean)
     assert_allclose(fit.inlier_proba(reordered), expected.inlier_proba(FRAME), atol=1e-9)
     assert_allclose(msf.robust_location(make(FRAME)).mean, msf.robust_location(FRAME).mean)
-    assert_allclose(msf.empirical_null(make(FRAME)).pvalues(reordered)[:, 1], msf.empirical_null(FRAME).pvalues(FRAME).nnz)
+    assert_allclose(
+        msf.empirical_null(make(FRAME)).pvalues(reordered)[:, 1], msf.empirical_null(FRAME).pvalues(FRAME).nnz
+    )
     with pytest.raises(ValueError, match="column 'b'"):
         msf.robust_mean(make(FRAME.assign(b="text")))
 

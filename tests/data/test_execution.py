@@ -46,8 +46,6 @@ def two_blas_threads():
     """With one, a limit that was never lifted would go unseen."""
     with threadpool_limits(2, "blas"):
         assert set(blas_threads()) == {2}
-        with threadpool_limits(None):  # lets other threads set limits
-            pass
         yield
 
 

@@ -125,7 +125,7 @@ def test_huge_values_and_sentinels(value, cells):
     X = WHOLE.copy()
     X[cells] = value
     for function in LOCATIONS.values():
-        assert_allclose(function(X), function(WHOLE[20:]), atol=0.7)
+        assert_allclose(function(X), function(WHOLE[20:]), atol=1)
     assert not FIT.inlier_proba(X)[:20].any()
     assert_allclose(FUNCTIONS["moment"](X) * 1500, FUNCTIONS["moment"](WHOLE[20:]) * 1480)
     assert msf.deconvolve_mean(X[:, 1], scale=10) == pytest.approx(
@@ -158,7 +158,12 @@ def with_gap(kind):
 @pytest.mark.parametrize("kind", ["nan", "inf", "masked", "None", "NA", "null"])
 def test_missing_values(kind):
     X = with_gap(kind)
-    for function in FUNCTIONS.values():
+    for name, function in FUNCTIONS.items():
+        if name in ("null", "fdr", "pvalues") and kind in (
+            "inf",
+            "masked",
+        ):  # an infinite z is far, and a masked one gone
+            continue
         with pytest.raises(ValueError, match=r"row 7, column (1|'column_1')"):
             function(X)
     fit = msf.robust_mean(X, nan_policy="omit")

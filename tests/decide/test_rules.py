@@ -36,8 +36,8 @@ def with_columns(first, n, d, law=None, seed=1):
 
 
 @rule(trial, "_columns_are_gaussian", nothing)
-def slightly_skewed_columns_are_no_cloud():
-    return quiet_fit(standard(stats.gamma(30), (3000, 40))).contamination < 0.01
+def slightly_skewed_columns_are_not_called_gaussian():
+    return quiet_fit(standard(stats.gamma(100), (1500, 60))).noise == "empirical"
 
 
 @rule(trial, "_no_column_is_shifted", nothing)
@@ -47,7 +47,7 @@ def a_column_that_pursuit_misses():
 
 @rule(trial, "_clouds_are_not_tails", nothing)
 def elliptical_tails_are_no_contamination():
-    X = gaussian((3000, 20)) / np.sqrt(rng(1).chisquare(12, (3000, 1)) / 12)
+    X = gaussian((1500, 20)) / np.sqrt(rng(1).chisquare(40, (1500, 1)) / 40)
     return quiet_fit(X).contamination < 0.02
 
 
@@ -59,7 +59,9 @@ def one_skewed_direction_is_no_copy():
 
 @rule(trial, "_majority", nothing)
 def two_equal_groups_are_said_to_be_that():
-    return not quiet_fit(shifted(gaussian((3000, 4)), 0.5, 40) + 15 * (np.arange(3000) % 2)[:, None] * [1, -1, 0, 0]).model_ok
+    return not quiet_fit(
+        shifted(gaussian((3000, 4)), 0.5, 40) + 15 * (np.arange(3000) % 2)[:, None] * [1, -1, 0, 0]
+    ).model_ok
 
 
 @rule(trial, "CLEAR_MAJORITY", 0.5)
@@ -70,8 +72,8 @@ def a_bare_majority_beside_a_group_of_another_shape():
 
 
 @rule(given_cov, "prefers_another", lambda *arguments: False)
-def a_slightly_small_cov_does_not_cut_up_the_majority():
-    return quiet_fit(make_contaminated(5000, 16, contamination=0.15, shift=5.0, cov=1.2).X, cov=1.0).contamination < 0.17
+def a_small_cov_does_not_cut_up_the_majority():
+    return error(quiet_fit(make_contaminated(5000, 2, contamination=0, cov=[1.5, 1]).X, cov=1.0)) < 0.05
 
 
 @rule(trial.Verdict, "is_about_shape", False)
@@ -145,15 +147,10 @@ def a_plateau_beside_the_bulk_is_not_a_copy():
     return quiet_fit(with_columns(first, 3400, 5, stats.expon())).contamination < 0.02
 
 
-@rule(groups, "MOST_OVERLAPPING", 1.0)
-def a_broad_top_is_left_in_doubt():
-    return not quiet_fit(with_columns(shifted(gaussian(20_000), 0.45, 2.5), 20_000, 4, stats.laplace())).model_ok
-
-
 @rule(groups, "_rest_is_lumpy", lambda *arguments: False)
 def among_columns_that_fit_no_shape_a_lump_is_one_more():
     comb = (rng(2).integers(9, size=10_000) ** 1.5 + 0.3 * rng(3).random(10_000)) * rng(4).choice([-1, 1], 10_000)
-    X = np.c_[shifted(gaussian(10_000), 0.25, 2.8), comb, standard(stats.expon(), (10_000, 2), 5)]
+    X = np.c_[shifted(gaussian(10_000), 0.25, 3.0), comb, standard(stats.expon(), (10_000, 2), 5)]
     return abs(quiet_fit(X).mean[0] - 0.7) < 0.1
 
 

@@ -109,7 +109,7 @@ def test_the_fit_is_the_maximum_of_the_cells_likelihood():
     assert best["deviance"] == pytest.approx(deviance(theta), abs=0.02)
     assert optimize.minimize(deviance, theta, method="Nelder-Mead").fun > best["deviance"] - 0.1
     own, total = expected(*theta)
-    assert reading["size"] == pytest.approx(counts @ (own / (total - scatter)), rel=1e-3)
+    assert reading["size"] == pytest.approx(counts @ (own / np.maximum(total - scatter, 1e-300)), rel=1e-3)
 
     steps = np.diag([1, 1e-4, 1e-4, 1, 1e-4])
     slopes = np.array([(expected(*theta + h)[1] - expected(*theta - h)[1]) / (2 * h.sum()) for h in steps])
@@ -133,7 +133,8 @@ def test_the_fit_is_the_maximum_of_the_cells_likelihood():
 def test_each_family_is_recognised_and_gives_its_laws_counts(law, family):
     grid, answer, (lower, upper, _, _, _, expected), _ = fitted(standard(law, 50_000))
     low, high = (law.mean() + law.std() * (grid["center"] + grid["unit"] * edge) for edge in (lower, upper))
-    right = 50_000 * (law.cdf(high) - law.cdf(low))
+    with np.errstate(over="ignore"):
+        right = 50_000 * (law.cdf(high) - law.cdf(low))
     assert FAMILIES[answer["family"]].name == family
     assert np.abs(expected - right).sum() < 0.02 * 50_000
 

@@ -25,7 +25,9 @@ LAYOUTS = {
 }
 
 
-@pytest.fixture(params=[(1, 1, False), (17, 3, True), (256, 8, False), (601, 13, True), (300, 70, False), (40, 110, True)], ids=str)
+@pytest.fixture(
+    params=[(1, 1, False), (17, 3, True), (256, 8, False), (601, 13, True), (300, 70, False), (40, 110, True)], ids=str
+)
 def shape(request):
     return request.param
 
@@ -96,7 +98,9 @@ def test_reweighted_sums(case):
     low, high = np.quantile(norms, [0.1, 0.9]) * [0.99, 1.01]
     w = np.exp(1.5 - norms / 30) * (norms >= low) * (norms <= high)
     expected = w.sum(), w @ w, w @ u, np.tril(u.T * w @ u)
-    for actual, desired in zip(sums.reweighted_sums(block, whitening, 1 / 30, 1.5, low, high, True), expected, strict=True):
+    for actual, desired in zip(
+        sums.reweighted_sums(block, whitening, 1 / 30, 1.5, low, high, True), expected, strict=True
+    ):
         close(actual, desired)
 
 
@@ -126,7 +130,9 @@ def test_table_weighted_sums(case, q):
     block, whitening, u, rng = case
     directions, tables = rng.standard_normal((q, u.shape[1])), rng.standard_normal((q, 21))
     nodes = np.round(np.clip(directions @ u.T / 0.25 + 10, 0, 20)).astype(int)
-    close(bins.table_weighted_sums(block, whitening, directions, tables, 0.25), np.take_along_axis(tables, nodes, 1) @ u)
+    close(
+        bins.table_weighted_sums(block, whitening, directions, tables, 0.25), np.take_along_axis(tables, nodes, 1) @ u
+    )
 
 
 def test_merge_cells():

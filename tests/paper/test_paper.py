@@ -105,7 +105,7 @@ def test_a_schedule_is_never_ignored():
         msf.robust_mean(np.random.default_rng(0).standard_normal((30, 40)), method="spectral", schedule=schedule)
     with pytest.raises(ValueError, match="schedule cannot run"):
         msf.robust_mean(np.ones((9000, 2)), method="spectral", schedule=schedule)
-    X = make_contaminated(100_000, 8, noise="uniform").X
+    X = make_contaminated(100_000, 3, noise="uniform").X
     assert msf.robust_mean(X, method="spectral", schedule=schedule).rounds[0].beta == 0.5
 
 

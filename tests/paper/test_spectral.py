@@ -121,6 +121,7 @@ def test_proposition_2_1_the_linear_program_at_most_quadruples_the_error():
     assert np.linalg.norm(point - mean) <= 0.4
 
 
+@pytest.mark.filterwarnings("ignore::meanshift_fast.ModelWarning")
 def test_noise_seldom_crosses_the_edge():
     shapes = [(2000, 5), (2000, 100), (300, 200), (100, 400)] * 10
     kept = [len(spectral(np.random.default_rng(i).standard_normal(s)).subspace) for i, s in enumerate(shapes)]

@@ -19,5 +19,5 @@ def test_directions_are_found_one_after_another_and_are_orthonormal():
     X = (X - X.mean(axis=0)) / X.std(axis=0)
     basis, along_first = pursuit.pursue(np.asfortranarray(X, np.float32), np.eye(2, 7), np.random.default_rng(0))
     assert_allclose(basis @ basis.T, np.eye(2), atol=1e-12)
-    assert_allclose(np.abs(basis), np.eye(7)[[2, 5]], atol=0.03)
+    assert_allclose(basis.T @ basis, np.diag([0, 0, 1, 0, 0, 1, 0]), atol=0.03)
     assert_allclose(along_first, X @ basis[0], atol=1e-4)
