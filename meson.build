@@ -23,8 +23,8 @@ found = run_command(
   check: true,
 ).stdout().strip() == 'True'
 configure_file(
-  input: 'meanshift_fast/_kernels/blas_int.pxi.in',
-  output: 'blas_int.pxi',
+  input: 'meanshift_fast/_kernels/blas_types.pxd.in',
+  output: 'blas_types.pxd',
   configuration: {'DECLARATION': found ? blas_int : 'ctypedef int blas_int'},
 )
 

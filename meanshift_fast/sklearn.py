@@ -22,8 +22,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data  # noqa: E40
 
 __all__ = ["RobustMean"]
 
-# A fit in doubt has no trusted model of the outliers, so it also flags this tail of distances, as MinCovDet does.
-DOUBTFUL_TAIL = 0.025
+# A fit in doubt has no trusted model of the outliers, so it also flags the rows in this tail of the distances.
+DOUBTFUL_TAIL = 0.05
 
 
 class RobustMean(OutlierMixin, BaseEstimator):
@@ -36,7 +36,7 @@ class RobustMean(OutlierMixin, BaseEstimator):
     contamination : float, optional
         The share of training rows that ``predict`` calls outliers, as in ``EllipticEnvelope``. It does not affect the
         fit. By default, a row is an outlier if it is more likely shifted than not. If the fit is in doubt, so is a row
-        past the 97.5% Gaussian ellipsoid.
+        past the 95% Gaussian ellipsoid.
 
     Attributes
     ----------

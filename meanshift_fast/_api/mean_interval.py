@@ -132,7 +132,8 @@ def mean_interval(
     if not fits.all():
         names = table.column_names if vectors is None else range(count)
         warnings.warn(
-            f"no mixture of shifted {'copies' if any_shape else 'Gaussians'}{'' if cov is None else ' with the given cov'} fits "
+            f"no mixture of shifted {'copies' if any_shape else 'Gaussians'}"
+            f"{'' if cov is None else ' with the given cov'} fits "
             f"{'column' if vectors is None else 'direction'} {[names[j] for j in np.flatnonzero(~fits)[:10]]}; "
             "returned the wider interval between quantiles, which needs only a majority of inliers",
             ModelWarning,

@@ -86,7 +86,7 @@ def missing_value_error(row: int, column: object, value: float) -> ValueError:
 
 
 class Stored:
-    """Some columns of an array in a file, such as HDF5 or Zarr. Selecting columns reads nothing; a range of rows does."""
+    """Some columns of an HDF5 or Zarr array. Selecting columns reads nothing; a range of rows does."""
 
     def __init__(self, source: Any, columns: Indices | None = None) -> None:
         self._source = source
@@ -111,7 +111,7 @@ class WithLastColumn:
 
 
 class ArrayRows(Rows):
-    """Rows of whatever gives an array for a range of them, in blocks whose bounds do not depend on the number of workers."""
+    """Rows of whatever gives an array for a range of them, in blocks that are the same for any workers."""
 
     def __init__(self, values: Any, workers: int = 1, progress: Progress | None = None) -> None:
         self.n, self.d = values.shape

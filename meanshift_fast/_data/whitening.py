@@ -42,7 +42,7 @@ class Covariance:
 
     @classmethod
     def of_deviations(cls, deviations: Array) -> "Covariance":
-        return cls(inverse_of(deviations), 1.0 * (deviations > 0), np.empty((0, len(deviations))), np.empty((0, 0)))
+        return cls(inverse_of(deviations), np.sign(deviations), np.empty((0, len(deviations))), np.empty((0, 0)))
 
     def scaled(self) -> Array:
         """The covariance of inverse_scale * x, which cannot overflow."""

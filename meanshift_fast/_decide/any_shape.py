@@ -1,4 +1,4 @@
-"""The answer for noise of any shape in many columns: the mean of the rows kept, softened if their tails are in doubt."""
+"""The answer for noise of any shape in many columns: the mean of the rows kept, softened if tails are in doubt."""
 
 import math
 

@@ -30,7 +30,7 @@ MISFIT_TOLERANCE = 1.25
 
 
 def prefers_another(gaussian: Gaussian, rng: np.random.Generator) -> bool:
-    """Whether the mixture is clearly better with its covariance free. That leads to a refit, and only then to a verdict."""
+    """Whether the mixture is clearly better with its covariance free. That leads to a refit, not to a verdict."""
     problem = replace(gaussian.problem, budget=Budget(gaussian.problem.budget.allowed / 2))
     mixture, n = gaussian.mixture, gaussian.rows.n
     if problem.points.k > 1 and len(problem.points) > COMPARED_POINTS:

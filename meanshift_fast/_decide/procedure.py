@@ -160,7 +160,7 @@ def _whitened(data: Data, cov: Array) -> _Whitened | None:
 def _given_gaussian(start: _Whitened, rng: np.random.Generator) -> Gaussian | None:
     """None if the covariance is in question."""
     centred = _centred(start.rows, start.sample, start.whitening, rng)
-    gaussian = centred and with_given_cov(start.rows, centred, rng)
+    gaussian = with_given_cov(start.rows, centred, rng) if centred else None
     return None if gaussian is None or given_cov.prefers_another(gaussian, rng) else replace(gaussian, span=start.span)
 
 
@@ -197,9 +197,10 @@ def _spectral_after(fit: Fit, data: Data, assumed: Assumptions, rng: np.random.G
     if assumed.schedule is None and (fit.cov_source == "regularised" or in_doubt(fit.diagnostics)):
         return fit
     whitening = Whitening.of_covariance(fit.mean, fit.cov.scaled(), fit.cov.inverse_scale)
-    suits = whitening.rank and (fit.noise == "gaussian" or assumed.schedule is not None)
+    unsuited = () if fit.noise == "gaussian" else (Diagnostic("not_gaussian"),)
+    suits = whitening.rank and (not unsuited or assumed.schedule is not None)
     if suits and (spectral := _spectral(data.rows, data.sample, whitening, assumed.schedule, rng)):
-        return replace(spectral, cov=fit.cov, cov_source=fit.cov_source).noting(fit.diagnostics)
+        return replace(spectral, cov=fit.cov, cov_source=fit.cov_source).noting(fit.diagnostics + unsuited)
     if assumed.schedule is not None:
         raise ValueError("the schedule cannot run: no one covariance describes a majority of the rows")
     return fit.noting((Diagnostic("not_gaussian"),))

@@ -34,8 +34,8 @@ def mean_covariance(problem: Problem, mixture: Mixture, n: float, rng: np.random
         scores.append(np.sum([shape_scores(j) for j in mixture.copies], axis=0))
     along = _inverse_information(np.vstack(scores), points.count)[:k, :k]
 
-    # Across the projection, a part's mean is its shift times an unknown tilt of the projection. That makes the majority's mean
-    # the intercept in a regression on each row's expected shift, and on y too if the covariance is free.
+    # Across the projection, a part's mean is its shift times an unknown tilt of the projection. That makes the
+    # majority's mean the intercept in a regression on each row's expected shift, and on y if the covariance is free.
     precision = (posteriors / mixture.scales[:, None]).sum(axis=0)
     centred = points.y - mixture.means[0][:, None]
     shift = centred + mixture.covs[0] @ mean_scores.sum(axis=0)

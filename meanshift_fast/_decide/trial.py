@@ -1,4 +1,4 @@
-"""The Gaussian explanation on trial. To add a check, write a function that returns diagnostics, and call it in ``judge``.
+"""The Gaussian explanation on trial. To add a check, call a function that returns diagnostics in ``judge``.
 
 A mixture of Gaussians can fit nearly anything, so a good fit proves nothing. Each check puts a rival explanation beside
 it, or tests something that it implies and was not fitted to. An objection is no warning: it hands over to the

@@ -108,7 +108,8 @@ cdef class Cells:
         return slot
 
 
-def merge_cells(const double[::1] y, const double[::1] residual, const double[::1] count, double y_step, double root_step):
+def merge_cells(const double[::1] y, const double[::1] residual, const double[::1] count,
+                double y_step, double root_step):
     """Merge the points that share a cell of the grid in (y, sqrt(residual)). Returns their means and total count.
 
     Points with a count of zero are left out. Cells come in order of first appearance.

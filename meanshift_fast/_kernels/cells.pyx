@@ -164,7 +164,8 @@ cdef void lay_out(double* values, const double* errors, Py_ssize_t size, double 
             other[i] = fabs(original[i] / 2 - grid.center / 2) * (grid.error / errors[i])
         active().sort(other, size, scratch)
         grid.unit, grid.step = other[size // 2] * (4 / NORMAL_HALF) or grid.unit, 0  # dividing leaves no lattice
-    grid.width = max(CELL_WIDTH / sqrt(sqrt(n / grid.classes * grid.per_octave)), 2 * SQUASH / min(MOST_CELLS, CAPACITY // grid.classes - LANES))
+    grid.width = max(CELL_WIDTH / sqrt(sqrt(n / grid.classes * grid.per_octave)),
+                     2 * SQUASH / min(MOST_CELLS, CAPACITY // grid.classes - LANES))
     grid.width = min(grid.width, WIDEST_CELL)
     grid.size = 2 * <int> (SQUASH / grid.width - 0.5) + 1
 
@@ -209,7 +210,8 @@ cdef void accumulate(const Grid* grid, const double* values, const double* error
             sums = table + index[i] * SUMS
             if errors:
                 precision = inverse_scales[i] * grid.unit
-                sums += class_of(precision * precision if grid.per_octave == 2 else precision, grid.classes) * grid.size * SUMS
+                sums += grid.size * SUMS * class_of(precision * precision if grid.per_octave == 2 else precision,
+                                                    grid.classes)
             sums[COUNT] += 1
             sums[WEIGHT] += precision * precision
             sums[FIRST] += precision * z[i]

@@ -29,7 +29,8 @@ cdef double middle(double* values, Py_ssize_t n) noexcept nogil:
     return values[(n - 1) // 2] / 2 + values[n // 2] / 2
 
 
-cdef double median_deviation(const double* values, const double* inverse_scales, Py_ssize_t n, double center) noexcept nogil:
+cdef double median_deviation(const double* values, const double* inverse_scales, Py_ssize_t n,
+                             double center) noexcept nogil:
     cdef double[ROOM] distances
     cdef Py_ssize_t i
     for i in range(n):
@@ -37,7 +38,8 @@ cdef double median_deviation(const double* values, const double* inverse_scales,
     return middle(distances, n)
 
 
-cdef void fit_few(const double* values, const double* errors, Py_ssize_t n, double scale, Answer* answer) noexcept nogil:
+cdef void fit_few(const double* values, const double* errors, Py_ssize_t n, double scale,
+                  Answer* answer) noexcept nogil:
     cdef double[ROOM] ordered, inverse_scales
     cdef Py_ssize_t i
     cdef int _
@@ -75,4 +77,5 @@ cdef void fit_few(const double* values, const double* errors, Py_ssize_t n, doub
     if errors:
         answer.scale, unit = answer.scale / errors[0], unit / errors[0]
     answer.reach_below = answer.reach_above = EVEN_ODDS * unit if scale else unit
-    answer.slope_below = answer.slope_above = answer.reach_above / answer.scale / answer.scale if answer.scale else INFINITY
+    answer.slope_above = answer.reach_above / answer.scale / answer.scale if answer.scale else INFINITY
+    answer.slope_below = answer.slope_above

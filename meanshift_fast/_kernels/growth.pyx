@@ -73,7 +73,8 @@ cdef double misfit(const Search* search, const Explanation* explanation) noexcep
 
 cdef double misfit_charge(const Search* search, const Explanation* explanation) noexcept nogil:
     cdef double excess = misfit(search, explanation)
-    return min(excess, MISFIT_PARAMETERS * log(1 + excess / MISFIT_PARAMETERS) + MISFIT_VALUES * excess / search.cells.n)
+    return min(excess,
+               MISFIT_PARAMETERS * log(1 + excess / MISFIT_PARAMETERS) + MISFIT_VALUES * excess / search.cells.n)
 
 
 cdef inline bint fits(const Search* search, const Explanation* explanation) noexcept nogil:

@@ -19,7 +19,7 @@ from meanshift_fast._kernels.simd cimport VectorMath, active, aligned, padded
 
 import numpy as np
 
-include "blas_int.pxi"
+from blas_types cimport blas_int
 
 cdef enum:
     WEIGHT = 0
@@ -164,7 +164,7 @@ cdef class Likelihood:
             if self.kinds[j] != COPY:
                 whitened = &self.own[0, 0]
                 self.whiten(j, width, whitened)
-            # Less the terms common to all parts, the log density is linear in residual, its log, and a squared distance.
+            # Less common terms, the log density is linear in the residual, its log, and a squared distance.
             self.math.squared_distance(whitened, TILE_ROWS, k, &self.centres[j, 0], width, &self.tile[k + 2, 0])
             factors[0], factors[1], factors[2] = -0.5 * part[SHAPE] / part[SCALE], (part[SHAPE] - 1) * self.p / 2, -0.5
             self.math.combine(&self.tile[k, 0], TILE_ROWS, 3, factors, self.constants[j], width, &self.posterior[j, 0])

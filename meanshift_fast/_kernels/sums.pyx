@@ -24,7 +24,7 @@ cdef project_wide(block, whitening, basis):
 
 def project(block, whitening, const double[:, ::1] basis):
     """(basis @ u as a (k, n) array, |u|^2). With no basis, the coordinates of u themselves."""
-    if block.shape[1] > VERY_WIDE and basis is not None and whitening.matrix is None and basis.shape[1] == block.shape[1]:
+    if whitening.matrix is None and basis is not None and basis.shape[1] == block.shape[1] > VERY_WIDE:
         return project_wide(block, whitening, np.asarray(basis))
     cdef Tiles tiles = Tiles(block, whitening)
     cdef bint rotate = basis is not None

@@ -12,7 +12,7 @@ from meanshift_fast._kernels.simd cimport CACHE_LINE, active, aligned, padded
 
 import numpy as np
 
-include "blas_int.pxi"
+from blas_types cimport blas_int
 
 cdef enum:
     TILE_ROWS = 256  # deep enough for syrk to run at full speed, small enough for the L2 cache

@@ -42,7 +42,7 @@ cdef double MOST_DISAGREEMENT = 3
 cdef double MOST_MISFIT = 0.03, MISFIT_EVIDENCE = 5
 # The bound is tighter for a shape whose centre stands for its mean, since that rests on its tails.
 cdef double MOST_CENTRE_MISFIT = 0.005
-# Scatter and the inliers' own parts may put this share of all values across a boundary before that counts as a claim of shifts.
+# Scatter and the inliers' own parts may put this share of all values across a boundary without claiming shifts.
 cdef double SPILL = 0.01
 # A cloud is a tail if its centre makes less than this share of its shifts' scatter, and they are shorter than this.
 cdef double TAIL_OFFSET = 0.1, TAIL_SHIFT = 2.4
@@ -60,17 +60,21 @@ cdef inline bint with_majority(const Search* search, const Explanation* explanat
 
 
 cdef bint is_tail(const Explanation* explanation, int j) noexcept nogil:
-    """Whether part j is a cloud round the majority that is not much wider. With the scale given, even that is a shift."""
+    """Whether part j is a cloud round the majority that is not much wider. Given the scale, even that is a shift."""
     cdef const double* part = explanation.theta + j * PER_PART
     cdef double excess = exp(2 * (part[WIDTH] - explanation.theta[WIDTH])) - 1
     cdef double offset = ((part[LOCATION] - explanation.theta[LOCATION]) * exp(-explanation.theta[WIDTH])) ** 2
     return explanation.given_width == 0 and offset < TAIL_OFFSET * excess and offset + excess < TAIL_SHIFT ** 2
 
 
+cdef inline bint is_on_own_side(const Search* search, const Explanation* explanation, int j) noexcept nogil:
+    return with_majority(search, explanation, explanation.theta[LOCATION + j * PER_PART])
+
+
 cdef int own_parts(const Search* search, const Explanation* explanation) noexcept nogil:
     cdef int j, count = 1
     for j in range(1, explanation.parts):
-        count += is_tail(explanation, j) or with_majority(search, explanation, explanation.theta[LOCATION + j * PER_PART])
+        count += is_tail(explanation, j) or is_on_own_side(search, explanation, j)
     return count
 
 
@@ -84,7 +88,7 @@ cdef void split_expected(const Search* search, const Explanation* explanation, d
         if cells.shares[i] and with_majority(search, explanation, middle(cells, i) / cells.precisions[i]):
             own[i] += explanation.theta[SCATTERED] * cells.scatter[i]
             for j in range(1, explanation.parts):
-                if not is_tail(explanation, j) and with_majority(search, explanation, explanation.theta[LOCATION + j * PER_PART]):
+                if not is_tail(explanation, j) and is_on_own_side(search, explanation, j):
                     own[i] += explanation.theta[SIZE + j * PER_PART] * search.work.masses[j][i]
     for j in range(1, explanation.parts):
         for i in range(cells.size if is_tail(explanation, j) else 0):
@@ -189,7 +193,7 @@ cdef void read(Explanation* explanation, Search* search, Reading* reading) noexc
 
 
 cdef void forgive_shapes(const Search* search, Reading* readings) noexcept nogil:
-    """Shapes with equally many shifts compete in earnest. Against more shifts, their best is charged less for misfit."""
+    """Shapes with equally many shifts compete in earnest. Against more shifts, their best pays less for misfit."""
     cdef int i, j, best
     cdef double[MOST_EXPLANATIONS] relief
     for i in range(search.count):

@@ -67,7 +67,7 @@ class NotRepeated:
     spikes: Array
 
     def __call__(self, block: Block) -> Array:
-        return 1.0 - is_among(block, self.spikes)
+        return np.where(is_among(block, self.spikes), 0.0, 1.0)
 
 
 Factor = ByMixture | ByLength | ByLine | NotRepeated
@@ -111,7 +111,7 @@ def standardised(block: Block, center: Array) -> Array:
 
 @dataclass(frozen=True)
 class WithErrors(Classifier):
-    """For blocks whose last column holds each row's standard error. Its factors are lines that were fitted with them."""
+    """For blocks whose last column holds each row's standard error. Its factors are lines fitted with them."""
 
     @classmethod
     def of(cls, classifier: Classifier, mean: Array) -> "WithErrors":

@@ -22,7 +22,8 @@ _DOUBTS = {
     "own_groups": "a group of {statistic:.1%} of the rows stands out, but is no copy of the rest, and was kept as the "
     "inliers' own",
     "doubtful_group": "a group stands out that may or may not be a copy of the rest",
-    "cov_contradicted": "the data contradict {given}: their standard deviation is {statistic:.3g} times its own where they "
+    "cov_contradicted": "the data contradict {given}: their standard deviation is {statistic:.3g} "
+    "times its own where they "
     "differ most",
     "not_gaussian": "the noise is not Gaussian, as was assumed",
     "identical_rows": "{statistic:.1%} of the rows are identical, so the spread cannot be estimated",

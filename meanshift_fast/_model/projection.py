@@ -1,4 +1,4 @@
-"""A row as the later stages see it: a few coordinates y, and the residual, which is its squared length in all others."""
+"""A row as the later stages see it: a few coordinates y, and the residual, its squared length in all others."""
 
 from dataclasses import dataclass, replace
 

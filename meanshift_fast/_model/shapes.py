@@ -77,7 +77,7 @@ def _grid(first: float, last: float, count: int) -> Array:
     return np.linspace(first, last, count)
 
 
-# The Gaussian comes first. Families of one parameter fit the common shapes cheaply; the last two cover between them
+# The Gaussian comes first. Families of one parameter fit the common shapes cheaply; those of two cover between them
 # nearly every skewness and kurtosis. The grids hold the uniform, exponential and Laplace shapes exactly.
 FAMILIES = (
     Family("gaussian", _gaussian, np.zeros(1)),

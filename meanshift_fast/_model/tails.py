@@ -39,7 +39,7 @@ def far_for_sample(squared_lengths: Array, dof: int, n: float) -> float:
         near, outer = ordered[(np.searchsorted(ordered, far, "right") * np.array(levels)).astype(int)]
         nearer, further = dof * scipy.special.fdtri(dof, TAIL_DOFS, np.array(levels)[:, None])
         # The lightest tails that spread the two levels as far apart as the sample does.
-        match = max(np.count_nonzero(further * near >= nearer * outer) - 1, 0)
+        match = max(int(np.count_nonzero(further * near >= nearer * outer)) - 1, 0)
         # A quantile of few rows is itself uncertain, as the covariance is in Hotelling's law.
         tail_dof = 1 / (1 / TAIL_DOFS[match] + 2 / len(ordered))
         far = max(outer / further[match] * far_distance(dof, n, tail_dof), least)

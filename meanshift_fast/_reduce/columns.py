@@ -80,7 +80,7 @@ def spread_of_sorted(ordered: Array) -> float:
 
 
 def cuts(ordered: Array, floors: Array) -> tuple[Array, Array]:
-    """For each row of sorted values, how much better than Gaussian or flat noise they fall into two groups, and where."""
+    """For each row of sorted values, how much better than Gaussian or flat noise they fall in two, and where."""
     return best_cuts(ordered, floors, _unimodal_within(ordered.shape[1]))
 
 
@@ -117,5 +117,5 @@ def share_with_wild_cells(values: Block, columns: Columns) -> float:
     for j, slab in scaled_slabs(values, columns.scaling):
         slab = np.abs(slab) * (columns.scale[j] > columns.resolution[j])  # a mostly constant column has no scale
         wild += np.count_nonzero(slab > WILD_CELL, axis=1)
-        nearly += np.count_nonzero(slab > WILD_CELL / 2)
+        nearly += int(np.count_nonzero(slab > WILD_CELL / 2))
     return float(np.mean(wild > 0)) if wild.sum() > WILD_EXCESS * (nearly - wild.sum()) else 0.0

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.linalg import eigh, solve_triangular
 
 from .._data.rows import Rows
-from .._data.span import Span, scaled_slabs
+from .._data.span import NULL_EIGENVALUE, Span, scaled_slabs
 from .._data.whitening import Covariance, Whitening
 from .._kernels.arrays import Array, Block, Mask
 from .._model.fit import CovSource
@@ -168,7 +168,7 @@ class LowRank(Coordinates):
 
     def search_space(self, metric: Metric, kept: Mask) -> tuple[Array, Array, Array, Array]:
         variances, axes = _principal_axes(metric.u[kept], metric.weights[kept])
-        count = min(MOST_COMPONENTS, kept.sum() // ROWS_PER_COMPONENT, np.count_nonzero(variances > 1e-12))
+        count = min(MOST_COMPONENTS, int(kept.sum()) // ROWS_PER_COMPONENT, int(np.sum(variances > NULL_EIGENVALUE)))
         matrix = axes[:count] / np.sqrt(variances[:count, None])
         return metric.u[kept] @ matrix.T, matrix, np.eye(count), np.eye(1, count)[0]
 
@@ -195,7 +195,8 @@ class LowRank(Coordinates):
 
     def spectrum(self, metric: Metric, near: Mask, kept: Mask) -> Round:
         total, inliers = (
-            _principal_axes(metric.u[rows] - metric.u[rows].mean(axis=0), rows[rows] * 1.0)[0] for rows in (near, kept)
+            _principal_axes(metric.u[rows] - metric.u[rows].mean(axis=0), np.ones(rows.sum()))[0]
+            for rows in (near, kept)
         )
         noise = _noise_and_factors(inliers, self.dof, kept.sum())[0]
         return Round(self.dof, math.inf, noise_edge(self.dof, near.sum()) - 1, total / (noise or 1) - 1)

@@ -1,4 +1,4 @@
-"""The explanation for Gaussian noise in many columns: a mixture in a few directions, with the covariance given or not."""
+"""The explanation for Gaussian noise in many columns: a mixture in a few directions, with or without ``cov``."""
 
 import math
 from dataclasses import dataclass, replace
@@ -135,7 +135,7 @@ def with_estimated_cov(rows: Rows, sample: Block, columns: Columns, rng: np.rand
 
 
 def on_all_rows(gaussian: Gaussian, rng: np.random.Generator) -> Gaussian:
-    """The same fit, unless the other rows can add to it: by a drift too weak for the sample, or where groups overlap."""
+    """The same fit, unless the other rows add to it: by a drift too weak for the sample, or where groups overlap."""
     rows, summary, mixture = gaussian.rows, gaussian.summary, gaussian.mixture
     if summary is None or gaussian.fitted.n == rows.n:
         return gaussian

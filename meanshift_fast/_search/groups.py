@@ -146,18 +146,15 @@ def _next_group(coordinates: Coordinates, state: Groups, divisions: list[Divisio
         line = fit_values(division.values, question)
         if not _found_shifts(line, division):
             continue
-        if (ratio := ratios.get(id(division))) is None and (ratio := _strangeness(state, division, apart)) > 1:
+        ratio = ratios[id(division)] if id(division) in ratios else _strangeness(state, division, apart)
+        if ratio > 1 and division.distance <= APART:
             continue
-        if not is_vetted and line.valley(*division.centres) >= VALLEY:
-            # Only a noise shape tells this group from a lump in the rest, so the shape must be beyond reproach.
-            if (
-                is_lumpy
-                or not line.one_copy
-                or line.saw("misfit")
-                or _rest_is_lumpy(coordinates, state, line, division)
-            ):
-                own.append(division)
-                continue
+        # Without a valley, only a noise shape tells the group from a lump in the rest, so it must be beyond reproach.
+        overlaps = not is_vetted and line.valley(*division.centres) >= VALLEY
+        is_simple = line.one_copy and not line.saw("misfit") and not is_lumpy
+        if overlaps and (not is_simple or _rest_is_lumpy(coordinates, state, line, division)):
+            own.append(division)
+            continue
         line = _undecided(line, division, ratio) if ratio > 1 else line
         group = Group(ByLine(division.proposal.axis(), line), question, _shift(coordinates, state, division))
         if not group.is_in_doubt:
@@ -180,7 +177,7 @@ def _strangeness(state: Groups, division: Division, apart: list[Division]) -> fl
         distance = min(distance, APART)
     rows, u, ratio = np.flatnonzero(state.kept), state.metric.u, math.inf
     for rest in rests:
-        allowed = allowed_unlikeness(distance, np.count_nonzero(group), np.count_nonzero(rest), u.shape[1])
+        allowed = allowed_unlikeness(distance, int(group.sum()), int(rest.sum()), u.shape[1])
         ratio = min(ratio, unlikeness(u, [(rows[side], division.values[side]) for side in (group, rest)]) / allowed)
         if ratio < 1:
             break

@@ -1,4 +1,4 @@
-"""Whether a group of rows is a shifted copy of the rest. Once centred, a copy looks the same; a natural group does not."""
+"""Whether a group is a shifted copy of the rest. Once centred, a copy looks the same; a natural group does not."""
 
 import math
 

@@ -177,7 +177,7 @@ def diagnose(answer: Answer, given_scale: float, spikes: int = 0) -> Diagnostics
         Seen.NOT_CONVERGED: ("not_converged",),
     }
     repeated = (Diagnostic("repeated_rows", spikes),) if spikes else ()
-    return repeated + tuple(Diagnostic(*seen) for bit, seen in possible.items() if answer["seen"] & bit)  # type: ignore[arg-type]
+    return repeated + tuple(Diagnostic(*seen) for bit, seen in possible.items() if answer["seen"] & bit)
 
 
 def returned(answer: Answer) -> str:
@@ -186,7 +186,7 @@ def returned(answer: Answer) -> str:
     if answer["seen"] & Seen.FEW_VALUES:
         return "an M-estimate"
     if answer["is_median"]:
-        return "the median of the values that are not clearly apart"
+        return "the median of the values that could be inliers"
     if answer["seen"] & Seen.UNSETTLED:
         return "their average, moved towards the median until it is no worse under any of them"
     return "the inliers' mean"

@@ -32,7 +32,8 @@ def splits(u: Array, weights: Array, starts: Array, rng: np.random.Generator) ->
     directions = _starts(u[some], shares[some] / shares[some].sum(), starts, rng)
     # A skewed projection has its median on the side away from the minority.
     directions *= np.where(np.tanh(directions @ u[some].T) @ shares[some] > 0, -1, 1)[:, None].astype(np.float32)
-    slopes, offsets = FIRST_SLOPE * directions, np.full(len(directions), -FIRST_SLOPE * FIRST_CUT, np.float32)
+    slopes = FIRST_SLOPE * directions
+    offsets = np.full_like(slopes[:, 0], -FIRST_SLOPE * FIRST_CUT)
     for heat, (steps, kept) in enumerate(HEATS):
         rows = slice(None) if heat == len(HEATS) - 1 else some
         slopes, offsets, gains = _climb(u[rows], shares[rows] / shares[rows].sum(), slopes, offsets, steps)

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
-from scipy import stats
 from helpers import random_covariance
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
 
 from meanshift_fast.datasets import ADVERSARIES, NOISES, make_contaminated
 

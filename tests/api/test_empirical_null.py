@@ -2,8 +2,8 @@ import warnings
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
 from helpers import gaussian, shifted, standard
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy import optimize, stats
 
 import meanshift_fast as msf

@@ -155,7 +155,8 @@ def test_progress(option, terminal, delay, shown, capsys, monkeypatch):
 def test_importing_loads_nothing_heavy_and_a_missing_extra_is_named():
     code = """
 import sys, meanshift_fast
-heavy = {"scipy.stats", "scipy.optimize", "scipy.special", "sklearn", "pandas", "matplotlib", "dask", "tqdm", "narwhals"}
+heavy = {"scipy.stats", "scipy.optimize", "scipy.special"}
+heavy |= {"sklearn", "pandas", "matplotlib", "dask", "tqdm", "narwhals"}
 print(sorted(heavy & set(sys.modules)))
 sys.modules["sklearn"] = sys.modules["matplotlib"] = None
 for use in ("import meanshift_fast.sklearn", "meanshift_fast.robust_mean([1, 2, 4]).plot([1, 2, 4])"):

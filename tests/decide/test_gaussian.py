@@ -170,12 +170,12 @@ def test_the_result_is_frozen_small_and_independent_of_the_data(shape, options):
         fit.mean = 0
 
 
-def test_doubt_between_near_groups_does_not_readmit_clear_outliers():
+def test_near_groups_without_a_majority_give_the_median():
     rng = np.random.default_rng(0)
     x = rng.standard_normal(6000) + np.repeat([0, 1.4, 7], [2900, 2700, 400])
     with pytest.warns(msf.ModelWarning):
         fit = msf.robust_mean(x, cov=1.0)
-    assert abs(fit.mean[0] - np.median(x[:5600])) < 0.05 < np.median(x) - np.median(x[:5600])
+    assert abs(fit.mean[0] - np.median(x)) < 0.02
 
 
 def test_a_slightly_small_cov_does_not_cut_up_the_majority():

@@ -14,7 +14,6 @@ from meanshift_fast._data.whitening import Whitening
 from meanshift_fast._kernels import bins, simd, sums
 from meanshift_fast._model.mixture import EXACT, Effort, Mixture, Points, Problem, part
 
-
 LAYOUTS = {
     "c": lambda x: x,
     "fortran": np.asfortranarray,

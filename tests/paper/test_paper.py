@@ -106,7 +106,8 @@ def test_a_schedule_is_never_ignored():
     with pytest.raises(ValueError, match="schedule cannot run"):
         msf.robust_mean(np.ones((9000, 2)), method="spectral", schedule=schedule)
     X = make_contaminated(100_000, 3, noise="uniform").X
-    assert msf.robust_mean(X, method="spectral", schedule=schedule).rounds[0].beta == 0.5
+    with pytest.warns(msf.ModelWarning, match="not Gaussian.*paper"):
+        msf.robust_mean(X, method="spectral", schedule=schedule)
 
 
 @pytest.mark.parametrize("method", ["refined", "spectral"])
