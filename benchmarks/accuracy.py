@@ -5,15 +5,17 @@ from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
+from astropy.stats import biweight_location, sigma_clipped_stats
 from report import print_table
 from sklearn.covariance import MinCovDet
+from suite.data import real_tables, with_copies
 
 import meanshift_fast as msf
-from meanshift_fast.datasets import ADVERSARIES, make_contaminated
+from meanshift_fast.datasets import ADVERSARIES, NOISES, make_contaminated
 
 FIGURE = Path(__file__).parent.parent / "docs" / "error_by_shift.png"
-SHIFTS = [0.25, 0.5, 0.75, 1, 1.25, 1.5, 2, 3, 4, 6, 10]
-DRAWS = 6
+SHIFTS = [0.25, 0.5, 1, 1.5, 2, 2.5, 3, 4, 6, 10]
+DRAWS = 5
 
 
 def geometric_median(X):
@@ -34,26 +36,36 @@ ESTIMATORS = {
     "geometric median": lambda X, _: geometric_median(X),
     "MinCovDet": lambda X, _: MinCovDet(random_state=0).fit(X).location_,
 }
+ON_REAL_TABLES = ["ours, cov estimated", "geometric median", "MinCovDet"]
 
 
-def errors(distort=None, **options):
+def errors(**options):
     """Each estimator's root mean square error."""
-    squares = []
-    for seed in range(DRAWS):
-        X, _, outliers = make_contaminated(10_000, 10, rng=seed, **options)
-        if distort:
-            X[~outliers] = distort(X[~outliers], np.random.default_rng(seed + DRAWS))
-        squares.append([np.sum(estimator(X, outliers) ** 2) for estimator in ESTIMATORS.values()])
+    samples = (make_contaminated(10_000, 10, rng=seed, **options) for seed in range(DRAWS))
+    squares = [[np.sum(each(X, outliers) ** 2) for each in ESTIMATORS.values()] for X, _, outliers in samples]
     return np.sqrt(np.mean(squares, axis=0)).tolist()
 
 
-DISTORTIONS = {
-    "Student's t, 3 degrees of freedom": lambda X, rng: X / np.sqrt(rng.chisquare(3, (len(X), 1)) / 3),
-    "uniform": lambda X, rng: rng.uniform(-(3**0.5), 3**0.5, X.shape),
-    "skewed (gamma, shape 4)": lambda X, rng: (rng.gamma(4, size=X.shape) - 4) / 2,
-    "rounded to integers": lambda X, rng: np.round(X),
-    "1.5 times as wide as cov says": lambda X, rng: 1.5 * X,
-}
+def on_real_tables():
+    for name, table in real_tables().items():
+        row = [name]
+        for shift in (0, 6, 12):
+            squares = []
+            for seed in range(DRAWS if shift else 1):
+                X, right, root = with_copies(table, shift, seed)
+                offsets = np.array([ESTIMATORS[each](X, None) - right for each in ON_REAL_TABLES])
+                squares.append(np.sum(np.linalg.solve(root, offsets.T) ** 2, axis=0))
+            row.append(" / ".join(f"{error:.2f}" for error in np.sqrt(np.mean(squares, axis=0))))
+        yield row
+
+
+def on_stacks():
+    for n in (10, 30, 100, 1000):
+        values = np.random.default_rng(n).standard_normal((n, 2000))
+        values[: n // 5] += 4
+        estimates = values[n // 5 :].mean(axis=0), msf.robust_location(values).mean, np.median(values, axis=0)
+        estimates += sigma_clipped_stats(values, axis=0)[0], biweight_location(values, axis=0)
+        yield [n, *(float(np.sqrt(np.mean(each**2))) for each in estimates)]
 
 
 def draw_figure():
@@ -73,11 +85,10 @@ def draw_figure():
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    cases = {"no shifts": {"contamination": 0}} | {name: {"adversary": name} for name in ADVERSARIES}
+    print_table(["Table", "No shifts", "20% shifted by 6", "20% shifted by 12"], on_real_tables())
+    print_table(["Values", "oracle", "ours", "median", "sigma clipping", "biweight"], on_stacks())
+    print_table(["Noise", *ESTIMATORS], ([noise, *errors(noise=noise)] for noise in NOISES))
+    cases = {"no shifts": {"contamination": 0}} | {name: {"adversary": name} for name in ADVERSARIES[1:]}
     cases |= {"point, 45% shifted": {"contamination": 0.45}, "point, shift 0.75": {"shift": 0.75}}
     print_table(["Shifts", *ESTIMATORS], ([name, *errors(**options)] for name, options in cases.items()))
-    print_table(
-        ["Inliers", *ESTIMATORS],
-        ([name, *errors(distort, contamination=0.15, shift=5.0)] for name, distort in DISTORTIONS.items()),
-    )
     draw_figure()

@@ -1,12 +1,18 @@
-"""The tables of docs/performance.md."""
+"""The tables of docs/performance.md. Name some of them to make only those."""
 
-import tracemalloc
+import shutil
+import subprocess
+import sys
+import tempfile
 import warnings
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
+from astropy.stats import sigma_clipped_stats
 from report import best_time, print_table
 from sklearn.covariance import MinCovDet
+from suite.data import FITS, STACKS, WIDE, real_tables, rows, stack, wide_rows
+from suite.fits import allocated
 from threadpoolctl import threadpool_limits
 
 import meanshift_fast as msf
@@ -15,78 +21,103 @@ from meanshift_fast._kernels import bins, sums
 from meanshift_fast._model.mixture import Effort, Mixture, Points, Problem, part
 from meanshift_fast.datasets import make_contaminated
 
-PEERS = {
-    "np.median": lambda X: np.median(X, axis=0),
-    "np.cov": lambda X: np.cov(X.T),
-    "MinCovDet": lambda X: MinCovDet(random_state=0).fit(X),
-}
-CASES = [
-    (10_000_000, 1, 1.0, "np.median"),
-    (1_000_000, 32, 1.0, "np.cov"),
-    (200_000, 256, 1.0, "np.cov"),
-    (1_000_000, 32, None, "np.median"),
-    (20_000, 32, None, "MinCovDet"),
-    (10_000, 10, None, "MinCovDet"),
-    (500, 5, None, "MinCovDet"),
-]
+# Timed inside R, so that neither its start nor reading the rows counts.
+COV_MCD = """
+a <- commandArgs(TRUE); n <- as.integer(a[2]); d <- as.integer(a[3])
+x <- matrix(readBin(a[1], "double", n * d), n, d, byrow = TRUE)
+once <- function() { start <- Sys.time(); robustbase::covMcd(x); as.numeric(Sys.time() - start, units = "secs") }
+cat(min(replicate(3, once())))
+"""
+# Past these sizes the rivals take minutes.
+MOST_FOR_SKLEARN, MOST_FOR_R = 1_000_000 - 1, 32_000_000
+
+
+@cache
+def has_robustbase():
+    command = ["Rscript", "-e", "library(robustbase)"]
+    found = shutil.which("Rscript") and subprocess.run(command, capture_output=True).returncode == 0
+    if not found:
+        print("Skipping robustbase::covMcd: it needs Rscript on the path, with the package robustbase.", file=sys.stderr)
+    return found
+
+
+def cov_mcd_time(X):
+    if not has_robustbase() or X.size > MOST_FOR_R or not 1 < X.shape[1] < 100:
+        return None
+    with tempfile.TemporaryDirectory() as directory:
+        X.tofile(path := f"{directory}/rows")
+        command = ["Rscript", "-e", COV_MCD, path, *map(str, X.shape)]
+        return float(subprocess.check_output(command, stderr=subprocess.DEVNULL))
+
+
+def beside_rivals(X, **options):
+    plain = partial(np.median, X) if X.shape[1] == 1 else partial(np.cov, X.T)
+    slow = best_time(partial(MinCovDet(random_state=0).fit, X), 2) if X.size <= MOST_FOR_SKLEARN else None
+    return [fit_time(X, **options), cov_mcd_time(X), slow, best_time(plain, 3)]
 
 
 def fit_time(X, repeats=3, **options):
     return best_time(lambda: msf.robust_mean(X, **options), repeats)
 
 
-def label(n, d, cov):
-    return [f"{n:,} × {d:,}", "given" if cov else "estimated"]
+def milliseconds(*seconds):
+    return ["" if each is None else f"{float(f'{each * 1e3:.3g}'):,g}" for each in seconds]
 
 
-def whole_fits():
-    for n, d, cov, peer in CASES:
-        X = make_contaminated(n, d).X
-        ours, theirs = fit_time(X, 5, cov=cov), best_time(partial(PEERS[peer], X), 3)
-        speed_up = f"{fit_time(X, 5, cov=cov, workers=1) / ours:.2f}" if n * d > 10**6 else ""
-        yield [*label(n, d, cov), ours, f"{ours / theirs:.2g} × `{peer}`", speed_up]
+def size(shape):
+    return " × ".join(f"{length:,}" for length in shape)
 
 
-def hard_samples(n, d):
-    rng = np.random.default_rng(1)
-    yield make_contaminated(n, d, adversary="many_clusters", shift=5.0).X
-    yield make_contaminated(n, d, adversary="heavy_tailed").X
-    yield rng.uniform(-(3**0.5), 3**0.5, (n, d))
-    yield make_contaminated(n, d).X / np.sqrt(rng.chisquare(3, (n, 1)) / 3)
+def fits():
+    yield ["Rows", "Ours", "`covMcd`", "`MinCovDet`", "`np.cov`, or `np.median` for one column"]
+    for name, X in real_tables().items():
+        yield [f"{name}, {size(X.shape)}", *milliseconds(*beside_rivals(X))]
+    for case in FITS:
+        n, d, cov, noise, _ = case
+        name = f"{size((n, d))}, {noise}" + (", `cov` given" if cov else "")
+        yield [name, *milliseconds(*beside_rivals(rows(case), cov=cov))]
 
 
-def hard_inputs():
-    for n, d, cov, _ in CASES:
-        easy = fit_time(make_contaminated(n, d).X, cov=cov)
-        yield [*label(n, d, cov), *(f"{fit_time(X, 2, cov=cov) / easy:.1f}" for X in hard_samples(n, d))]
+def stacks():
+    yield ["Array", "Ours", "With `errors`", "`sigma_clipped_stats`", "`np.median`, or `nanmedian` with gaps"]
+    for shape, missing in STACKS:
+        values, errors = stack(shape, missing), np.random.default_rng(1).uniform(0.5, 2, shape)
+        calls = (
+            partial(msf.robust_location, values, nan_policy="omit"),
+            partial(msf.robust_location, values * errors, errors=errors, nan_policy="omit"),
+            partial(sigma_clipped_stats, values, axis=0),
+            partial(np.nanmedian if missing else np.median, values, axis=0),
+        )
+        yield [size(shape) + (", with gaps" if missing else ""), *milliseconds(*(best_time(c, 2) for c in calls))]
+
+
+def hard():
+    kinds = {"40 clusters": {"adversary": "many_clusters", "shift": 5.0}, "Heavy-tailed shifts": {"adversary": "heavy_tailed"}}
+    kinds |= {"Uniform noise": {"noise": "uniform"}, "Student's t noise": {"noise": "student"}}
+    yield ["Rows", "`cov`", *kinds]
+    for n, d, cov in ((1_000_000, 32, 1.0), (1_000_000, 32, None), (10_000, 10, None), (500, 5, None)):
+        easy, *others = (fit_time(make_contaminated(n, d, **kind).X, 2, cov=cov) for kind in ({}, *kinds.values()))
+        yield [size((n, d)), "given" if cov else "estimated", *(f"{each / easy:.1f}" for each in others)]
 
 
 def growth():
-    X = make_contaminated(5_000_000, 32).X
+    yield ["`cov`", "10⁶ rows, ms", "10⁷ rows, ms", "Gain from the second worker"]
+    X = make_contaminated(10_000_000, 32).X
     for cov in (1.0, None):
-        small, large = fit_time(X[:500_000], cov=cov), fit_time(X, cov=cov)
-        alone = fit_time(X, cov=cov, workers=1)
-        yield ["given" if cov else "estimated", small, large, f"{large / small:.1f}", f"{alone / large:.2f}"]
+        small, large, alone = fit_time(X[:1_000_000], cov=cov), fit_time(X, 2, cov=cov), fit_time(X, 1, cov=cov, workers=1)
+        yield ["given" if cov else "estimated", *milliseconds(small, large), f"{alone / large:.1f}"]
 
 
-def allocations():
-    narrow, wide = make_contaminated(1_000_000, 32).X, make_contaminated(500, 50_000, shift=40.0).X
-    for name, X in (
-        ("float64, C", narrow),
-        ("float32, Fortran", np.asfortranarray(narrow, "f4")),
-        ("float64, C", wide),
-    ):
-        peaks = []
-        for cov in (1.0, None):
-            tracemalloc.start()
-            msf.robust_mean(X, cov=cov)
-            peaks.append(f"{tracemalloc.get_traced_memory()[1] / 1e6:.0f} MB")
-            tracemalloc.stop()
-        yield [label(*X.shape, None)[0], name, f"{X.nbytes / 1e6:.0f} MB", *peaks]
+def memory():
+    yield ["Rows", "Input", "`cov` given", "`cov` estimated"]
+    for X in (make_contaminated(1_000_000, 32).X, *map(wide_rows, WIDE)):
+        sizes = X.nbytes, allocated(X, cov=1.0), allocated(X)
+        yield [f"{size(X.shape)}, {X.dtype}", *(f"{each / 1e6:.0f} MB" for each in sizes)]
 
 
 def kernels():
     """Each kernel on one thread, against the larger of the times to read its input and to do its arithmetic."""
+    yield ["Kernel", "Time", "Limit", "Time / limit"]
     rng = np.random.default_rng(0)
     square, long = rng.standard_normal((1500, 1500)), rng.standard_normal(32_000_000)
     flops = 2 * 1500**3 / best_time(lambda: square @ square)
@@ -105,12 +136,13 @@ def kernels():
     yield row("projection, d = 32", partial(sums.split, X, whitening, axis, 0, 100), X.nbytes, 6 * X.size)
     weights = np.ones((1, len(X)))
     yield row("weighted mean, d = 32", partial(sums.weighted_sums, X, whitening, weights, False), X.nbytes, 4 * X.size)
-    y, rest = long[:8_000_000], np.zeros(8_000_000)
+    y, residual = long[:8_000_000], np.zeros(8_000_000)
     call = partial(bins.histograms, y[:, None], Whitening.identity(1), None, None, 0.05, 481, True)
     yield row("linear binning", call, y.nbytes, 8 * len(y))
-    yield row("merging into cells", partial(bins.merge_cells, y, rest, rest + 1, 0.05, 0.1), 3 * y.nbytes, 8 * len(y))
-    problem = Problem(Points(long[:20_480].reshape(5, -1), np.ones(4096), np.ones(4096), 27), 0.1)
-    mixture = Mixture(np.array([part(1 / 6, 1, rng.standard_normal(5), np.eye(5)) for _ in range(6)]), np.zeros(6))
+    yield row("merging into cells", partial(bins.merge_cells, y, residual, residual + 1, 0.05, 0.1), 3 * y.nbytes, 8 * len(y))
+    problem = Problem(Points(long[:20_480].reshape(5, -1), np.ones(4096), np.ones(4096), 27), 0.1, False, np.zeros((5, 5)))
+    parts = np.array([part(1 / 6, 1, rng.standard_normal(5), np.eye(5)) for _ in range(6)])
+    mixture = Mixture(parts, np.zeros(6, np.uint8))
     # A point costs 30 operations to whiten, about 30 for the logarithm, and about 65 for each part with its exp.
     call = partial(problem.fit, mixture, Effort(-np.inf, 301))
     yield row("EM step, 5 coordinates, 6 parts", call, 0, 301 * 4096 * (60 + 6 * 65))
@@ -120,12 +152,7 @@ def kernels():
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     print("Vector maths:", msf.instruction_set())
-    print_table(["Rows × columns", "Covariance", "Seconds", "Against", "Gain from the second worker"], whole_fits())
-    header = ["Rows × columns", "Covariance", "40 clusters", "Heavy-tailed shifts", "Uniform rows", "Student's t rows"]
-    print_table(header, hard_inputs())
-    print_table(
-        ["Covariance", "500,000 rows, s", "5,000,000 rows, s", "Ratio", "Gain from the second worker"], growth()
-    )
-    print_table(["Rows × columns", "Layout", "Input", "Covariance given", "Covariance estimated"], allocations())
-    with threadpool_limits(1):
-        print_table(["Kernel", "Time", "Limit", "Time / limit"], kernels())
+    for table in (fits, stacks, hard, growth, memory, kernels):
+        if table.__name__ in sys.argv[1:] or not sys.argv[1:]:
+            with threadpool_limits(1 if table is kernels else None):
+                print_table(next(lines := table()), lines)

@@ -7,8 +7,8 @@ from report import print_table
 
 import meanshift_fast as msf
 
-DRAWS = 200
-UNKNOWN_DRAWS = 40
+DRAWS = 100
+UNKNOWN_DRAWS = 20
 
 # (positions, weights) of the rows' centres; the first is the majority.
 CASES = {

@@ -8,25 +8,24 @@ import numpy as np
 import meanshift_fast as msf
 from meanshift_fast.datasets import ADVERSARIES, make_contaminated
 
+from .data import FITS, STACKS, WIDE, real_tables, rows, stack, wide_rows
+
+
+def allocated(X, **options):
+    tracemalloc.start()
+    msf.robust_mean(X, **options)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
+
 
 class Fit:
-    params = [
-        [
-            (10_000_000, 1, 1.0),
-            (1_000_000, 32, 1.0),
-            (200_000, 256, 1.0),
-            (1_000_000, 32, None),
-            (20_000, 32, None),
-            (10_000, 10, None),
-            (500, 5, None),
-            (500, 50_000, None),
-        ]
-    ]
-    param_names = ["rows, columns, cov"]
+    params = [FITS]
+    param_names = ["rows, columns, cov, noise, shift"]
+    timeout = 300
 
     def setup(self, case):
-        n, d, self.cov = case
-        self.X = make_contaminated(n, d).X
+        self.X, self.cov = rows(case), case[2]
 
     def time_fit(self, case):
         msf.robust_mean(self.X, cov=self.cov)
@@ -38,15 +37,51 @@ class Fit:
         return float(np.linalg.norm(msf.robust_mean(self.X, cov=self.cov).mean))
 
 
+class RealTables:
+    def setup(self):
+        warnings.simplefilter("ignore", msf.ModelWarning)
+        self.tables = real_tables().values()
+
+    def time_fits(self):
+        for X in self.tables:
+            msf.robust_mean(X)
+
+
+class Wide:
+    params = [WIDE]
+    param_names = ["shape"]
+    unit = "inputs"
+    timeout = 300
+
+    def track_allocated(self, shape):
+        X = wide_rows(shape)
+        return allocated(X) / X.nbytes
+
+
+class Stack:
+    params = [STACKS]
+    param_names = ["shape, missing"]
+
+    def setup(self, case):
+        warnings.simplefilter("ignore", msf.ModelWarning)
+        self.values = stack(*case)
+        self.errors = np.random.default_rng(1).uniform(0.5, 2, self.values.shape)
+        self.unequal = self.values * self.errors
+
+    def time_location(self, case):
+        msf.robust_location(self.values, nan_policy="omit")
+
+    def time_location_with_errors(self, case):
+        msf.robust_location(self.unequal, errors=self.errors, nan_policy="omit")
+
+
 class HardInput:
     params = [["point", "many_clusters", "heavy_tailed", "student"], [1.0, None]]
     param_names = ["input", "cov"]
 
     def setup(self, kind, cov):
         warnings.simplefilter("ignore", msf.ModelWarning)
-        self.X = make_contaminated(1_000_000, 32, adversary="point" if kind == "student" else kind).X
-        if kind == "student":
-            self.X /= np.sqrt(np.random.default_rng(1).chisquare(3, (len(self.X), 1)) / 3)
+        self.X = make_contaminated(1_000_000, 32, **{"noise" if kind == "student" else "adversary": kind}).X
 
     def time_fit(self, kind, cov):
         msf.robust_mean(self.X, cov=cov)
@@ -72,11 +107,7 @@ class Allocation:
         self.X = make_contaminated(1_000_000, 32).X.astype(dtype, order=order)
 
     def track_allocated(self, dtype, order, cov):
-        tracemalloc.start()
-        msf.robust_mean(self.X, cov=cov)
-        peak = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-        return peak
+        return allocated(self.X, cov=cov)
 
 
 class Accuracy:

@@ -1,11 +1,13 @@
 """The answer for noise of any shape in many columns: the mean of the rows kept, softened if tails are in doubt."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import scipy
 
 from .._kernels.arrays import Array, Block
+from .._model.classifier import ByLine, Classifier
 from .._model.diagnostics import Diagnostic, Diagnostics, in_doubt
 from .._model.fit import Fit
 from .._reduce.coordinates import Coordinates
@@ -23,6 +25,8 @@ SYSTEMATIC_PULL = 3.0
 TAIL_COLUMNS = 8
 # Such a column's fit is within this many standard errors of its plain mean.
 TAIL_AGREEMENT = 1.0
+# With fewer ambiguous rows than this share, an error in the axis leaks under 1e-4 standard deviations into the mean.
+NEGLIGIBLE_OVERLAP = 1e-4
 
 
 def from_groups(coordinates: Coordinates, groups: Groups) -> Fit:
@@ -36,6 +40,8 @@ def from_groups(coordinates: Coordinates, groups: Groups) -> Fit:
         return np.array([soft, soft**2, chances])
 
     mean, cov, (total, squares, inliers) = coordinates.moments(weights)
+    if groups.found and len(coordinates.sample) < n and not groups.found[0].is_in_doubt:
+        mean = mean - _leak_across(coordinates, classifier, groups.found[0].factor)
     shifts = coordinates.scaling.displacements(np.array([group.shift for group in groups.found]).reshape(-1, len(mean)))
     extra = []
     for group, shift in zip(groups.found, shifts, strict=True):
@@ -62,6 +68,27 @@ def from_groups(coordinates: Coordinates, groups: Groups) -> Fit:
         cov=cov,
         diagnostics=groups.diagnostics + doubts,
     )
+
+
+def _leak_across(coordinates: Coordinates, classifier: Classifier, main: ByLine) -> Array:
+    """The bias from an axis that was found on a sample, and so misses a part s of the shift.
+
+    With w a row's chance and t its value on the axis, E[x | t] is linear in t, plus (1 - w) s. So a regression on all
+    rows gives s, and the mean weighted by w is off by s E[w (1 - w)] / E[w].
+    """
+    chances = main(coordinates.sample)
+    if np.mean(chances * (1 - chances)) < NEGLIGIBLE_OVERLAP:
+        return np.zeros(coordinates.rows.d)
+    others = replace(classifier, factors=classifier.factors[1:])
+
+    def sums(block: Block) -> tuple[Array, Array]:
+        t, kept = main.axis(block), others(block)
+        regressors = np.array([np.ones(len(t)), np.where(kept > 0, t - main.line.mean, 0), main.line.chance(t)])
+        return regressors * kept @ regressors.T, coordinates.scaling.sums(block, regressors * kept)
+
+    gram, products = coordinates.rows.sum(sums)
+    missed = -np.linalg.lstsq(gram, products, rcond=None)[0][2:]
+    return coordinates.scaling.displacements(missed)[0] * (1 - gram[2, 2] / gram[0, 2])
 
 
 def _softness(squared_distances: Array, knee: float) -> Array:

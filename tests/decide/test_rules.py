@@ -166,6 +166,11 @@ def groups_need_more_than_the_principal_axis():
     return error(quiet_fit(shifted(X, 0.2, np.array([2.0, -2, 2, -2, 2, -2])))) < 0.12
 
 
+@rule(any_shape, "NEGLIGIBLE_OVERLAP", 1.0)
+def all_rows_make_up_for_an_axis_found_on_a_sample():
+    return error(quiet_fit(make_contaminated(500_000, 32, noise="student").X)) < 0.018
+
+
 @rule(any_shape, "KNEE", 1e30)
 def diffuse_outliers_pull_less():
     X = rng().standard_t(4, (4000, 5))
