@@ -2,6 +2,7 @@
 
 python run.py example    compare the estimate with the mean and the median
 python run.py test       run the tests; further arguments go to pytest
+python run.py docs       build the manual in build/manual, with warnings as errors
 python run.py sanitize   run the kernels' tests under AddressSanitizer and UBSan, with bounds checks (Linux, GCC)
 """
 
@@ -36,7 +37,13 @@ def example() -> None:
 
 def test(*arguments: str) -> None:
     install(".[test]")
-    python("-m", "pytest", *arguments)
+    python("-m", "pytest", "--numprocesses=auto", *arguments)
+
+
+def docs() -> None:
+    install(".[docs]")
+    python("-m", "sphinx", "--quiet", "--fail-on-warning", "docs", "build/manual")
+    print("The manual starts at", ROOT / "build" / "manual" / "index.html")
 
 
 def sanitize() -> None:
@@ -55,7 +62,8 @@ def sanitize() -> None:
     ]
     python(
         *("-m", "pytest", "--capture=sys", "-W", "error::pytest.PytestUnraisableExceptionWarning"),
-        *("tests/test_kernels.py", "tests/test_invariants.py", "tests/test_input.py"),
+        *("tests/kernels", "tests/api/test_invariants.py", "tests/api/test_robust_location.py"),
+        *("tests/api/test_errors.py", "tests/data/test_input.py"),
         PYTHONPATH=target,
         LD_PRELOAD=" ".join(runtimes),
         ASAN_OPTIONS="detect_leaks=0",  # CPython does not free everything at exit
@@ -69,6 +77,8 @@ if __name__ == "__main__":
             example()
         case ["test", *rest]:
             test(*rest)
+        case ["docs"]:
+            docs()
         case ["sanitize"]:
             sanitize()
         case _:

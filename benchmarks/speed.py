@@ -37,7 +37,9 @@ def has_robustbase():
     command = ["Rscript", "-e", "library(robustbase)"]
     found = shutil.which("Rscript") and subprocess.run(command, capture_output=True).returncode == 0
     if not found:
-        print("Skipping robustbase::covMcd: it needs Rscript on the path, with the package robustbase.", file=sys.stderr)
+        print(
+            "Skipping robustbase::covMcd: it needs Rscript on the path, with the package robustbase.", file=sys.stderr
+        )
     return found
 
 
@@ -92,7 +94,10 @@ def stacks():
 
 
 def hard():
-    kinds = {"40 clusters": {"adversary": "many_clusters", "shift": 5.0}, "Heavy-tailed shifts": {"adversary": "heavy_tailed"}}
+    kinds = {
+        "40 clusters": {"adversary": "many_clusters", "shift": 5.0},
+        "Heavy-tailed shifts": {"adversary": "heavy_tailed"},
+    }
     kinds |= {"Uniform noise": {"noise": "uniform"}, "Student's t noise": {"noise": "student"}}
     yield ["Rows", "`cov`", *kinds]
     for n, d, cov in ((1_000_000, 32, 1.0), (1_000_000, 32, None), (10_000, 10, None), (500, 5, None)):
@@ -104,7 +109,11 @@ def growth():
     yield ["`cov`", "10⁶ rows, ms", "10⁷ rows, ms", "Gain from the second worker"]
     X = make_contaminated(10_000_000, 32).X
     for cov in (1.0, None):
-        small, large, alone = fit_time(X[:1_000_000], cov=cov), fit_time(X, 2, cov=cov), fit_time(X, 1, cov=cov, workers=1)
+        small, large, alone = (
+            fit_time(X[:1_000_000], cov=cov),
+            fit_time(X, 2, cov=cov),
+            fit_time(X, 1, cov=cov, workers=1),
+        )
         yield ["given" if cov else "estimated", *milliseconds(small, large), f"{alone / large:.1f}"]
 
 
@@ -139,8 +148,12 @@ def kernels():
     y, residual = long[:8_000_000], np.zeros(8_000_000)
     call = partial(bins.histograms, y[:, None], Whitening.identity(1), None, None, 0.05, 481, True)
     yield row("linear binning", call, y.nbytes, 8 * len(y))
-    yield row("merging into cells", partial(bins.merge_cells, y, residual, residual + 1, 0.05, 0.1), 3 * y.nbytes, 8 * len(y))
-    problem = Problem(Points(long[:20_480].reshape(5, -1), np.ones(4096), np.ones(4096), 27), 0.1, False, np.zeros((5, 5)))
+    yield row(
+        "merging into cells", partial(bins.merge_cells, y, residual, residual + 1, 0.05, 0.1), 3 * y.nbytes, 8 * len(y)
+    )
+    problem = Problem(
+        Points(long[:20_480].reshape(5, -1), np.ones(4096), np.ones(4096), 27), 0.1, False, np.zeros((5, 5))
+    )
     parts = np.array([part(1 / 6, 1, rng.standard_normal(5), np.eye(5)) for _ in range(6)])
     mixture = Mixture(parts, np.zeros(6, np.uint8))
     # A point costs 30 operations to whiten, about 30 for the logarithm, and about 65 for each part with its exp.

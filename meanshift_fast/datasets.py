@@ -110,6 +110,10 @@ def make_contaminated(
     Contaminated
         A named tuple ``(X, mean, outliers)``.
 
+    See Also
+    --------
+    meanshift_fast.robust_mean : Recovers the mean.
+
     Examples
     --------
     >>> from meanshift_fast.datasets import make_contaminated

@@ -53,6 +53,14 @@ class RobustMean(OutlierMixin, BaseEstimator):
     estimate_ : MeanEstimate
         The whole result.
 
+    See Also
+    --------
+    meanshift_fast.robust_mean : The fit behind it, with its references.
+
+    Notes
+    -----
+    Unlike ``EllipticEnvelope``, it needs no share of outliers, and scores a row by its odds of being shifted.
+
     Examples
     --------
     >>> from meanshift_fast.datasets import make_contaminated

@@ -7,9 +7,12 @@ import re
 import runpy
 from pathlib import Path
 
+import matplotlib.pyplot as plt
+import numpy as np
 import pytest
 
 import meanshift_fast as msf
+from meanshift_fast._model import diagnostics
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -37,14 +40,29 @@ def test_links_lead_somewhere_and_the_reference_is_complete():
     assert [name for name in msf.__all__ if name not in reference] == []
 
 
-@pytest.mark.parametrize(
-    ("script", "expected"),
-    [("quickstart", r"robust_mean +0\.0[12]"), ("z_scores", r"N\(0\.[23]"), ("sky_background", "source")],
-)
-def test_examples(script, expected, tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    runpy.run_path(str(ROOT / "examples" / f"{script}.py"))
-    assert re.search(expected, capsys.readouterr().out)
+def test_every_diagnostic_is_in_the_guide():
+    guide = (ROOT / "docs" / "guide.md").read_text("utf-8")
+    assert [code for code in diagnostics._DOUBTS | diagnostics._NOTES if f"`{code}`" not in guide] == []
+
+
+# What each script must show, given its variables.
+CLAIMS = {
+    "quickstart": lambda fit, truth, **_: np.linalg.norm(fit.mean - truth) < 0.03,
+    "z_scores": lambda effects, found, **_: found.sum() > 2000 and np.mean(effects[found] == 0) < 0.12,
+    "frames": lambda stacks, sky, trail, **_: abs((stacks["robust_location"] - sky)[trail].mean()) < 0.3,
+    "sensor": lambda baselines, truth, **_: (baselines["robust_location"] - truth).abs().mean() < 0.02,
+    "effect_sizes": lambda null, changed, found, **_: abs(null.mean - 0.2) < 0.01 and np.mean(~changed[found]) < 0.07,
+    "sky_background": lambda sky, pixels, blank, **_: (
+        np.linalg.norm(sky.mean - blank.mean(axis=0)) < np.linalg.norm(np.median(pixels, axis=0) - blank.mean(axis=0))
+    ),
+}
+
+
+@pytest.mark.filterwarnings("ignore::meanshift_fast.ModelWarning")
+@pytest.mark.parametrize("script", sorted((ROOT / "examples").glob("*.py")), ids=lambda path: path.stem)
+def test_examples(script, monkeypatch):
+    monkeypatch.setattr(plt, "show", lambda: plt.close("all"))
+    assert CLAIMS[script.stem](**runpy.run_path(str(script)))
 
 
 def test_the_version_is_the_same_everywhere():

@@ -194,8 +194,7 @@ def empirical_null(
 
     References
     ----------
-    .. [1] B. Efron, "Large-Scale Simultaneous Hypothesis Testing: The Choice of a Null Hypothesis", Journal of the
-       American Statistical Association 99, 2004.
+    .. [1] B. Efron, B. Turnbull and B. Narasimhan, the R package locfdr and its vignette, 2015.
 
     Examples
     --------

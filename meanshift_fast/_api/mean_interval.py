@@ -92,6 +92,19 @@ def mean_interval(
         If no mixture fits. The interval is then the one between quantiles, which covers the inliers' median
         under arbitrary outliers.
 
+    See Also
+    --------
+    robust_mean : For the estimate, whose standard errors leave out shifts too small to detect.
+
+    Notes
+    -----
+    A mean is kept if some mixture with its majority there fits the histogram. The true mixture passes that test at the
+    stated level, up to the chi-square approximation. In the worst case the width falls only as 1 / sqrt(log n) [1]_.
+
+    References
+    ----------
+    .. [1] I. Diakonikolas, G. Iakovidis, D. Kane and T. Pittas, ICML 2025, arXiv:2502.14772.
+
     Examples
     --------
     >>> import meanshift_fast as msf

@@ -155,6 +155,11 @@ def robust_location(
     -----
     With fewer than 30 values the answer is Tukey's biweight or, if the scale is given, a mean weighted by each value's
     chance of being Gaussian. From 30 on, noise shapes and shifted copies are fitted, and averaged by their evidence.
+    The model of the shifts is that of [1]_.
+
+    References
+    ----------
+    .. [1] I. Diakonikolas, G. Iakovidis, D. Kane and T. Pittas, ICML 2025, arXiv:2502.14772.
 
     Examples
     --------

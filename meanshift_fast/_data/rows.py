@@ -70,7 +70,8 @@ class Rows(ABC):
 
 
 def as_block(values: Block) -> Block:
-    return np.require(values, np.float32 if values.dtype == np.float32 else np.float64, "A")
+    block = np.asanyarray(values, np.float32 if values.dtype == np.float32 else np.float64)
+    return block if block.flags.aligned else block.copy()
 
 
 def _count_complete(block: Block) -> int:

@@ -7,12 +7,10 @@ from scipy.linalg import eigh
 
 from .._kernels.arrays import Array, Block, Indices
 from .rows import as_block
-from .whitening import Whitening
+from .whitening import SLAB_VALUES, Whitening
 
-# Values whitened at a time, which bounds the temporary memory.
-SLAB_VALUES = 2**20
 # Smaller eigenvalues of the rows' cosine matrix are rounding.
-NULL_EIGENVALUE = 1e-12
+NULL_COSINE = 1e-12
 
 
 def column_slabs(values: Block, which: Indices | slice = slice(None)) -> Iterator[tuple[slice, Block]]:
@@ -46,7 +44,7 @@ class Span:
         lengths = np.sqrt(gram.diagonal())
         divisors = np.where(lengths > 0, lengths, 1)
         spectrum, vectors = eigh(gram / divisors / divisors[:, None], driver="evd")
-        spans = spectrum > NULL_EIGENVALUE * spectrum[-1]
+        spans = spectrum > NULL_COSINE * spectrum[-1]
         roots = np.sqrt(spectrum[spans])
         self.coordinates = vectors[:, spans] * roots * lengths[:, None]
         self._coefficients = vectors[:, spans] / roots / divisors[:, None]

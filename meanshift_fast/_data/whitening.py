@@ -13,6 +13,8 @@ from .._kernels.sums import project, weighted_sums
 NO_SPREAD = 1e300
 # Eigenvalues of a correlation matrix below this share of the largest are collinearity plus rounding.
 NULL_EIGENVALUE = 1e-11
+# Values of wide data handled at a time, which bounds the temporary memory.
+SLAB_VALUES = 2**20
 # A row this far from a singular span, in standard deviations, counts as one unit away. Rounding is far smaller.
 OFF_SPAN_UNIT = 1e-4
 
@@ -86,9 +88,14 @@ class Covariance:
         return replace(self, directions=np.vstack([self.directions, scaled]), core=core)
 
     def deviations(self) -> Array:
-        variances = self.diagonal + np.einsum("ij,ij->j", self.core @ self.directions, self.directions)
+        slabs = np.array_split(self.directions, self.directions.size // SLAB_VALUES + 1, axis=1)
+        spread = np.concatenate([np.einsum("ij,ij->j", self.core @ slab, slab) for slab in slabs])
+        spread += self.diagonal  # in place throughout: with a million columns, each copy counts
+        np.sqrt(np.maximum(spread, 0, out=spread), out=spread)
         with np.errstate(over="ignore"):
-            return np.where(self.inverse_scale < NO_SPREAD, np.sqrt(np.maximum(variances, 0)) / self.inverse_scale, 0)
+            spread /= self.inverse_scale
+        spread[self.inverse_scale >= NO_SPREAD] = 0
+        return spread
 
 
 @dataclass(frozen=True)

@@ -23,8 +23,7 @@ _DOUBTS = {
     "inliers' own",
     "doubtful_group": "a group stands out that may or may not be a copy of the rest",
     "cov_contradicted": "the data contradict {given}: their standard deviation is {statistic:.3g} "
-    "times its own where they "
-    "differ most",
+    "times its own where they differ most",
     "not_gaussian": "the noise is not Gaussian, as was assumed",
     "identical_rows": "{statistic:.1%} of the rows are identical, so the spread cannot be estimated",
     "one_row": "there is only one row, so the spread cannot be estimated",

@@ -81,6 +81,18 @@ def deconvolve_mean(x: Any, *, scale: float = 1.0) -> float:
     scale : float
         The inliers' standard deviation. It is trusted; `robust_mean` checks it against the data.
 
+    See Also
+    --------
+    robust_location : The default estimate for one feature, for noise of any shape.
+
+    Notes
+    -----
+    It is the highest peak of the density with the Gaussian noise divided out, and serves for Fact 2.2 of [1]_.
+
+    References
+    ----------
+    .. [1] I. Diakonikolas, G. Iakovidis, D. Kane and T. Pittas, ICML 2025, arXiv:2502.14772.
+
     Examples
     --------
     >>> import meanshift_fast as msf

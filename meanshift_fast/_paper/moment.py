@@ -49,6 +49,18 @@ def reweighted_moment(
     -------
     ndarray or DataFrame, shape (d, d)
 
+    See Also
+    --------
+    robust_mean : With ``method="spectral"``, it keeps this matrix's leading eigenvectors, round after round.
+
+    Notes
+    -----
+    This is Equation 1 of [1]_, and ``truncate`` is the observable half of the good event in its Lemma 2.7.
+
+    References
+    ----------
+    .. [1] I. Diakonikolas, G. Iakovidis, D. Kane and T. Pittas, ICML 2025, arXiv:2502.14772.
+
     Examples
     --------
     >>> import numpy as np, meanshift_fast as msf

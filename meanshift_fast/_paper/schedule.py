@@ -67,6 +67,18 @@ class PaperSchedule:
     max_cover : float
         The most directions allowed in the cover.
 
+    See Also
+    --------
+    reweighted_moment, deconvolve_mean : The two steps that it schedules.
+
+    Notes
+    -----
+    This is Algorithm 1 of [1]_. Its theorem needs constants that the paper does not give, so it certifies no run.
+
+    References
+    ----------
+    .. [1] I. Diakonikolas, G. Iakovidis, D. Kane and T. Pittas, ICML 2025, arXiv:2502.14772.
+
     Examples
     --------
     >>> import meanshift_fast as msf

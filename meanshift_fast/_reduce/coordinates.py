@@ -13,8 +13,8 @@ import numpy as np
 from scipy.linalg import eigh, solve_triangular
 
 from .._data.rows import Rows
-from .._data.span import NULL_EIGENVALUE, Span, scaled_slabs
-from .._data.whitening import Covariance, Whitening
+from .._data.span import Span, scaled_slabs
+from .._data.whitening import NULL_EIGENVALUE, Covariance, Whitening
 from .._kernels.arrays import Array, Block, Mask
 from .._model.fit import CovSource
 from .._model.spectrum import Round, noise_edge

@@ -42,7 +42,7 @@ RANDOM_NOISE = 1.2
 # Row lengths are mapped to a Gaussian's through this many quantiles.
 LENGTH_KNOTS = 12
 # Rows weighted at a time for the starts, which bounds that copy.
-STARTS_ROWS = 2**12
+STARTS_ROWS = 2**11
 
 
 @cache
@@ -109,11 +109,11 @@ def _gaussian_length_factors(x: Array) -> Array:
 def _cumulant_starts(x: Block) -> Array:
     """The direction of skewness, and both ends of the spectrum of kurtosis."""
     d = x.shape[1]
-    excess, fourth = np.einsum("ij,ij->i", x, x) - (d + 2), np.zeros((d, d))
+    excess, fourth = np.einsum("ij,ij->i", x, x) - (d + 2), np.zeros((d, d), x.dtype)
     for start in range(0, len(x), STARTS_ROWS):
         some = slice(start, start + STARTS_ROWS)
         fourth += x[some].T * (excess[some] - 2) @ x[some]
-    vectors = np.linalg.eigh(fourth.astype(x.dtype))[1].T
+    vectors = np.linalg.eigh(fourth)[1].T
     return np.vstack([excess @ x, vectors[:EXTREME_STARTS], vectors[-EXTREME_STARTS:]], dtype=float)
 
 

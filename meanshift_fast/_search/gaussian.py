@@ -110,11 +110,7 @@ def with_estimated_cov(rows: Rows, sample: Block, columns: Columns, rng: np.rand
     whitening, high = pilot(rows, sample, columns, rng)
     whitening, sampled = whitening.factorised(), ArrayRows(sample, rows.workers)
 
-    def near(block: Block) -> list[Block]:
-        u, norms = project(block, whitening, None)
-        return [u.compress(norms <= high, axis=1).astype(np.float32)]
-
-    u = np.concatenate(sampled.sum(near), axis=1).T
+    u = _whitened_near_rows(sampled, whitening, high)
     # The whitening's first axes are the leading principal components, which a shift often is.
     basis, along_first = pursue(u, np.eye(EXTREME_STARTS, whitening.rank), rng)
     del u
@@ -132,6 +128,25 @@ def with_estimated_cov(rows: Rows, sample: Block, columns: Columns, rng: np.rand
     if gain > SEARCH_AGAIN * projection.k * projection.p / 2:
         return replace(turned, mixture=search(turned.problem, rng, turned.mixture))
     return replace(turned, mixture=turned.problem.fit(turned.mixture, EXACT)) if gain else turned
+
+
+def _whitened_near_rows(sampled: ArrayRows, whitening: Whitening, high: float) -> Block:
+    """In single precision, and packed in place, since this is the largest array of a fit with many columns."""
+    u, near = np.empty((whitening.rank, sampled.n), np.float32), np.empty(sampled.n, bool)
+
+    def fill(block: Block, start: int) -> int:
+        for piece in np.array_split(block, 4):  # a whole block in double precision would set the fit's peak
+            whitened, norms = project(piece, whitening, None)
+            some, start = slice(start, start + len(piece)), start + len(piece)
+            near[some] = norms <= high
+            np.multiply(whitened, near[some], out=u[:, some], casting="same_kind")
+        return 0
+
+    sampled.fold(fill)
+    count = int(near.sum())
+    for coordinate in u if count < sampled.n else ():
+        coordinate[:count] = coordinate[near]
+    return u[:, :count].T
 
 
 def on_all_rows(gaussian: Gaussian, rng: np.random.Generator) -> Gaussian:

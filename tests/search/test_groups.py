@@ -48,7 +48,7 @@ def test_the_gaussian_is_checked_even_when_vouched_for():
 def test_the_main_group_is_fitted_on_all_rows_():
     X = make_contaminated(400_000, 6, shift=3.5, noise="laplace").X
     fit = msf.robust_mean(X)
-    assert fit.noise == "empirical" and error(fit) < 0.03 and fit.contamination == pytest.approx(0.3, abs=0.001)
+    assert fit.noise == "empirical" and error(fit) < 0.025 and fit.contamination == pytest.approx(0.3, abs=0.001)
 
 
 @pytest.mark.parametrize("shape", [(25, 5), (200, 20), (499, 100), (500, 100), (2000, 100), (50, 1000)])
