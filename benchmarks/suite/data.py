@@ -55,7 +55,7 @@ def real_tables():
 
 
 def with_copies(X, shift, seed):
-    """(X with 20% of its rows shifted by this Mahalanobis distance, the other rows' mean, the root of X's covariance)."""
+    """(X with 20% of the rows shifted by this Mahalanobis distance, the others' mean, a root of the covariance)."""
     rng, root = np.random.default_rng(seed), np.linalg.cholesky(np.cov(X.T))
     direction, moved = rng.standard_normal(X.shape[1]), rng.permutation(len(X)) < 0.2 * len(X) * (shift > 0)
     step = root @ direction * shift / np.linalg.norm(direction)

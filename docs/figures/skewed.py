@@ -8,6 +8,6 @@ estimates = {"mean": x.mean(), "median": np.median(x), "robust_location": msf.ro
 
 plt.figure(figsize=(8, 3.5), layout="constrained")
 plt.hist([x[~shifted, 0], x[shifted, 0]], 100, stacked=True, color=["0.8", "wheat"], rwidth=1)
-for (name, value), color in zip(estimates.items(), ["C3", "C2", "C0"]):
+for (name, value), color in zip(estimates.items(), ["C3", "C2", "C0"], strict=True):
     plt.axvline(value, color=color, label=f"{name}: {value:.2f}")
 plt.legend()

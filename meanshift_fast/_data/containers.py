@@ -54,7 +54,7 @@ def held(data: Any, argument: str) -> Held:
         return Held(data.astype(float).to_dask_array(), columns)
     if is_dask(data) and data.dtype.kind in "biuf":
         return Held(data)
-    if hasattr(data, "columns") or is_a(data, "polars", "LazyFrame"):
+    if is_a(data, "polars", "LazyFrame") or hasattr(data, "columns"):
         return _frame(data, argument)
     if isinstance(data, str | bytes | os.PathLike | Iterator | dict | set):
         raise TypeError(f"{argument} is a {type(data).__name__}, not an array; load its numbers into one first")

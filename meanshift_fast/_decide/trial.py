@@ -32,6 +32,8 @@ CLEAR_MAJORITY = 0.55
 # share of its rows could be the majority's.
 TAIL_OFFSET = 0.1
 TAIL_OVERLAP = 0.2
+# Its centre must also be off only by chance: by less than this many times the variance of a mean of its rows.
+TAIL_CHANCE = 12.0
 # Its overlap is measured on this many points.
 OVERLAP_POINTS = 2**12
 # Squared skewness and kurtosis are far from Gaussian in their own distribution, so it takes this many standard errors.
@@ -130,7 +132,9 @@ def _clouds_are_not_tails(gaussian: Gaussian, rng: np.random.Generator) -> Diagn
     mixture, points = gaussian.mixture, gaussian.problem.points
     if not gaussian.problem.free_cov or Kind.CLOUD not in mixture.kinds:
         return ()
-    concentric = mixture.distances**2 < TAIL_OFFSET * mixture.shift_lengths(points.p) ** 2
+    offsets, shifts, d = mixture.distances**2, mixture.shift_lengths(points.p) ** 2, points.k + points.p
+    by_chance = offsets * mixture.weights * points.total < TAIL_CHANCE * (d + shifts)
+    concentric = (offsets < TAIL_OFFSET * shifts) & by_chance
     points = points if points.k <= 1 else points.thinned(OVERLAP_POINTS, rng)
     masses = mixture.posteriors(points)[0]
     overlapping = masses @ (masses[0] / points.count) > TAIL_OVERLAP * masses.sum(axis=1)

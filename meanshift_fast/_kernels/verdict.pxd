@@ -16,13 +16,13 @@ cpdef enum Seen:
 
 cdef struct Reading:
     # What one explanation says of the inliers, in the grid's units.
-    double size, mean, median, deviation, stderr
+    double size, mean, median, deviation, stderr "standard_error"  # in C, stderr is a macro
     double scale_evidence  # the squared number of standard errors by which the deviation is not the given one
     double score, weight
 
 
 cdef struct Answer:
-    double n, mean, scale, stderr, contamination
+    double n, mean, scale, stderr "standard_error", contamination
     # A value is more likely shifted than not beyond these distances from the mean, below and above, per unit of
     # standard error; and the log odds of that grow at these slopes.
     double reach_below, reach_above, slope_below, slope_above

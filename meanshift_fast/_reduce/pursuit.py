@@ -102,7 +102,7 @@ def _gaussian_length_factors(x: Array) -> Array:
     levels = scipy.special.ndtr(np.linspace(-1, 1, knots) * math.sqrt(scipy.special.chdtri(1, min(20 / n, 0.5))))
     observed = np.sort(lengths)[np.append((levels * (n - 1)).round().astype(int), n - 1)]
     expected = np.sqrt(scipy.special.chdtri(d, np.append(1 - levels, 0.5 / n)))
-    mapped = np.interp(lengths, np.append(0, observed), np.append(0, expected))
+    mapped = np.interp(lengths, np.insert(observed, 0, 0), np.insert(expected, 0, 0))
     return np.divide(mapped, lengths, out=np.ones(n), where=mapped > 0)
 
 

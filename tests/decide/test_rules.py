@@ -51,6 +51,11 @@ def elliptical_tails_are_no_contamination():
     return quiet_fit(X).contamination < 0.02
 
 
+@rule(trial, "TAIL_CHANCE", math.inf)
+def many_small_groups_that_lean_one_way_are_no_tail():
+    return error(quiet_fit(make_contaminated(10_000, 10, adversary="many_clusters").X)) < 0.1
+
+
 @rule(trial, "_lines_agree", nothing)
 def one_skewed_direction_is_no_copy():
     turn = np.linalg.qr(gaussian((10, 10), 2))[0]

@@ -106,7 +106,7 @@ def test_a_schedule_is_never_ignored():
     with pytest.raises(ValueError, match="schedule cannot run"):
         msf.robust_mean(np.ones((9000, 2)), method="spectral", schedule=schedule)
     X = make_contaminated(100_000, 3, noise="uniform").X
-    with pytest.warns(msf.ModelWarning, match="not Gaussian.*paper"):
+    with pytest.warns(msf.ModelWarning, match="not Gaussian.*spectral"):
         msf.robust_mean(X, method="spectral", schedule=schedule)
 
 
