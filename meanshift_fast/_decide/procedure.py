@@ -28,6 +28,7 @@ from .._search.groups import find_groups
 from .._search.line import Question, fit_line, only_column
 from . import answers, given_cov, trial
 from .any_shape import from_groups
+from .leftover import with_leftover_doubt
 
 # Explanations are searched for on a sample of about this many values, within these bounds on its rows.
 SAMPLE_VALUES = 2**20
@@ -111,6 +112,8 @@ def _explain(data: Data, assumed: Assumptions, rng: np.random.Generator) -> Fit:
     if given is None and data.rows.n >= ROWS_PER_COLUMN * data.rows.d:
         estimated, verdict = _estimated_gaussian(data, known, rng)
     fit = answers.from_mixture(estimated, rng) if estimated else _any_shape(data, verdict, known, rng)
+    if len(data.sample) == data.rows.n:
+        fit = with_leftover_doubt(fit, data.sample, data.columns, known.noise)
     if assumed.spectral:
         fit = _spectral_after(fit, data, assumed, rng)
     if assumed.cov is not None:

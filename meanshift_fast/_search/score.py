@@ -12,6 +12,8 @@ from .._model.mixture import Mixture, Problem
 PENALTY = 5.0
 # A pursued direction was chosen to look non-Gaussian. On clean data that is worth about this for each dimension.
 DIRECTION_PENALTY = 3.0
+# Parts further than this show in many directions, which leaves the search free to flatter nearer ones. So both pay.
+OVERLAPPING = 4.0
 # With a free covariance, a narrower majority plus shifts near zero can mimic a wider one. As is usual for an
 # empirical null, we prefer the larger majority, as if this many more rows near it were known to be inliers.
 PRIOR_INLIERS = 20.0
@@ -41,7 +43,9 @@ def score(problem: Problem, mixture: Mixture) -> float:
 
 
 def direction_charge(problem: Problem, mixture: Mixture) -> float:
-    return DIRECTION_PENALTY * problem.points.p * (problem.free_cov and problem.points.k > 0 and len(mixture) > 1)
+    if not (problem.free_cov and problem.points.k):
+        return 0.0
+    return DIRECTION_PENALTY * problem.points.p * len(set(mixture.distances[1:] < OVERLAPPING))
 
 
 def _collapsed(mixture: Mixture, least_cov: Array) -> bool:

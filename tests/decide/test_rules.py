@@ -11,7 +11,7 @@ from meanshift_fast._decide import any_shape, given_cov, procedure, trial
 from meanshift_fast._kernels.mixture import Likelihood
 from meanshift_fast._model import mixture
 from meanshift_fast._reduce import columns, pilot
-from meanshift_fast._search import divisions, groups, likeness
+from meanshift_fast._search import divisions, groups, likeness, score
 from meanshift_fast._search import gaussian as gaussian_search
 from meanshift_fast.datasets import make_contaminated
 
@@ -93,6 +93,12 @@ def shifted_cells_leave_no_clean_row():
     return abs(quiet_fit(gaussian((30, 500)) + 100 * (rng(1).random((30, 500)) < 0.05)).mean.mean()) < 0.2
 
 
+@rule(procedure, "with_leftover_doubt", lambda fit, *arguments: fit)
+def a_group_too_weak_to_pay_for_the_search_widens_the_error():
+    fits = (quiet_fit(shifted(gaussian((200, 20), seed), 0.2, 3.2 * np.eye(20)[0])) for seed in range(20))
+    return np.mean([fit.model_ok and fit.mean[0] > 3 * fit.stderr[0] for fit in fits]) < 0.2
+
+
 @rule(columns, "WILD_EXCESS", 0)
 def heavy_tails_are_not_shifted_cells():
     return "shifted_cells" not in codes(quiet_fit(rng().standard_t(2, (60, 200))))
@@ -101,6 +107,12 @@ def heavy_tails_are_not_shifted_cells():
 @rule(gaussian_search, "_sample_suffices", lambda *arguments: True)
 def overlapping_groups_need_all_rows():
     return error(quiet_fit(make_contaminated(1_500_000, 16, shift=2.2, contamination=0.2).X, noise="gaussian")) < 0.009
+
+
+@rule(score, "OVERLAPPING", 0.0)
+def a_few_far_rows_do_not_pay_for_cutting_up_the_majority():
+    fits = (quiet_fit(shifted(gaussian((200, 20), seed), 0.05, 7 * np.eye(20)[0])) for seed in range(40))
+    return sum(fit.contamination > 0.15 for fit in fits) <= 1
 
 
 @rule(pilot, "COMPACT", math.inf)
