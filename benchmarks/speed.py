@@ -82,15 +82,16 @@ def fits():
 
 def stacks():
     yield ["Array", "Ours", "With `errors`", "`sigma_clipped_stats`", "`np.median`, or `nanmedian` with gaps"]
-    for shape, missing in STACKS:
-        values, errors = stack(shape, missing), np.random.default_rng(1).uniform(0.5, 2, shape)
+    for shape, share, shift, missing in STACKS:
+        values, unequal, errors = stack(shape, share, shift, missing)
         calls = (
             partial(msf.robust_location, values, nan_policy="omit"),
-            partial(msf.robust_location, values * errors, errors=errors, nan_policy="omit"),
+            partial(msf.robust_location, unequal, errors=errors, nan_policy="omit"),
             partial(sigma_clipped_stats, values, axis=0),
             partial(np.nanmedian if missing else np.median, values, axis=0),
         )
-        yield [size(shape) + (", with gaps" if missing else ""), *milliseconds(*(best_time(c, 2) for c in calls))]
+        name = f"{size(shape)}, {share:.0%} shifted by {shift}" + (f", {missing:.0%} missing" if missing else "")
+        yield [name, *milliseconds(*(best_time(c, 2) for c in calls))]
 
 
 def hard():

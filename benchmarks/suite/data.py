@@ -19,8 +19,13 @@ FITS = [
     (10_000, 10, None, "gamma", 5.0),
     (500, 5, None, "gaussian", 3.0),
 ]
-# The shape, and the share of values that are missing.
-STACKS = [((25, 512, 512), 0.0), ((100, 256, 256), 0.0), ((10_000, 200), 0.1)]
+# The shape, the share of values that are shifted and by how much, and the share that are missing.
+STACKS = [
+    ((25, 512, 512), 0.02, 100, 0.0),
+    ((100, 256, 256), 0.02, 100, 0.0),
+    ((100, 64, 64), 0.1, 5, 0.0),
+    ((10_000, 200), 0.1, 5, 0.3),
+]
 WIDE = [(20_000, 1_000), (50, 1_000_000)]
 
 
@@ -33,12 +38,12 @@ def wide_rows(shape):
     return make_contaminated(*shape, contamination=0.2, shift=50.0).X.astype(np.float32)
 
 
-def stack(shape, missing):
-    """A tenth of the values are shifted by five standard deviations."""
+def stack(shape, share, shift, missing):
+    """(values with equal errors, values with unequal ones, those errors)."""
     rng = np.random.default_rng(0)
-    values = rng.standard_normal(shape, np.float32) + np.float32(5) * (rng.random(shape) < 0.1)
-    values[rng.random(shape) < missing] = np.nan
-    return values
+    noise, shifts, errors = rng.standard_normal(shape), shift * (rng.random(shape) < share), rng.uniform(0.5, 2, shape)
+    noise[rng.random(shape) < missing] = np.nan
+    return tuple(each.astype(np.float32) for each in (noise + shifts, noise * errors + shifts, errors))
 
 
 def real_tables():

@@ -60,13 +60,11 @@ class Wide:
 
 class Stack:
     params = [STACKS]
-    param_names = ["shape, missing"]
+    param_names = ["shape, share, shift, missing"]
 
     def setup(self, case):
         warnings.simplefilter("ignore", msf.ModelWarning)
-        self.values = stack(*case)
-        self.errors = np.random.default_rng(1).uniform(0.5, 2, self.values.shape)
-        self.unequal = self.values * self.errors
+        self.values, self.unequal, self.errors = stack(*case)
 
     def time_location(self, case):
         msf.robust_location(self.values, nan_policy="omit")

@@ -7,6 +7,7 @@ import numpy as np
 import scipy
 from scipy.linalg import eigh
 
+from .._data.span import Span
 from .._data.whitening import NO_SPREAD, Whitening, deviations_of, inverse_of
 from .._kernels.arrays import Array, Block
 from .._model.diagnostics import Diagnostic
@@ -75,7 +76,8 @@ def _worst_ratio(inliers: Block, cov: Array, columns: Columns) -> float:
     scaling = Whitening.scaling(inliers[0], inverse_of(deviations))
     whitening = scaling if cov.ndim == 1 else Whitening.of_covariance(inliers[0], cov).with_null_directions()
     rank = int((scaling.inverse_scale < NO_SPREAD).sum()) if cov.ndim == 1 else whitening.dof
-    u = whitening.whiten(inliers)
+    u = Span(inliers, scaling).coordinates if cov.ndim == 1 else whitening.whiten(inliers)
+    u = np.pad(u, ((0, 0), (0, max(min(inliers.shape) - u.shape[1], 0))))  # the span may be smaller than it should
     u -= u.mean(axis=0)
     size = float(np.abs(u).max()) or 1.0
     u /= size
