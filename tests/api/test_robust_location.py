@@ -148,12 +148,11 @@ def test_one_warning_counts_the_slices_in_doubt_and_short_ones_are_not():
 
 
 @pytest.mark.parametrize("n", [9, 300])
+@tolerant
 def test_the_rejection_mask(n):
     x = gaussian((n, 40))
     x[0], x[1] = 30, -12
-    with np.testing.suppress_warnings() as quiet:
-        quiet.filter(msf.ModelWarning)
-        fit = pickle.loads(pickle.dumps(msf.robust_location(x, scale=1.0)))
+    fit = pickle.loads(pickle.dumps(msf.robust_location(x, scale=1.0)))
     rejected = fit.inlier_proba(x) < 0.5
     assert rejected[:2].all() and rejected[2:].mean() < 0.02
     assert fit.inlier_proba(np.zeros((1, 40))).min() > 0.5
