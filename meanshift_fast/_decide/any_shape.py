@@ -87,7 +87,7 @@ def _leak_across(coordinates: Coordinates, classifier: Classifier, main: ByLine)
         return regressors * kept @ regressors.T, coordinates.scaling.sums(block, regressors * kept)
 
     gram, products = coordinates.rows.sum(sums)
-    missed = -np.linalg.lstsq(gram, products, rcond=None)[0][2:]
+    missed = -np.linalg.lstsq(gram, products, rcond=None)[0][2:].astype(float)
     return coordinates.scaling.displacements(missed)[0] * (1 - gram[2, 2] / gram[0, 2])
 
 
