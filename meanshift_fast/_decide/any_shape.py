@@ -49,7 +49,7 @@ def from_groups(coordinates: Coordinates, groups: Groups) -> Fit:
         if group.is_in_doubt:  # the line knows how far to move towards its median
             mean = mean + shift * (line.mean - group.factor.axis.of_point(mean))
             doubts += tuple(seen for seen in line.diagnostics if seen.code in DOUBTS)
-        extra.append(math.sqrt(max(line.stderr**2 - line.scale**2 / (line.n * (1 - line.contamination)), 0)))
+        extra.append(line.stderr_beyond(line.n * (1 - line.contamination)))
 
     returned = "the mean" if math.isinf(knee) else "a soft mean, in which distant rows weigh less,"
     returned += f" of the {inliers / n:.1%} of rows not set aside"

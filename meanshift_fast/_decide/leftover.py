@@ -29,6 +29,5 @@ def with_leftover_doubt(fit: Fit, rows: Block, columns: Columns, noise: Noise) -
     for doubt, j in zip(doubts, suspects, strict=True):
         values = columns.scaled_column(rows, j)[kept]
         line = fit_values(values, Question(noise=noise))
-        excess = max(line.stderr**2 - line.scale**2 / line.n, 0)
-        doubt[j] = columns.scale[j] * math.hypot(line.mean - values.mean(), math.sqrt(excess))
+        doubt[j] = columns.scale[j] * math.hypot(line.mean - values.mean(), line.stderr_beyond(line.n))
     return replace(fit, error=fit.error.plus_outer(doubts))

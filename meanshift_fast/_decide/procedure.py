@@ -75,7 +75,7 @@ def estimate(rows: Rows, assumed: Assumptions, rng: np.random.Generator) -> Fit:
     if assumed.schedule is not None:
         require_rows(assumed.schedule, rows.n, rows.d)
     if rows.d == 1 and not assumed.spectral:
-        return _one_feature(rows, assumed)
+        return one_feature(rows, assumed)
 
     data = Data.of(rows, rng)
     repeats = Repeats(data.sample[:: math.ceil(len(data.sample) / START_ROWS)])
@@ -90,9 +90,9 @@ def estimate(rows: Rows, assumed: Assumptions, rng: np.random.Generator) -> Fit:
     return replace(fit, classifier=classifier).noting((Diagnostic("repeated_rows", len(spikes)),))
 
 
-def _one_feature(rows: Rows, assumed: Assumptions) -> Fit:
+def one_feature(rows: Rows, assumed: Assumptions, weighted: bool = False) -> Fit:
     scale = 0.0 if assumed.cov is None else math.sqrt(assumed.cov.item())
-    line = fit_line(rows, only_column, Question(scale, assumed.noise))
+    line = fit_line(rows, only_column, Question(scale, assumed.noise), weighted)
     return answers.from_line(line, assumed.cov)
 
 

@@ -17,9 +17,8 @@ from .._model.classifier import ByLine, WithErrors, standardised
 from .._model.diagnostics import majority_check
 from .._model.fit import Fit
 from .._model.line import Axis
-from .._search.line import Question, errors_of, fit_line, only_column, own_kernel
-from . import answers
-from .procedure import Assumptions, Data, estimate
+from .._search.line import Question, errors_of, fit_line, own_kernel
+from .procedure import Assumptions, Data, estimate, one_feature
 
 # Directions that get a line of their own.
 MOST_LINES = 3
@@ -34,8 +33,7 @@ CARRIED = ("cov_contradicted", "not_gaussian", "identical_rows", "one_row", "shi
 def estimate_with_errors(rows: Rows, assumed: Assumptions, rng: np.random.Generator) -> Fit:
     """The rows' last column holds their errors."""
     if rows.d == 2:
-        scale = 0.0 if assumed.cov is None else math.sqrt(assumed.cov.item())
-        fit = answers.from_line(fit_line(rows, only_column, Question(scale, assumed.noise), True), assumed.cov)
+        fit = one_feature(rows, assumed, weighted=True)
         return replace(fit, classifier=WithErrors.of(fit.classifier, fit.mean))
 
     sample = np.asarray(Data.of(rows, rng).sample, float)
@@ -95,7 +93,6 @@ def _extra(lines: list[ByLine], weight: float) -> Array:
     """Along each line, the part of its standard error that is due to not knowing which rows are shifted."""
     steps = []
     for each in lines:
-        whitening, line = each.axis.whitening, each.line
-        length = math.sqrt(max(line.stderr**2 - line.scale**2 / (weight or math.inf), 0))
-        steps.append(length * whitening.displacements(each.axis.direction))
+        length = each.line.stderr_beyond(weight or math.inf)
+        steps.append(length * each.axis.whitening.displacements(each.axis.direction))
     return np.array(steps)

@@ -1,5 +1,6 @@
 """A line through the rows, and the fit of the values along it."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -124,6 +125,10 @@ class LineFit:
     def excess_variance(self) -> float:
         """Of all values over the inliers', as a ratio less one."""
         return self.cells.moments()[1] * (self.unit / self.scale) ** 2 - 1 if self.scale else 0.0
+
+    def stderr_beyond(self, weight: float) -> float:
+        """The part of the standard error that a plain mean of known inliers, of this total weight, would not have."""
+        return math.sqrt(max(self.stderr**2 - self.scale**2 / weight, 0))
 
     def valley(self, one: float, other: float) -> float:
         """The least fitted density between two values, over the lesser of those at the values."""

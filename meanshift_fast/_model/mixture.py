@@ -9,8 +9,6 @@ import numpy as np
 from .._kernels.arrays import Array, Indices, Kinds
 from .._kernels.mixture import Kind, Likelihood
 
-# Groups this many standard deviations apart exchange under 1% of their rows.
-SEPARATION = 5.0
 # A cloud beyond this distance hardly touches the majority, so it may be narrower: a tight group of outliers
 # must not drag an estimated covariance down.
 REMOTE = 4.0

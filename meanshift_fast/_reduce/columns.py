@@ -73,6 +73,11 @@ class Columns:
         return lengths * inverse_of(self.scale) * self.varies
 
 
+def upper_median(values: Array) -> float:
+    """Always one of the values, so a majority of them is at most this."""
+    return float(np.partition(values, len(values) // 2)[len(values) // 2])
+
+
 def spread_of_sorted(ordered: Array) -> float:
     """The standard deviation that the quartiles imply."""
     quarter = len(ordered) // 4

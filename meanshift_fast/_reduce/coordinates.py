@@ -18,7 +18,7 @@ from .._data.whitening import NULL_EIGENVALUE, Covariance, Whitening
 from .._kernels.arrays import Array, Block, Mask
 from .._model.fit import CovSource
 from .._model.spectrum import Round, noise_edge
-from .columns import Columns
+from .columns import Columns, upper_median
 from .moments import Moments
 
 # With fewer rows a column than this, half of the rows cannot give a usable covariance.
@@ -85,7 +85,7 @@ class Coordinates(ABC):
         return Metric(center, matrix, u, lengths, kept * self._weights(lengths, lengths[rows]))
 
     def _weights(self, squared_lengths: Array, of_inliers: Array) -> Array:
-        typical = np.partition(of_inliers, len(of_inliers) // 2)[len(of_inliers) // 2] / self.dof or 1.0
+        typical = upper_median(of_inliers) / self.dof or 1.0
         return np.asarray((TAIL_DOF + self.dof) / (TAIL_DOF + squared_lengths / typical))
 
     def whitening(self, metric: Metric) -> Whitening:

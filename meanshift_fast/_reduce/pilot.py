@@ -10,7 +10,7 @@ from .._data.whitening import Whitening, symmetric
 from .._kernels.arrays import Array
 from .._kernels.sums import weighted_sums
 from .._model.tails import far_distance, far_from_fitted
-from .columns import Columns
+from .columns import Columns, upper_median
 from .warm_start import warm_start
 
 # The pilot need only shed far rows, which the first steps do.
@@ -51,7 +51,7 @@ def pilot(rows: Rows, sample: Array, columns: Columns, rng: np.random.Generator)
 
     def measured(whitening: Whitening) -> tuple[Whitening, Array, float]:
         norms = sampled.each(whitening.squared_norms)
-        return whitening, norms, float(np.partition(norms, len(norms) // 2)[len(norms) // 2])
+        return whitening, norms, upper_median(norms)
 
     # Concentration: the covariance of the nearest half, whose scale is then set by the median distance.
     high = math.inf

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from .._kernels.arrays import Array, Indices
-from .._reduce.columns import spread_of_sorted
+from .._reduce.columns import spread_of_sorted, upper_median
 from .._reduce.coordinates import TAIL_DOF
 
 # Rows of each group that are compared.
@@ -57,7 +57,8 @@ def unlikeness(u: Array, sides: list[tuple[Indices, Array]]) -> float:
     for group, centre in zip(groups, centres, strict=True):
         group -= centre
         group -= np.outer(group @ shift, shift)
-    typical = _middle(np.concatenate([_squared_lengths(group) for group in groups])) / max(len(shift) - 1, 1) or 1.0
+    lengths = np.concatenate([_squared_lengths(group) for group in groups])
+    typical = upper_median(lengths) / max(len(shift) - 1, 1) or 1.0
     # In each row, the part along the shift gives way to the value along the direction, on the other coordinates' scale.
     unit = math.sqrt(2 * typical) / (math.hypot(*spreads) or 1)
     whole = [np.column_stack([group, along * unit]) for group, along in zip(groups, alongs, strict=True)]
@@ -68,15 +69,11 @@ def _squared_lengths(u: Array) -> Array:
     return np.einsum("ij,ij->i", u, u)
 
 
-def _middle(values: Array) -> float:
-    return float(np.partition(values, len(values) // 2)[len(values) // 2])
-
-
 def _trimmed_mean(u: Array) -> Array:
     centre = u.mean(axis=0)
     for _ in range(TRIMMING_STEPS):
         lengths = _squared_lengths(u - centre)
-        near = lengths <= STRAY / 2 * _middle(lengths)
+        near = lengths <= STRAY / 2 * upper_median(lengths)
         centre = near @ u / np.count_nonzero(near)
     return centre
 
