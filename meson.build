@@ -28,7 +28,8 @@ configure_file(
   configuration: {'DECLARATION': found ? blas_int : 'ctypedef int blas_int'},
 )
 
-kernels = ['simd', 'tiles', 'sums', 'bins', 'columns', 'mixture']
+kernels = ['simd', 'dense', 'tiles', 'sums', 'bins', 'columns', 'sheet', 'climbs']
+kernels += ['mixture_parts', 'mixture', 'mixture_problem', 'mixture_score', 'mixture_starts', 'mixture_growth']
 kernels += ['cells', 'copies', 'starts', 'growth', 'verdict', 'few', 'line']  # the fit to one feature
 foreach name : kernels
   py.extension_module(

@@ -11,6 +11,7 @@
 
 /* Four AVX2 registers: enough independent sums to hide the latency of a fused multiply-add. */
 #define MSF_LANES 16
+#define MSF_SINGLE_LANES 32
 
 /* Loaded values are clamped here, so that their squares stay finite even after whitening. */
 #define MSF_CLAMP 1e100
@@ -30,6 +31,8 @@ typedef void (*msf_load)(const void *source, ptrdiff_t row_stride, ptrdiff_t col
 
 typedef struct {
     const char *name;
+    /* Up to this many features, `transform` and `add_products` are faster than BLAS, which packs its operands first. */
+    ptrdiff_t few_features;
     msf_load load_float64;
     msf_load load_float32;
     /* out[i] = sum_j (tile[j][i] - center[j])^2 */
@@ -38,13 +41,15 @@ typedef struct {
     /* out[i] = offset + sum_j factors[j] * tile[j][i] */
     void (*combine)(const double *tile, ptrdiff_t ld, ptrdiff_t k, const double *factors, double offset, ptrdiff_t n,
                     double *out);
-    /* out[p][i] = sum_j matrix[p * k + j] * tile[j][i] for p < q; if `upper`, only the terms with j >= p count */
+    /* out[p][i] = sum_j matrix[p * k + j] * tile[j][i] for p < q; if `upper`, only the terms with j >= p count,
+     * and out may be the tile */
     void (*transform)(const double *matrix, ptrdiff_t q, ptrdiff_t k, int upper, const double *tile, ptrdiff_t ld,
                       ptrdiff_t n, double *out);
     /* sum_i a[i] * b[i] */
     double (*dot)(const double *a, const double *b, ptrdiff_t n);
-    /* out[p * k + q] += sum_i a[p][i] * b[q][i], for q <= p < k */
-    void (*add_gram)(const double *a, const double *b, ptrdiff_t ld, ptrdiff_t k, ptrdiff_t n, double *out);
+    /* out[p * k + j] += sum_i a[p][i] * b[j][i], for p < q and j < k; if `lower`, only for j <= p */
+    void (*add_products)(const double *a, ptrdiff_t q, const double *b, ptrdiff_t k, int lower, ptrdiff_t ld, ptrdiff_t n,
+                         double *out);
     /* out[i] = a[i] * b[i]; out may be a */
     void (*multiply)(const double *a, const double *b, ptrdiff_t n, double *out);
     /* out[i] = sqrt(a[i]) */
@@ -53,6 +58,10 @@ typedef struct {
     void (*decay)(const double *norms, double rate, double offset, double low, double high, ptrdiff_t n, double *out);
     /* log_total[i] = log sum_j exp(tile[j][i]), then tile[j][i] = mass[i] * exp(tile[j][i] - log_total[i]) */
     void (*softmax)(double *tile, ptrdiff_t ld, ptrdiff_t k, const double *mass, ptrdiff_t n, double *log_total);
+    /* out[i] += factor * a[i] */
+    void (*add_scaled)(const double *a, double factor, ptrdiff_t n, double *out);
+
+    /* For the fit to one feature. */
     /* Ascending, for any n up to MSF_MOST_SORTED, without NaN. Both arrays have room for n rounded up to whole lanes. */
     void (*sort)(double *values, ptrdiff_t n, double *scratch);
     /* z[i] = (values[i] - center) * inverse_scales[i], and cells[i] = (size - 1) / 2 + v(z[i]) / width, rounded, for any n.
@@ -67,8 +76,19 @@ typedef struct {
     /* The Poisson deviance of the counts. With roots[i]^2 the curvature of cell i's term in expected[i],
      * residuals[i] * roots[i] is its slope. */
     double (*poisson)(const double *counts, const double *expected, ptrdiff_t n, double *roots, double *residuals);
-    /* out[i] += factor * a[i] */
-    void (*add_scaled)(const double *a, double factor, ptrdiff_t n, double *out);
+
+    /* In single precision, where n is a multiple of MSF_SINGLE_LANES. */
+    /* out[i] = a[i], cut to the range of single precision, for any n */
+    void (*narrow)(const double *a, ptrdiff_t n, float *out);
+    void (*transform_singles)(const float *matrix, ptrdiff_t q, ptrdiff_t k, int upper, const float *tile, ptrdiff_t ld,
+                              ptrdiff_t n, float *out);
+    void (*add_products_singles)(const float *a, ptrdiff_t q, const float *b, ptrdiff_t k, int lower, ptrdiff_t ld,
+                                 ptrdiff_t n, double *out);
+    /* With p the probability whose log odds are t[i] + offset, t[i] = weights[i] * p. Adds the weighted sums of p and
+     * p^2 to sums[0] and sums[1], and that of the entropy to `entropy` unless it is NULL. */
+    void (*logistic)(float *t, float offset, const float *weights, ptrdiff_t n, double *sums, double *entropy);
+    /* nodes[i] = t[i] / step + (size - 1) / 2, rounded and kept below size, which is at most 256 */
+    void (*nearest_nodes)(const float *t, float step, int size, ptrdiff_t n, uint8_t *nodes);
 } msf_vector_math;
 
 /* The builds that this CPU can run, slowest first; NULL past the last. */

@@ -77,7 +77,7 @@ def _mixture(axes: Any, factor: ByMixture, sample: Block, mean: Array) -> None:
     axis = pull / (math.sqrt(pull @ mixture.covs[0] @ pull) or 1)
     origin = projection.basis @ projection.whitening.whiten(mean[None])[0]
     grid = _histogram(axes, projection.whitening.at(mean).whiten(sample) @ (axis @ projection.basis), len(sample), 0, 1)
-    weights = mixture.weights * projection.coordinates(sample)[2].mean()
+    weights = mixture.weights * projection.points(sample).count.mean()
     places, deviations = (mixture.means - origin) @ axis, np.sqrt(mixture.covs @ axis @ axis)
     parts = np.array([w * _normal(grid, m, s or 1) for w, m, s in zip(weights, places, deviations, strict=True)])
     _curves(axes, grid, parts[0], parts[1:].sum(axis=0), "gaussian")

@@ -163,6 +163,9 @@ class Whitening:
         turned = Whitening(self.center, self.inverse_scale, len(upper), self.dof, upper, is_upper=True)
         return turned, basis @ rotation[: basis.shape[1]]
 
+    def without_matrix(self) -> "Whitening":
+        return Whitening(self.center, self.inverse_scale, len(self.center), len(self.center))
+
     def with_null_directions(self) -> "Whitening":
         return self if self.rank == len(self.center) else replace(self, rank=len(self.center))
 
@@ -184,12 +187,17 @@ class Whitening:
         """The rows' coordinates, rows by rank."""
         return project(block, self, None)[0].T
 
+    def along(self, block: Block, basis: Array) -> Array:
+        """basis @ u for each row, as columns. The matrix is applied to the basis, which is far cheaper."""
+        folded = basis if self.matrix is None else basis @ self.matrix[: basis.shape[1]]
+        return project(block, self.without_matrix(), np.ascontiguousarray(folded))[0]
+
     def squared_norms(self, block: Block) -> Array:
         return project(block, *self.with_null_directions().cheapest(np.empty((0, len(self.center)))))[1]
 
     def sums(self, block: Block, weights: Array) -> Array:
         """The sum of w u for each row w of weights. Whitening is linear, so it is applied to the sums."""
-        scaled = weighted_sums(block, Whitening.scaling(self.center, self.inverse_scale), weights, False)[0]
+        scaled = weighted_sums(block, self.without_matrix(), weights, False)[0]
         return scaled if self.matrix is None else scaled @ self.matrix[: self.rank].T
 
     def covariance(self, core: Array, basis: Array | None = None, isotropic: float = 0.0) -> Covariance:

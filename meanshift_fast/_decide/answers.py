@@ -50,7 +50,8 @@ def from_mixture(gaussian: Gaussian, rng: np.random.Generator) -> Fit:
     """The mean of all rows, weighted by their probability of being in the majority."""
     rows, projection, problem, mixture = gaussian.rows, gaussian.projection, gaussian.problem, gaussian.mixture
     whitening = projection.whitening
-    moments = Moments.of(rows, whitening, ByMixture(projection, mixture), problem.free_cov)
+    rows = gaussian.fitted if gaussian.fitted.n == rows.n else rows  # the same rows, with their lengths known
+    moments = Moments.of_majority(rows, projection, mixture, problem.free_cov)
     mean, inliers = whitening.point(moments.mean), moments.totals[0]
     along, across = mean_covariance(problem, mixture, rows.n / 2 / problem.least_weight, rng)
     cov, own = None, whitening.at(mean)

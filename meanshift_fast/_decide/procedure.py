@@ -65,6 +65,10 @@ class Data:
     def columns(self) -> Columns:
         return Columns.of(self.sample)
 
+    @cached_property
+    def sampled(self) -> Rows:
+        return ArrayRows(self.sample, self.rows.workers)
+
     def for_a_covariance(self, rng: np.random.Generator) -> "Data":
         size = min(SAMPLE_ROWS_PER_COLUMN * self.rows.d, self.rows.n)
         return self if len(self.sample) >= size else Data(self.rows, self.rows.sample(size, rng))
@@ -105,7 +109,7 @@ def _explain(data: Data, assumed: Assumptions, rng: np.random.Generator) -> Fit:
         elif fit := _spectral(start.rows, start.sample, start.whitening, assumed.schedule, rng):
             return fit.lifted(start.span) if start.span else fit
     known = assumed.known(trust_cov=given is not None)
-    if given and not (verdict := trial.judge(given, data.sample, data.columns, known, rng)).objections:
+    if given and not (verdict := trial.judge(given, data.sampled, data.columns, known, rng)).objections:
         return answers.from_mixture(given, rng)
 
     data, estimated = data.for_a_covariance(rng), None
@@ -128,13 +132,13 @@ def _estimated_gaussian(data: Data, known: Known, rng: np.random.Generator) -> t
     """The mixture if it stands. It is tried on the sample first, and all rows only settle what that leaves open."""
     if (verdict := trial.screen(data.sample, data.columns, known)).objections:
         return None, verdict
-    sampled = with_estimated_cov(data.rows, data.sample, data.columns, rng)
-    verdict = trial.judge(sampled, data.sample, data.columns, known, rng)
+    sampled = with_estimated_cov(data.rows, data.sampled, data.columns, rng)
+    verdict = trial.judge(sampled, data.sampled, data.columns, known, rng)
     if verdict.says("columns_not_gaussian", "shifted_column", "heavy_tails"):
         return None, verdict
     gaussian = on_all_rows(sampled, rng)
     if gaussian is not sampled and (verdict.objections or len(gaussian.mixture) > len(sampled.mixture)):
-        verdict = trial.judge(gaussian, data.sample, data.columns, known, rng)
+        verdict = trial.judge(gaussian, data.sampled, data.columns, known, rng)
     return None if verdict.objections else gaussian, verdict
 
 

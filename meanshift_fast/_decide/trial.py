@@ -10,21 +10,20 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .._data.rows import ArrayRows
+from .._data.rows import ArrayRows, Rows
 from .._data.whitening import Whitening
 from .._kernels.arrays import Array, Block, Mask
 from .._kernels.growth import Noise
-from .._kernels.mixture import Kind
-from .._model.classifier import ByMixture
+from .._kernels.mixture_growth import RIVAL_WEIGHT
+from .._kernels.mixture_parts import Kind
 from .._model.diagnostics import Diagnostic, Diagnostics, majority_check
 from .._model.line import Axis, LineFit
+from .._model.mixture import Points
 from .._reduce.columns import DESCRIBED_ROWS, Columns, gaussian_departures
 from .._search.divisions import Known, Proposal, along, by_column
 from .._search.gaussian import Gaussian
 from .._search.groups import thinned
-from .._search.growth import RIVAL_WEIGHT
 from .._search.line import Question, fit_line, fit_values, fit_with_rivals
-from .._search.score import direction_charge, score
 
 # Beside heavy parts that are not copies of it, and so may be the inliers' own, a majority must hold this share.
 CLEAR_MAJORITY = 0.55
@@ -84,16 +83,17 @@ def screen(sample: Block, columns: Columns, known: Known) -> Verdict:
     return Verdict()
 
 
-def judge(gaussian: Gaussian, sample: Block, columns: Columns, known: Known, rng: np.random.Generator) -> Verdict:
+def judge(gaussian: Gaussian, sampled: Rows, columns: Columns, known: Known, rng: np.random.Generator) -> Verdict:
     span = gaussian.span
-    sample, reduced = (sample, sample) if span is None else (span.values, span.coordinates)
-    kept = thinned(ByMixture(gaussian.projection, gaussian.mixture)(reduced))
+    sample = sampled.whole() if span is None else span.values
+    points = gaussian.projection.all_points(sampled if span is None else ArrayRows(span.coordinates))
+    kept = thinned(gaussian.mixture.in_majority(points))
     objections = (
         _majority(gaussian)
         or _columns_are_gaussian(sample, kept, columns)
         or _no_column_is_shifted(sample, kept, columns, known)
         or (() if known.noise == Noise.VOUCHED_GAUSSIAN else _clouds_are_not_tails(gaussian, rng))
-        or _lines_agree(gaussian, reduced, known.noise)
+        or _lines_agree(gaussian, points, known.noise)
     )
     if not objections:
         return Verdict()
@@ -142,7 +142,7 @@ def _clouds_are_not_tails(gaussian: Gaussian, rng: np.random.Generator) -> Diagn
     return (Diagnostic("heavy_tails", mixture.weights @ tails),) if tails.any() else ()
 
 
-def _lines_agree(gaussian: Gaussian, sample: Block, noise: Noise) -> Diagnostics:
+def _lines_agree(gaussian: Gaussian, sample: Points, noise: Noise) -> Diagnostics:
     """Along each direction, shapes compete with Gaussian copies. Where one wins with another answer, the lines together
     are scored against the mixture, which also knows how the directions and the residual go together."""
     problem, mixture, projection = gaussian.problem, gaussian.mixture, gaussian.projection
@@ -150,9 +150,8 @@ def _lines_agree(gaussian: Gaussian, sample: Block, noise: Noise) -> Diagnostics
         return ()
     question = Question(float(not problem.free_cov), noise)
 
-    def values(block: Block) -> Array:
-        y, _, inside = projection.coordinates(block)
-        return np.where(inside > 0, y[0], BEYOND)
+    def values(points: Points) -> Array:
+        return np.where(points.count > 0, points.y[0], BEYOND)
 
     def disagrees(line: LineFit, axis: Array) -> bool:
         differs = abs(line.mean - axis @ mixture.means[0]) > DISAGREEMENT * line.stderr
@@ -163,13 +162,14 @@ def _lines_agree(gaussian: Gaussian, sample: Block, noise: Noise) -> Diagnostics
         axes = np.vstack([np.eye(projection.k), _discriminants(gaussian)[:1]])
         lines = [fit_values(axis @ problem.points.y, question) for axis in axes]
     else:
-        axes, lines = np.eye(1), [fit_line(ArrayRows(sample), values, question)]
+        axes, lines = np.eye(1), [fit_values(values(sample), question)]
         if disagrees(lines[0], axes[0]) and len(sample) < gaussian.fitted.n:
-            lines = [fit_line(gaussian.fitted, values, question)]
+            light = replace(projection, measured=None)
+            lines = [fit_line(gaussian.fitted, lambda block: values(light.points(block)), question)]
     if not any(map(disagrees, lines, axes)):
         return ()
     free = replace(problem, free_cov=True)
-    joint = score(free, free.single()) - score(problem, mixture) + direction_charge(problem, mixture)
+    joint = free.score(free.single()) - problem.score(mixture) + problem.direction_charge(mixture)
     separate = max(sum(max(line.evidence, 0) for line in lines[: projection.k]), lines[-1].evidence)
     return (Diagnostic("shape_along_line", separate, joint),) if separate > joint - SCORE_SLACK else ()
 
@@ -199,7 +199,7 @@ def _hints(gaussian: Gaussian, noise: Noise) -> list[tuple[Axis, Question]]:
             Whitening.scaling(span.whitening.point(lifted[0]), span.whitening.inverse_scale),
             lifted[1:],
         )
-    scale, charge = float(not gaussian.problem.free_cov), direction_charge(gaussian.problem, mixture)
+    scale, charge = float(not gaussian.problem.free_cov), gaussian.problem.direction_charge(mixture)
     return [
         (Axis(whitening, direction), Question(scale, noise, boundary, charge))
         for direction, boundary in zip(directions, boundaries, strict=True)

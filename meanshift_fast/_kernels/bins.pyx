@@ -1,4 +1,4 @@
-"""Kernels that put rows on a grid: histograms of many projections at once, table look-ups, and sparse cells.
+"""Kernels that put rows on a grid: histograms of many projections at once, and sparse cells.
 
 A grid of ``size`` nodes has node b at ``(b - (size - 1) / 2) * step``. Values past its ends go to the end nodes.
 """
@@ -32,9 +32,9 @@ def histograms(block, whitening, const double[:, ::1] directions, const double[:
     if (rotate and directions.shape[1] != tiles.rank) or (weighted and weights.shape[0] != tiles.n) or size < 2:
         raise ValueError("the directions, weights or grid do not fit the block")
     result = np.zeros((q, size + 1))  # the spare node takes the last node's zero share
-    cdef double[:, ::1] mass = result, scratch = tiles.buffer(q if rotate else 1)
+    cdef double[:, ::1] mass = result
     cdef double[::1] w = np.ones(tiles.ld)
-    cdef double* source = &scratch[0, 0] if rotate else tiles.values
+    cdef double* source = tiles.buffer(q) if rotate else tiles.values
     cdef double position, share, last = size - 1, middle = last / 2, density = 1 / step
     with nogil:
         while q and tiles.advance():
@@ -53,25 +53,6 @@ def histograms(block, whitening, const double[:, ::1] directions, const double[:
                     else:
                         mass[j, <Py_ssize_t> (position + 0.5)] += w[i]
     return result[:, :size]
-
-
-def table_weighted_sums(block, whitening, const double[:, ::1] directions, const double[:, ::1] tables, double step):
-    """For each direction v and its table g, the sum of g(v . u) u, with g read at the nearest node."""
-    cdef Tiles tiles = Tiles(block, whitening)
-    cdef Py_ssize_t i, j, q = directions.shape[0]
-    if directions.shape[1] != tiles.rank or tables.shape[0] != q or tables.shape[1] == 0:
-        raise ValueError("the directions or tables do not fit the block")
-    result = np.zeros((q, tiles.rank))
-    cdef double[:, ::1] out = result, scratch = tiles.buffer(q)
-    cdef double last = tables.shape[1] - 1, middle = last / 2, density = 1 / step
-    with nogil:
-        while q and tiles.advance():
-            tiles.transform(&directions[0, 0], q, tiles.rank, tiles.values, &scratch[0, 0])
-            for j in range(q):
-                for i in range(tiles.size):
-                    scratch[j, i] = tables[j, <Py_ssize_t> (bounded(scratch[j, i] * density + middle, last) + 0.5)]
-            tiles.add_products(&scratch[0, 0], q, &out[0, 0])
-    return result
 
 
 @cython.final

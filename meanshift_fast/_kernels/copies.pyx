@@ -165,7 +165,7 @@ cdef void inform(Explanation* explanation, const Cells* cells, Workspace* work) 
     for i in range(work.free):
         active().multiply(work.jacobian[i], work.spare[2], cells.size, work.jacobian[i])
     memset(work.gram, 0, order * order * sizeof(double))
-    active().add_gram(work.jacobian[0], work.jacobian[0], ROW, order, cells.size, work.gram)
+    active().add_products(work.jacobian[0], order, work.jacobian[0], order, True, ROW, cells.size, work.gram)
 
 
 cdef void constrain(Explanation* explanation, const Cells* cells, const Family* family, double* lower,

@@ -1,21 +1,9 @@
-from enum import IntEnum
 from typing import final
 
-from .arrays import Array, Kinds
-
-class Kind(IntEnum):
-    COPY = 0
-    CLOUD = 1
-    REMOTE_CLOUD = 2
+from .arrays import Array
+from .mixture_parts import Parts
 
 @final
 class Likelihood:
-    def __init__(
-        self, y: Array, residual: Array, log_residual: Array, count: Array, p: float, kinds: Kinds
-    ) -> None: ...
-    @property
-    def lapack_failures(self) -> int: ...
-    def fit(
-        self, parameters: Array, least_weight: float, free: bool, least_cov: Array, tolerance: float, max_steps: int
-    ) -> tuple[Array, float, float, int, bool]: ...
-    def posteriors(self, parameters: Array) -> tuple[Array, Array]: ...
+    def __init__(self, y: Array, residual: Array, log_residual: Array, count: Array, p: float) -> None: ...
+    def posteriors(self, parts: Parts) -> tuple[Array, Array]: ...

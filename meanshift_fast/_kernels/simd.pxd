@@ -1,10 +1,12 @@
+cimport cython
 from libc.stddef cimport ptrdiff_t
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, uint8_t
 
 
 cdef extern from "vector_math.h" nogil:
     enum:
         LANES "MSF_LANES"
+        SINGLE_LANES "MSF_SINGLE_LANES"
         NODES "MSF_NODES"
         MOST_SORTED "MSF_MOST_SORTED"
 
@@ -15,6 +17,7 @@ cdef extern from "vector_math.h" nogil:
 
     ctypedef struct VectorMath "msf_vector_math":
         const char* name
+        ptrdiff_t few_features
         Load load_float64
         Load load_float32
         void squared_distance(const double*, ptrdiff_t, ptrdiff_t, const double*, ptrdiff_t, double*) noexcept nogil
@@ -22,7 +25,8 @@ cdef extern from "vector_math.h" nogil:
         void transform(const double*, ptrdiff_t, ptrdiff_t, int, const double*, ptrdiff_t, ptrdiff_t,
                        double*) noexcept nogil
         double dot(const double*, const double*, ptrdiff_t) noexcept nogil
-        void add_gram(const double*, const double*, ptrdiff_t, ptrdiff_t, ptrdiff_t, double*) noexcept nogil
+        void add_products(const double*, ptrdiff_t, const double*, ptrdiff_t, int, ptrdiff_t, ptrdiff_t,
+                          double*) noexcept nogil
         void multiply(const double*, const double*, ptrdiff_t, double*) noexcept nogil
         void root(const double*, ptrdiff_t, double*) noexcept nogil
         void decay(const double*, double, double, double, double, ptrdiff_t, double*) noexcept nogil
@@ -33,6 +37,13 @@ cdef extern from "vector_math.h" nogil:
         void integrate(const double*, const double*, const double*, ptrdiff_t, double, double, double*, double*,
                        double*) noexcept nogil
         double poisson(const double*, const double*, ptrdiff_t, double*, double*) noexcept nogil
+        void narrow(const double*, ptrdiff_t, float*) noexcept nogil
+        void transform_singles(const float*, ptrdiff_t, ptrdiff_t, int, const float*, ptrdiff_t, ptrdiff_t,
+                               float*) noexcept nogil
+        void add_products_singles(const float*, ptrdiff_t, const float*, ptrdiff_t, int, ptrdiff_t, ptrdiff_t,
+                                  double*) noexcept nogil
+        void logistic(float*, float, const float*, ptrdiff_t, double*, double*) noexcept nogil
+        void nearest_nodes(const float*, float, int, ptrdiff_t, uint8_t*) noexcept nogil
         void add_scaled(const double*, double, ptrdiff_t, double*) noexcept nogil
 
     const VectorMath* msf_supported_build(int index)
@@ -42,7 +53,15 @@ cdef enum:
     CACHE_LINE = 8  # doubles
 
 cdef const VectorMath* active() noexcept nogil
-cdef object aligned(Py_ssize_t height, Py_ssize_t ld)
+
+
+@cython.final
+cdef class Memory:
+    cdef void* storage
+    cdef double* doubles
+
+
+cdef Memory zeros(Py_ssize_t doubles)
 
 
 cdef inline Py_ssize_t padded(Py_ssize_t n) noexcept nogil:

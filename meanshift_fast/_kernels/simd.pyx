@@ -2,7 +2,8 @@
 
 import os
 
-import numpy as np
+cimport cython
+from cpython.mem cimport PyMem_Calloc, PyMem_Free
 
 cdef const VectorMath* chosen = NULL
 
@@ -11,13 +12,22 @@ cdef const VectorMath* active() noexcept nogil:
     return chosen
 
 
-cdef object aligned(Py_ssize_t height, Py_ssize_t ld):
-    """An empty tile that starts on a cache line, so that no vector load straddles two."""
-    cdef Py_ssize_t size = max(height, 1) * ld
-    storage = np.empty(size + CACHE_LINE)
-    cdef double[::1] view = storage
-    cdef Py_ssize_t skip = -(<size_t> &view[0] // sizeof(double)) % <size_t> CACHE_LINE
-    return storage[skip:skip + size].reshape(-1, ld)
+@cython.final
+cdef class Memory:
+    """Scratch space that starts on a cache line, so that no vector load straddles two. It costs far less to make than
+    an array and a view of it."""
+
+    def __dealloc__(self):
+        PyMem_Free(self.storage)
+
+
+cdef Memory zeros(Py_ssize_t doubles):
+    cdef Memory memory = Memory.__new__(Memory)
+    memory.storage = PyMem_Calloc(doubles + CACHE_LINE, sizeof(double))
+    if memory.storage == NULL:
+        raise MemoryError(f"no room for {doubles} values")
+    memory.doubles = <double*> memory.storage + (-(<size_t> memory.storage // sizeof(double)) % <size_t> CACHE_LINE)
+    return memory
 
 
 def supported():

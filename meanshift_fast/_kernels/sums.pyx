@@ -1,5 +1,6 @@
 """Projections and weighted sums of whitened rows u = whitening(x)."""
 
+from libc.math cimport fabs
 from libc.string cimport memcpy, memset
 
 from meanshift_fast._kernels.tiles cimport Tiles
@@ -32,13 +33,14 @@ def project(block, whitening, const double[:, ::1] basis):
     if rotate and basis.shape[1] != tiles.rank:
         raise ValueError("the basis does not fit the whitening")
     coordinates, squared_norms = np.empty((k, tiles.n)), np.empty(tiles.n)
-    cdef double[:, ::1] out = coordinates, scratch = tiles.buffer(k if rotate else 1)
+    cdef double[:, ::1] out = coordinates
+    cdef double* scratch = tiles.buffer(max(k * rotate, 1))
     cdef double[::1] norms = squared_norms
-    cdef double* source = &scratch[0, 0] if rotate else tiles.values
+    cdef double* source = scratch if rotate else tiles.values
     with nogil:
         while tiles.advance():
-            tiles.norms(&scratch[0, 0])
-            memcpy(&norms[tiles.start], &scratch[0, 0], tiles.size * sizeof(double))
+            tiles.norms(scratch)
+            memcpy(&norms[tiles.start], scratch, tiles.size * sizeof(double))
             if rotate and k:
                 tiles.transform(&basis[0, 0], k, tiles.rank, tiles.values, source)
             for j in range(k):
@@ -46,23 +48,23 @@ def project(block, whitening, const double[:, ::1] basis):
     return coordinates, squared_norms
 
 
-def split(block, whitening, const double[:, ::1] basis, double low, double high):
-    """(y = basis @ u, residual = |u|^2 - |y|^2, 1) for rows with low <= |u|^2 <= high, and zeros for the others."""
-    coordinates, norms = project(block, whitening, basis)
-    flags = np.empty(len(norms))
-    cdef double[:, ::1] y = coordinates
-    cdef double[::1] residual = norms, inside = flags
+def split(double[:, ::1] y, const double[::1] norms, double low, double high, bint has_residual):
+    """(residual = |u|^2 - |y|^2, 1) for rows with low <= |u|^2 <= high. For the others, both and y become zero."""
+    if y.shape[1] != norms.shape[0]:
+        raise ValueError("the lengths do not fit the coordinates")
+    result = np.empty((2, norms.shape[0]))
+    cdef double[:, ::1] out = result
     cdef Py_ssize_t i, j
-    cdef double has_residual = y.shape[0] < whitening.dof  # otherwise the difference is only rounding
+    cdef double inside, residual
     with nogil:
-        for i in range(residual.shape[0]):
-            inside[i] = (residual[i] >= low) & (residual[i] <= high)
-            residual[i] *= inside[i] * has_residual
-        for j in range(y.shape[0]):
-            for i in range(residual.shape[0]):
-                y[j, i] *= inside[i]
-                residual[i] = max(residual[i] - y[j, i] * y[j, i], 0.0)
-    return coordinates, norms, flags
+        for i in range(norms.shape[0]):
+            inside = (norms[i] >= low) & (norms[i] <= high)
+            residual = norms[i] * inside * has_residual
+            for j in range(y.shape[0]):
+                y[j, i] *= inside
+                residual -= y[j, i] * y[j, i]
+            out[0, i], out[1, i] = (residual + fabs(residual)) / 2, inside
+    return result[0], result[1]
 
 
 def reweighted_sums(block, whitening, double rate, double offset, double low, double high, bint second_order):
@@ -73,16 +75,20 @@ def reweighted_sums(block, whitening, double rate, double offset, double low, do
     cdef Tiles tiles = Tiles(block, whitening)
     cdef Py_ssize_t order = tiles.rank if second_order else 0
     first_sums, second_sums = np.zeros(tiles.rank), np.zeros((order, order))
-    cdef double[::1] first = first_sums, ones = np.ones(tiles.ld), scratch = tiles.buffer(1)[0]
+    cdef double[::1] first = first_sums
     cdef double[:, ::1] second = second_sums
-    cdef double* weights = &scratch[0]
+    cdef double* weights = tiles.buffer(1)
+    cdef double* ones = tiles.buffer(1)
+    cdef Py_ssize_t i
     cdef double total = 0, total_squares = 0
     with nogil:
+        for i in range(tiles.ld):
+            ones[i] = 1
         while tiles.advance():
             tiles.norms(weights)
             tiles.math.decay(weights, rate, offset, low, high, tiles.width, weights)
             memset(weights + tiles.size, 0, (tiles.width - tiles.size) * sizeof(double))
-            total += tiles.math.dot(weights, &ones[0], tiles.width)
+            total += tiles.math.dot(weights, ones, tiles.width)
             total_squares += tiles.math.dot(weights, weights, tiles.width)
             tiles.add_products(weights, 1, &first[0])
             if second_order:
@@ -97,12 +103,13 @@ def weighted_sums(block, whitening, const double[:, ::1] weights, bint second_or
     if q == 0 or weights.shape[1] != tiles.n:
         raise ValueError("the weights do not fit the block")
     first_sums, second_sums = np.zeros((q, tiles.rank)), np.zeros((order, order))
-    cdef double[:, ::1] first = first_sums, second = second_sums, scratch = tiles.buffer(q)
+    cdef double[:, ::1] first = first_sums, second = second_sums
+    cdef double* scratch = tiles.buffer(q)
     with nogil:
         while tiles.advance():
             for j in range(q):
-                tiles.fetch(&weights[j, 0], &scratch[j, 0])
-            tiles.add_products(&scratch[0, 0], q, &first[0, 0])
+                tiles.fetch(&weights[j, 0], scratch + j * tiles.ld)
+            tiles.add_products(scratch, q, &first[0, 0])
             if second_order:
-                tiles.add_moment(&scratch[0, 0], &second[0, 0])
+                tiles.add_moment(scratch, &second[0, 0])
     return first_sums, second_sums

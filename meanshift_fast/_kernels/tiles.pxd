@@ -7,16 +7,18 @@ cdef class Tiles:
     cdef object block
     cdef const char* source
     cdef Py_ssize_t n, d, item_size, row_stride, column_stride
-    cdef const double[::1] center, inverse_scale, origin
+    cdef const double[::1] center, inverse_scale
     cdef const double[:, ::1] matrix
     cdef bint has_matrix, is_upper
-    cdef double[:, ::1] raw, whitened
+    cdef list buffers
+    cdef double* origin
+    cdef double* raw
     cdef Py_ssize_t height, rank, capacity, ld
     # The current tile: its first row, its rows, its rows with padding, and its whitened values.
     cdef Py_ssize_t start, size, width
     cdef double* values
 
-    cdef object buffer(self, Py_ssize_t height)
+    cdef double* buffer(self, Py_ssize_t height) except NULL
     cdef int advance(self) except -1 nogil
     cdef void multiply_in_place(self) noexcept nogil
     cdef void norms(self, double* out) noexcept nogil

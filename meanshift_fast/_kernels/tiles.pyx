@@ -8,9 +8,7 @@ from cpython.exc cimport PyErr_CheckSignals
 from libc.string cimport memcpy, memset
 from scipy.linalg.cython_blas cimport dgemm, dsyrk, dtrmm
 
-from meanshift_fast._kernels.simd cimport CACHE_LINE, active, aligned, padded
-
-import numpy as np
+from meanshift_fast._kernels.simd cimport CACHE_LINE, Memory, active, padded, zeros
 
 from blas_types cimport blas_int
 
@@ -18,8 +16,7 @@ cdef enum:
     TILE_ROWS = 256  # deep enough for syrk to run at full speed, small enough for the L2 cache
     TILE_VALUES = 1048576  # very wide rows get shorter tiles
     SLOW_FEATURES = 300  # a tile then takes milliseconds, so it is worth looking for Ctrl-C
-    FEW_VECTORS = 3  # up to here, plain loops beat gemm, which packs its operands first
-    FEW_FEATURES = 96  # the same for our own matrix products
+    FEW_VECTORS = 3  # up to here, plain loops beat a matrix product
 
 
 cdef class Tiles:
@@ -30,17 +27,18 @@ cdef class Tiles:
         self.block = block
         self.n, self.d = block.shape
         self.item_size = block.itemsize
-        if any(stride % block.itemsize for stride in block.strides) or not block.flags.aligned:
+        self.row_stride, self.column_stride = block.strides
+        if self.row_stride % self.item_size or self.column_stride % self.item_size or not block.flags.aligned:
             raise ValueError(f"strides {block.strides} do not fit aligned values of {block.itemsize} bytes")
-        self.row_stride, self.column_stride = (stride // block.itemsize for stride in block.strides)
-        if block.dtype == np.float32:
+        self.row_stride, self.column_stride = self.row_stride // self.item_size, self.column_stride // self.item_size
+        if self.item_size == sizeof(float):
             floats = block
             self.load = self.math.load_float32
-            self.source = <const char*> &floats[0, 0] if block.size else NULL
+            self.source = <const char*> &floats[0, 0] if self.n and self.d else NULL
         else:
             doubles = block
             self.load = self.math.load_float64
-            self.source = <const char*> &doubles[0, 0] if block.size else NULL
+            self.source = <const char*> &doubles[0, 0] if self.n and self.d else NULL
 
         self.center, self.inverse_scale, self.rank = whitening.center, whitening.inverse_scale, whitening.rank
         self.has_matrix = whitening.matrix is not None
@@ -56,15 +54,16 @@ cdef class Tiles:
 
         self.capacity = padded(max(1, min(TILE_ROWS, TILE_VALUES // self.d, self.n)))
         self.ld = self.capacity + CACHE_LINE  # so that features do not all map to the same cache sets
-        self.origin = np.zeros(self.height)
-        self.raw = self.buffer(self.d)
-        in_place = not self.has_matrix or (self.is_upper and self.d > FEW_FEATURES)
-        self.whitened = self.raw if in_place else self.buffer(self.height)
-        self.values = &self.whitened[0, 0]
+        self.buffers = []
+        self.origin, self.raw = self.buffer(self.height // self.ld + 1), self.buffer(self.d)
+        self.values = self.buffer(self.height) if self.has_matrix and not self.is_upper else self.raw
         self.start = self.size = 0
 
-    cdef object buffer(self, Py_ssize_t height):
-        return aligned(height, self.ld)
+    cdef double* buffer(self, Py_ssize_t height) except NULL:
+        """A tile of zeros that lasts as long as the cursor."""
+        cdef Memory memory = zeros(height * self.ld)
+        self.buffers.append(memory)
+        return memory.doubles
 
     cdef int advance(self) except -1 nogil:
         """Load the next tile; false when the block is used up."""
@@ -78,17 +77,17 @@ cdef class Tiles:
                 PyErr_CheckSignals()
         self.width = padded(self.size)
         self.load(self.source + self.start * self.row_stride * self.item_size, self.row_stride, self.column_stride,
-                  self.size, self.d, &self.center[0], &self.inverse_scale[0], &self.raw[0, 0], self.ld)
+                  self.size, self.d, &self.center[0], &self.inverse_scale[0], self.raw, self.ld)
         if self.size < self.width:
             for j in range(self.d):
-                memset(&self.raw[j, self.size], 0, (self.width - self.size) * sizeof(double))
-        if self.has_matrix and self.d <= FEW_FEATURES:
-            self.math.transform(&self.matrix[0, 0], self.height, self.d, self.is_upper, &self.raw[0, 0], self.ld,
+                memset(self.raw + j * self.ld + self.size, 0, (self.width - self.size) * sizeof(double))
+        if self.has_matrix and self.d <= self.math.few_features:
+            self.math.transform(&self.matrix[0, 0], self.height, self.d, self.is_upper, self.raw, self.ld,
                                 self.width, self.values)
         elif self.has_matrix and self.is_upper:
             self.multiply_in_place()
         elif self.has_matrix:
-            self.transform(&self.matrix[0, 0], self.height, self.d, &self.raw[0, 0], self.values)
+            self.transform(&self.matrix[0, 0], self.height, self.d, self.raw, self.values)
         return True
 
     cdef void multiply_in_place(self) noexcept nogil:
@@ -99,7 +98,7 @@ cdef class Tiles:
 
     cdef void norms(self, double* out) noexcept nogil:
         """Squared lengths, with the coordinates past ``rank`` that measure distance from a singular span."""
-        self.math.squared_distance(self.values, self.ld, self.height, &self.origin[0], self.width, out)
+        self.math.squared_distance(self.values, self.ld, self.height, self.origin, self.width, out)
 
     cdef void fetch(self, const double* per_row, double* out) noexcept nogil:
         """This tile's part of an array with one value for each row of the block."""
@@ -115,7 +114,7 @@ cdef class Tiles:
         if q <= FEW_VECTORS:
             for j in range(q):
                 self.math.combine(tile, self.ld, k, matrix + j * k, 0, self.width, out + j * self.ld)
-        elif k <= FEW_FEATURES:
+        elif k <= self.math.few_features:
             self.math.transform(matrix, q, k, False, tile, self.ld, self.width, out)
         else:
             dgemm("N", "N", &rows, &columns, &depth, &one, <double*> tile, &ld, <double*> matrix, &depth, &zero,
@@ -130,6 +129,8 @@ cdef class Tiles:
             for j in range(q):
                 for a in range(rank):
                     out[j * self.rank + a] += self.math.dot(weights + j * self.ld, self.values + a * self.ld, depth)
+        elif rank <= self.math.few_features:
+            self.math.add_products(weights, q, self.values, rank, False, ld, depth, out)
         else:
             dgemm("T", "N", &rank, &columns, &depth, &one, self.values, &ld, <double*> weights, &ld, &one, out, &rank)
 
@@ -141,7 +142,7 @@ cdef class Tiles:
         self.math.root(weights, depth, weights)
         for a in range(rank):
             self.math.multiply(self.values + a * self.ld, weights, depth, self.values + a * self.ld)
-        if rank <= FEW_FEATURES:
-            self.math.add_gram(self.values, self.values, ld, rank, depth, out)
+        if rank <= self.math.few_features:
+            self.math.add_products(self.values, rank, self.values, rank, True, ld, depth, out)
         else:
             dsyrk("U", "T", &rank, &depth, &one, self.values, &ld, &one, out, &rank)

@@ -8,7 +8,7 @@ from .._data.slices import FAR_AWAY
 from .._data.whitening import Whitening
 from .._kernels.arrays import Array, Block, Mask
 from .line import Axis, LineFit
-from .mixture import Mixture, Points
+from .mixture import Mixture
 from .projection import Projection
 
 # Odds of being shifted are capped here, so that distance still ranks the rows that certainly are.
@@ -33,10 +33,7 @@ class ByMixture:
     mixture: Mixture
 
     def __call__(self, block: Block) -> Array:
-        y, residual, inside = self.projection.coordinates(block)
-        if len(self.mixture) == 1:
-            return inside
-        return self.mixture.posteriors(Points(y, residual, inside, self.projection.p))[0][0]
+        return self.mixture.in_majority(self.projection.points(block))
 
 
 @dataclass(frozen=True)
@@ -47,8 +44,8 @@ class ByLength:
     far: float
 
     def __call__(self, block: Block) -> Array:
-        y, _, inside = self.projection.coordinates(block)
-        return inside * (np.einsum("ij,ij->j", y, y) <= self.far)
+        points = self.projection.points(block)
+        return points.count * (np.einsum("ij,ij->j", points.y, points.y) <= self.far)
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,6 @@ import scipy
 from .._data.whitening import Whitening
 from .._kernels.arrays import Array, Block
 from .._kernels.columns import look_up
-from .._kernels.sums import project
 from .diagnostics import Diagnostics
 
 # Places in a table of probabilities: a fiftieth of a standard deviation apart at the centre.
@@ -29,8 +28,7 @@ class Axis:
     direction: Array
 
     def __call__(self, block: Block) -> Array:
-        scaling = Whitening.scaling(self.whitening.center, self.whitening.inverse_scale)
-        return project(block, scaling, np.ascontiguousarray(self.coefficients()[None]))[0][0]
+        return self.whitening.along(block, self.direction[None])[0]
 
     def of_point(self, point: Array) -> float:
         return float(self(point[None])[0])

@@ -1,23 +1,22 @@
 """The mixture, the points that it is fitted to, and one call of the compiled optimiser."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from .._kernels.arrays import Array, Indices, Kinds
-from .._kernels.mixture import Kind, Likelihood
+from .._kernels.mixture import Likelihood
+from .._kernels.mixture_parts import Kind, Parts, packed
+from .._kernels.mixture_problem import Optimiser
+from .._kernels.mixture_score import direction_charge, score
 
-# A cloud beyond this distance hardly touches the majority, so it may be narrower: a tight group of outliers
-# must not drag an estimated covariance down.
-REMOTE = 4.0
 # The search may cost about as much as two whole easy fits, and small data always get enough for a dozen parts.
 WORK_PER_VALUE = 10
 LEAST_WORK = 1e8
-# No one run of the optimiser takes more of that than this, but each gets a full cycle.
-ONE_FIT_SHARE = 0.25
-LEAST_STEPS = 4
 
 
 @dataclass(frozen=True)
@@ -44,18 +43,23 @@ class Points:
     def log_residual(self) -> Array:
         return np.log(np.maximum(self.residual, np.finfo(float).eps))
 
+    @classmethod
+    def joined(cls, pieces: Sequence["Points"]) -> "Points":
+        if len(pieces) == 1:
+            return pieces[0]
+        arrays = zip(*((piece.y, piece.residual, piece.count) for piece in pieces), strict=True)
+        y, residual, count = (np.concatenate(each, axis=-1) for each in arrays)
+        return cls(y, residual, count, pieces[0].p)
+
     def take(self, indices: Indices) -> "Points":
         return Points(self.y.take(indices, axis=1), self.residual[indices], self.count[indices], self.p)
 
     def thinned(self, size: int, rng: np.random.Generator) -> "Points":
         return self if len(self) <= size else self.take(rng.choice(len(self), size, replace=False))
 
-    def moments(self, mass: Array) -> tuple[float, Array, Array]:
-        """(scale of the residual, mean, covariance) under these masses."""
-        share = mass / mass.sum()
-        mean = self.y @ share
-        centred = self.y - mean[:, None]
-        return (share @ self.residual / self.p if self.p else 1.0), mean, centred * share @ centred.T
+    def likelihood(self, has_clouds: bool = True) -> Likelihood:
+        log_residual = self.log_residual if self.p and has_clouds else self.residual  # otherwise its factor is zero
+        return Likelihood(self.y, self.residual, log_residual, self.count, self.p)
 
 
 def part(weight: float, scale: float, mean: Array, cov: Array) -> Array:
@@ -76,6 +80,14 @@ class Mixture:
     # The majority's share of the posterior mass. It is below its weight when the bound on that weight holds it up.
     share: float = 1.0
     converged: bool = True
+
+    @classmethod
+    def of(cls, parts: Parts) -> "Mixture":
+        return cls(*parts.unpacked())
+
+    def packed(self) -> Parts:
+        """As the kernels hold it."""
+        return packed(self.parameters, self.kinds, self.log_likelihood, self.share, self.converged)
 
     def __len__(self) -> int:
         return len(self.kinds)
@@ -106,17 +118,16 @@ class Mixture:
 
     @property
     def copies(self) -> list[int]:
-        return np.flatnonzero(self.kinds == Kind.COPY).tolist()
+        return [j for j, kind in enumerate(self.kinds.tolist()) if kind == Kind.COPY]
 
     @property
     def clouds(self) -> list[int]:
-        return np.flatnonzero(self.kinds != Kind.COPY).tolist()
+        return [j for j, kind in enumerate(self.kinds.tolist()) if kind != Kind.COPY]
 
     @cached_property
     def distances(self) -> Array:
         """Of each part from the majority, in the majority's standard deviations."""
-        gaps = self.means - self.means[0]
-        return np.sqrt(np.einsum("ij,ji->i", gaps, np.linalg.solve(self.covs[0], gaps.T)))
+        return self.packed().distances()
 
     def shift_lengths(self, p: int) -> Array:
         """The root mean square length of each part's shifts, in the majority's standard deviations."""
@@ -132,49 +143,20 @@ class Mixture:
         least = min(2 * math.sqrt(self.k / n), values.max(initial=0) / 2)
         return (root @ vectors[:, values > least]).T[::-1]
 
-    def misshape(self, scale: float, cov: Array, p: int) -> float:
-        """Twice the log-likelihood that a row of this scale and covariance loses by being taken for a copy's."""
-        ratios = np.maximum(
-            np.append(np.linalg.eigvals(np.linalg.solve(self.covs[0], cov)).real, scale / self.scales[0]), 1e-9
-        )
-        return float(np.append(np.ones(self.k), p) @ (ratios - 1 - np.log(ratios)))
-
     def posteriors(self, points: Points) -> tuple[Array, Array]:
         """(count * P(part | point), parts by points; log densities, less the terms that all parts share)."""
-        return _likelihood(points, self.kinds).posteriors(self.parameters)
+        return points.likelihood(any(self.kinds)).posteriors(self.packed())
+
+    def in_majority(self, points: Points) -> Array:
+        """count * P(majority | point)."""
+        return points.count if len(self) == 1 else self.posteriors(points)[0][0]
 
     def slopes(self, y: Array) -> Array:
         """The gradient of each part's log density at each point: parts by k by points."""
         return np.linalg.inv(self.covs) @ (self.means[:, :, None] - y)
 
-    def plus(self, parameters: Array, kind: Kind) -> "Mixture":
-        """With one more part; the others make room for its weight."""
-        combined = np.vstack([self.parameters, parameters])
-        combined[:-1, 0] *= 1 - parameters[0]
-        return Mixture(combined, np.append(self.kinds, np.uint8(kind)))
 
-    def without(self, j: int) -> "Mixture":
-        return Mixture(np.delete(self.parameters, j, axis=0), np.delete(self.kinds, j))
-
-    def with_kind(self, j: int, kind: Kind) -> "Mixture":
-        kinds = self.kinds.copy()
-        kinds[j] = kind
-        return Mixture(self.parameters, kinds)
-
-    def led_by(self, j: int) -> "Mixture":
-        """With the majority in part j's place, and the reverse."""
-        swapped = Mixture(self.parameters.copy(), self.kinds)
-        swapped.means[[0, j]], swapped.weights[[0, j]] = self.means[[j, 0]], self.weights[[j, 0]]
-        return swapped
-
-
-def _likelihood(points: Points, kinds: Kinds) -> Likelihood:
-    log_residual = points.log_residual if points.p and kinds.any() else points.residual  # otherwise its factor is zero
-    return Likelihood(points.y, points.residual, log_residual, points.count, points.p, kinds)
-
-
-@dataclass(frozen=True)
-class Effort:
+class Effort(NamedTuple):
     """When the optimiser stops: at a gain in log-likelihood below the tolerance, or after so many EM steps."""
 
     tolerance: float
@@ -204,12 +186,6 @@ class Budget:
         return self.spent > self.allowed
 
 
-def _step_work(points: Points, kinds: Kinds) -> float:
-    """Of one EM step, as measured: a density for each part, and a matrix product for each covariance."""
-    k, matrices = points.k, np.count_nonzero(kinds) + 1
-    return len(points) * (3 + len(kinds) * (2 + k / 4) + matrices * k**2 / 5) + matrices * 150 * (k + 1) ** 2
-
-
 @dataclass(frozen=True)
 class Problem:
     """Points, and the constraints on a mixture for them."""
@@ -222,6 +198,13 @@ class Problem:
     least_cov: Array
     budget: Budget = field(default_factory=Budget)
 
+    @cached_property
+    def optimiser(self) -> Optimiser:
+        points = self.points
+        return Optimiser(
+            points.likelihood(), points.total, self.least_weight, self.free_cov, self.least_cov, self.budget
+        )
+
     def on(self, points: Points) -> "Problem":
         return replace(self, points=points)
 
@@ -231,24 +214,12 @@ class Problem:
         return self.fit(Mixture(start[None], np.zeros(1, np.uint8)), CLOSE)
 
     def fit(self, start: Mixture, effort: Effort) -> Mixture:
-        mixture, kinds = start, _kinds_by_distance(start)
-        work = _step_work(self.points, kinds)
-        most_steps = int(min(effort.steps, max(ONE_FIT_SHARE * self.budget.allowed / work, LEAST_STEPS)))
-        while True:
-            likelihood = _likelihood(self.points, kinds)
-            parameters, log_likelihood, share, steps, converged = likelihood.fit(
-                mixture.parameters, self.least_weight, self.free_cov, self.least_cov, effort.tolerance, most_steps
-            )
-            self.budget.lapack_failures += likelihood.lapack_failures
-            self.budget.spent += steps * work
-            mixture = Mixture(parameters, kinds, log_likelihood, share, converged)
-            # A remote cloud that came near loses its licence to be narrow.
-            kinds = np.minimum(kinds, _kinds_by_distance(mixture)) if Kind.REMOTE_CLOUD in kinds else kinds
-            if np.array_equal(kinds, mixture.kinds):
-                return mixture
+        return Mixture.of(self.optimiser.fit(start.packed(), *effort))
 
+    def score(self, mixture: Mixture) -> float:
+        """Penalised deviance; lower is better."""
+        return score(self.optimiser, mixture.packed())
 
-def _kinds_by_distance(mixture: Mixture) -> Kinds:
-    if not mixture.kinds.any():
-        return mixture.kinds
-    return (np.where(mixture.distances > REMOTE, Kind.REMOTE_CLOUD, Kind.CLOUD) * (mixture.kinds > 0)).astype(np.uint8)
+    def direction_charge(self, mixture: Mixture) -> float:
+        """The part of the score that pays for having chosen the directions."""
+        return direction_charge(self.optimiser, mixture.packed())

@@ -1,12 +1,22 @@
 """A row as the later stages see it: a few coordinates y, and the residual, its squared length in all others."""
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 
+from .._data.rows import Rows
 from .._data.whitening import Whitening
 from .._kernels.arrays import Array, Block
-from .._kernels.sums import split
+from .._kernels.sums import project, split
+from .mixture import Points
+
+T = TypeVar("T")
+
+# Rows that inflate their own projections by less than this factor, less one, are left as they are.
+NEGLIGIBLE_PULL = 1e-4
 
 
 @dataclass(frozen=True)
@@ -35,6 +45,10 @@ class LeaveOut:
     pull: Array
     drift: Drift | None = None
 
+    def matters(self, least_length: float) -> bool:
+        heaviest = math.exp(min(self.offset - self.rate * max(least_length, 0), 0))
+        return self.drift is not None or self.pull.max() * heaviest > NEGLIGIBLE_PULL
+
     def apply(self, y: Array, residual: Array) -> None:
         k = len(self.pull)
         norms = residual + np.einsum("ij,ij->j", y, y)
@@ -47,6 +61,14 @@ class LeaveOut:
 
 
 @dataclass(frozen=True)
+class Measured:
+    """Rows whose |u|² are kept. A length costs d² operations, and a coordinate only d."""
+
+    rows: Rows
+    lengths: Array
+
+
+@dataclass(frozen=True)
 class Projection:
     """y = basis @ u for whitened rows u. Rows with |u|² outside [low, high] are set aside."""
 
@@ -55,6 +77,7 @@ class Projection:
     low: float
     high: float
     leave_out: LeaveOut | None = None
+    measured: Measured | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "basis", np.array(self.basis, order="C"))  # as the kernels need it
@@ -68,16 +91,35 @@ class Projection:
         """The degrees of freedom of the residual."""
         return self.whitening.dof - self.k
 
-    def coordinates(self, block: Block) -> tuple[Array, Array, Array]:
-        """(y with a column for each row, residual, 1 for a row inside the shell); all zero for the other rows."""
-        y, residual, inside = split(block, *self.whitening.cheapest(self.basis), self.low, self.high)
-        if self.leave_out is not None and self.k and self.p:
-            self.leave_out.apply(y, residual)
-        return y, residual, inside
+    def points(self, block: Block, lengths: Array | None = None) -> Points:
+        """A row inside the shell counts once, and the others are all zero. ``lengths`` are their |u|², if known."""
+        if lengths is None:
+            y, lengths = project(block, *self.whitening.cheapest(self.basis))
+        else:
+            y = self.whitening.along(block, self.basis)
+        # Without other dimensions, a residual would be only rounding.
+        return self.left_out(Points(y, *split(y, lengths, self.low, self.high, self.p > 0), self.p))
+
+    def left_out(self, points: Points) -> Points:
+        """In place."""
+        if self.leave_out is not None and self.k and self.p and self.leave_out.matters(self.low):
+            self.leave_out.apply(points.y, points.residual)
+        return points
+
+    def fold(self, rows: Rows, task: Callable[[Block, int, Points], T]) -> T:
+        """The sum of task(block, index of its first row, its points) over all blocks."""
+        if self.measured is not None and self.measured.rows is rows:
+            lengths = self.measured.lengths
+            return rows.fold(lambda block, i: task(block, i, self.points(block, lengths[i : i + len(block)])))
+        light = replace(self, measured=None)  # the task may travel to a cluster
+        return rows.fold(lambda block, start: task(block, start, light.points(block)))
+
+    def all_points(self, rows: Rows) -> Points:
+        return Points.joined(self.fold(rows, lambda block, start, points: [points]))
 
     def for_new_rows(self) -> "Projection":
         """New rows had no pull on the directions, and one near the centre is no outlier."""
-        return replace(self, low=0.0, leave_out=None)
+        return replace(self, low=0.0, leave_out=None, measured=None)
 
     def across(self, vectors: Array) -> Array:
         """The vectors' parts orthogonal to the basis."""

@@ -41,11 +41,11 @@ class Survivors:
 
     def weighted(self, block: Block, rate: float = 0.0) -> tuple[Array, Array]:
         """(the searched coordinates, rows by k; the carried weight times exp(-rate |them|²))."""
-        y, residual, inside = self.projection.coordinates(block)
-        z = self.rotation @ y - self.center[:, None]
+        points = self.projection.points(block)
+        z = self.rotation @ points.y - self.center[:, None]
         rates = np.concatenate([np.full(self.k, rate), self.rates[self.k :]])
-        exponent = self.residual_rate * (self.projection.p - residual) + rates @ (1 - z**2)
-        return z[: self.k].T, inside * np.exp(exponent * inside)
+        exponent = self.residual_rate * (self.projection.p - points.residual) + rates @ (1 - z**2)
+        return z[: self.k].T, points.count * np.exp(exponent * points.count)
 
     def after(self, spectrum: Spectrum, rate: float) -> "Survivors":
         turn = np.eye(len(self.rotation))

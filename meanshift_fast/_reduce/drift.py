@@ -6,9 +6,11 @@ import numpy as np
 import scipy
 
 from .._data.rows import Rows
+from .._data.whitening import Whitening
 from .._kernels.arrays import Array, Block
-from .._kernels.sums import split
+from .._model.mixture import Points, Problem
 from .._model.projection import Drift, Projection
+from .points import Pile, Summary
 
 # The chance of adding a drift direction to data that have none. It costs only time.
 DRIFT_FALSE_ALARM = 1e-3
@@ -20,24 +22,36 @@ def with_drift(rows: Rows, projection: Projection) -> Projection:
     Many small groups, each too weak for the spectrum, still lengthen their rows, and only their common
     direction can bias the mean. For inliers, (residual - p - 2) u has mean zero even if the centre is slightly off.
     """
+    whitening, plain = projection.whitening, replace(projection, leave_out=None)
+    return _leaning(projection, *plain.fold(rows, lambda block, _, points: _sums(block, whitening, points)))
+
+
+def summarised_with_drift(rows: Rows, projection: Projection, summary: Summary) -> tuple[Projection, Problem]:
+    """The same, and the problem for it. Most rows have no drift, and then one pass gives both."""
+    light, n = replace(projection, measured=None), rows.n
+
+    def sums(block: Block, start: int, points: Points) -> tuple[Array, float, Pile]:
+        return *_sums(block, light.whitening, points), summary.pile(light.left_out(points), start, n)
+
+    total, noise, pile = replace(projection, leave_out=None).fold(rows, sums)
+    leaning = _leaning(projection, total, noise)
+    return leaning, summary.problem(rows, projection, pile) if leaning is projection else summary.of(rows, leaning)
+
+
+def _sums(block: Block, whitening: Whitening, points: Points) -> tuple[Array, float]:
+    excess = (points.residual - (points.p + 2)) * points.count
+    return whitening.sums(block, excess[None])[0], float(excess**2 @ points.residual)
+
+
+def _leaning(projection: Projection, total: Array, noise: float) -> Projection:
     if projection.k == projection.whitening.rank:
         return projection
-    center = projection.p + 2
-
-    def sums(block: Block) -> tuple[Array, float]:
-        _, residual, inside = split(
-            block, *projection.whitening.cheapest(projection.basis), projection.low, projection.high
-        )
-        excess = (residual - center) * inside
-        return projection.whitening.sums(block, excess[None])[0], float(excess**2 @ residual)
-
-    total, noise = rows.sum(sums)
     drift = projection.across(total)
     length = float(np.linalg.norm(drift))
     # A weighted centre leans away from the longer rows, which amplifies noise and drift alike.
     amplification = 1.0 if projection.leave_out is None else 1 + 2 * projection.leave_out.rate
     if not (length / amplification) ** 2 > noise / projection.p * scipy.special.chdtri(projection.p, DRIFT_FALSE_ALARM):
         return projection
-    dependence = Drift(center, amplification / length, projection.basis @ total / length)
+    dependence = Drift(projection.p + 2, amplification / length, projection.basis @ total / length)
     leave_out = projection.leave_out and replace(projection.leave_out, drift=dependence)
     return replace(projection, basis=np.vstack([projection.basis, drift / length]), leave_out=leave_out)

@@ -1,11 +1,12 @@
 """One pass that reduces any number of rows to a bounded set of points."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from .._data.rows import Rows
-from .._kernels.arrays import Array, Block
+from .._kernels.arrays import Array
 from .._kernels.bins import merge_cells
 from .._model.mixture import Budget, Points, Problem
 from .._model.projection import Projection
@@ -25,51 +26,62 @@ LEAST_VARIANCE = 1e-8
 
 
 @dataclass(frozen=True)
-class _Pile:
-    pieces: list[tuple[Array, Array, Array]]
+class Pile:
+    """The points of some blocks, and how many rows were inside the shell. Piles add up."""
+
+    pieces: list[Points]
     inside: float
+    widths: tuple[float, float] | None  # of the cells, in y and in sqrt(residual)
 
-    def joined(self) -> tuple[Array, Array, Array]:
-        y, residual, count = (np.concatenate(arrays, axis=-1) for arrays in zip(*self.pieces, strict=True))
-        return y, residual, count
-
-
-def summarise(
-    rows: Rows, projection: Projection, seed: int, free_cov: bool, spread: float = 1.0, rounding: Array | float = 0.0
-) -> Problem:
-    """The mixture problem for the rows. ``spread`` is about the majority's standard deviation in the projection,
-    and ``rounding`` the covariance there that rounding hides."""
-    step = min(CELL_WIDTH / rows.n**0.25, WIDEST_CELL)
-    share = MOST_VALUES / (projection.k + 2) / rows.n
-
-    def merged(y: Array, residual: Array, count: Array) -> tuple[Array, Array, Array]:
-        along = y[0] if projection.k else np.zeros(len(residual))
-        along, residual, count = merge_cells(along, residual, count, step * spread, step * RESIDUAL_WIDTH)
-        return along[None][: projection.k], residual, count
-
-    def reduce_block(block: Block, start: int) -> _Pile:
-        y, residual, inside = projection.coordinates(block)
-        if projection.k <= 1:
-            cells = merged(y, residual, inside)
-            return _Pile([cells], cells[2].sum())
-        draws = np.random.default_rng((seed, start)).random(len(block)) if share < 1 else 0
-        kept = np.flatnonzero((inside > 0) & (draws < share))
-        return _Pile([(y.take(kept, axis=1), residual[kept], inside[kept])], inside.sum())
-
-    def combine(left: _Pile, right: _Pile) -> _Pile:
-        pile = _Pile(left.pieces + right.pieces, left.inside + right.inside)
-        if projection.k <= 1 and sum(len(piece[2]) for piece in pile.pieces[1:]) > MERGE_AT:
-            return _Pile([merged(*pile.joined())], pile.inside)
+    def __add__(self, other: "Pile") -> "Pile":
+        pile = Pile(self.pieces + other.pieces, self.inside + other.inside, self.widths)
+        if self.widths and sum(map(len, pile.pieces[1:])) > MERGE_AT:
+            return Pile([pile.points()], pile.inside, self.widths)
         return pile
 
-    pile = rows.fold(reduce_block, combine)
-    arrays = merged(*pile.joined()) if projection.k <= 1 else pile.joined()
-    cell_variance = (step * spread / 2) ** 2 if projection.k == 1 else 0.0
-    least_cov = rounding + max(cell_variance, LEAST_VARIANCE) * np.eye(projection.k)
-    return Problem(
-        Points(*arrays, projection.p),
-        rows.n / 2 / max(pile.inside, 1),
-        free_cov,
-        least_cov,
-        Budget.for_values(rows.n * rows.d),
-    )
+    def points(self) -> Points:
+        joined = Points.joined(self.pieces)
+        return _merged(joined, self.widths) if self.widths and len(self.pieces) > 1 else joined
+
+
+def _merged(points: Points, widths: tuple[float, float]) -> Points:
+    along = points.y[0] if points.k else np.zeros(len(points))
+    along, residual, count = merge_cells(along, points.residual, points.count, *widths)
+    return Points(along[None][: points.k], residual, count, points.p)
+
+
+@dataclass(frozen=True)
+class Summary:
+    """How rows become the points of a mixture's problem."""
+
+    seed: int
+    free_cov: bool
+    spread: float = 1.0  # about the majority's standard deviation along the first direction
+    rounding: Array | None = None  # the whitened steps of the columns' lattices, as columns
+
+    def of(self, rows: Rows, projection: Projection) -> Problem:
+        n = rows.n
+        return self.problem(rows, projection, projection.fold(rows, lambda _, i, points: self.pile(points, i, n)))
+
+    def pile(self, points: Points, start: int, n: int) -> Pile:
+        """For the block from row ``start`` of n."""
+        inside = float(points.count.sum())
+        if points.k <= 1:
+            widths = _cell_width(n) * self.spread, _cell_width(n) * RESIDUAL_WIDTH
+            return Pile([_merged(points, widths)], inside, widths)
+        share = MOST_VALUES / (points.k + 2) / n
+        draws = np.random.default_rng((self.seed, start)).random(len(points)) if share < 1 else 0
+        return Pile([points.take(np.flatnonzero((points.count > 0) & (draws < share)))], inside, None)
+
+    def problem(self, rows: Rows, projection: Projection, pile: Pile) -> Problem:
+        cell_variance = (_cell_width(rows.n) * self.spread / 2) ** 2 if projection.k == 1 else 0.0
+        least_cov = max(cell_variance, LEAST_VARIANCE) * np.eye(projection.k)
+        if self.rounding is not None:
+            blur = projection.basis @ self.rounding
+            least_cov += blur @ blur.T
+        least_weight = rows.n / 2 / max(pile.inside, 1)
+        return Problem(pile.points(), least_weight, self.free_cov, least_cov, Budget.for_values(rows.n * rows.d))
+
+
+def _cell_width(n: int) -> float:
+    return min(CELL_WIDTH / math.sqrt(math.sqrt(n)), WIDEST_CELL)

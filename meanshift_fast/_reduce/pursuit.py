@@ -6,15 +6,18 @@ index has no blind share of outliers, and it sees shifts on both sides.
 """
 
 import math
-from functools import cache
+from functools import cache, lru_cache, reduce
 
 import numpy as np
 import scipy
 from scipy.linalg import null_space
 
-from .._data.whitening import Whitening
-from .._kernels.arrays import Array, Block
-from .._kernels.bins import histograms, table_weighted_sums
+from .._data.algebra import eigh
+from .._data.rows import add
+from .._data.threads import map_in_order
+from .._kernels.arrays import Array, Indices
+from .._kernels.climbs import Index
+from .._kernels.sheet import TILE_ROWS, Sheet
 
 # Each direction costs a search of its own. Shifts in further ones still show in the residual and the drift.
 MOST_DIRECTIONS = 8
@@ -31,23 +34,20 @@ RANDOM_ROWS = 2**14
 RANDOM_STEPS = 3
 # In more dimensions, no random start lies near enough to any direction to climb to it.
 RANDOM_DIMENSIONS = 24
-# Steps for the last direction standing.
-POLISHING_STEPS = 3
-# Newton steps are capped at this angle, since far from a peak they are mostly noise.
-LONGEST_STEP = 0.8
 # On Gaussian rows, sqrt(n * index) at the best direction found seldom passes NOISE_FLOOR + NOISE_SLOPE * sqrt(d).
 NOISE_FLOOR, NOISE_SLOPE = 2.7, 1.65
 # So many random starts find this much more in noise.
 RANDOM_NOISE = 1.2
 # Row lengths are mapped to a Gaussian's through this many quantiles.
 LENGTH_KNOTS = 12
-# Rows weighted at a time for the starts, which bounds that copy.
-STARTS_ROWS = 2**11
+# The starts' moments are shared among the workers in runs of so many rows, if they take so many operations.
+STARTS_ROWS = 16 * TILE_ROWS
+STARTS_WORK = 2**26
 
 
 @cache
 def _features() -> tuple[Array, Array]:
-    """The features and their derivatives on the grid, each nodes by features."""
+    """The features and their derivatives on the grid, each features by nodes."""
     t = (np.arange(NODES) - NODES // 2) * STEP
     root = np.exp(-(t**2) / 4)
     root /= np.linalg.norm(root)
@@ -55,91 +55,71 @@ def _features() -> tuple[Array, Array]:
     orthonormal = np.linalg.qr(raw * root[:, None])[0]
     moments = np.vander(t, 3).T * root @ orthonormal
     features = orthonormal @ null_space(moments) / root[:, None]
-    return features, np.gradient(features, STEP, axis=0)
+    return features.T.copy(), np.gradient(features, STEP, axis=0).T.copy()
 
 
-def pursue(u: Block, hints: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+def pursue(u: Sheet, hints: Array, workers: int, rng: np.random.Generator) -> tuple[Array, Array]:
     """Orthonormal directions, as rows, along which the whitened rows u are not Gaussian; and the rows along the first.
 
     The rows are used up: each direction found is taken out of them in place.
     """
-    n, d = u.shape
-    found, remaining, along_first = np.empty((0, d)), np.eye(d), np.empty(0)
-    while len(remaining) > 1 and len(found) < MOST_DIRECTIONS:
-        factors = _gaussian_length_factors(u).astype(u.dtype)[:, None]
-        u *= factors
-        threshold = (NOISE_FLOOR + NOISE_SLOPE * math.sqrt(len(remaining))) ** 2 / n
-        if len(remaining) == 2:  # the mixture can afford to take two whole, but their lines must be the telling ones
-            threshold = 0
-        direction, index = _climb(u, np.vstack([_cumulant_starts(u), hints @ remaining.T]), 1)
-        if index < threshold and not len(found) and d <= RANDOM_DIMENSIONS:
-            subset = u[:: math.ceil(n / RANDOM_ROWS)]
-            start, _ = _climb(subset, rng.standard_normal((RANDOM_STARTS, len(remaining))), RANDOM_STEPS)
-            direction, index = _climb(u, start[None], 1)
-            threshold *= RANDOM_NOISE
-        if index < threshold:
-            break
-        u /= factors
-        along = u @ direction.astype(u.dtype)
-        found, along_first = np.vstack([found, direction @ remaining]), along_first if len(found) else along
-        # Householder's reflection takes the direction to the last axis, which is then dropped.
-        mirror = direction + np.eye(1, len(direction), len(direction) - 1)[0] * math.copysign(1, direction[-1])
-        mirror *= math.sqrt(2) / np.linalg.norm(mirror)
-        remaining = remaining[:-1] - np.outer(mirror[:-1], mirror @ remaining)
-        pull, u = u @ mirror.astype(u.dtype), u[:, :-1]
-        for column, weight in zip(u.T, mirror.astype(u.dtype), strict=False):
-            column -= weight * pull
-    if len(remaining) == 1:
-        return np.vstack([found, remaining]), (along_first if len(found) else u[:, 0]).astype(float)
-    return found, along_first.astype(float)
+    n, d = u.n, u.d
+    found: list[Array] = []
+    remaining, along_first = np.eye(d), np.empty(0)
+    while u.d and len(found) < MOST_DIRECTIONS + (u.d == 1):
+        direction = np.ones(1)
+        if u.d > 1:
+            # Rows get chi-square lengths, so that tails which are heavy all round favour no direction.
+            lengths = np.sqrt(u.squared_lengths(), dtype=float)
+            mapped = _gaussian_lengths(lengths, u.d)
+            u.scale(factors := np.divide(mapped, lengths, out=np.ones(n), where=mapped > 0))
+            starts = np.concatenate([_cumulant_starts(u, mapped, workers), hints @ remaining.T])
+            direction, index = _index(u).climb(starts, 1)
+            # The mixture can afford to take two whole, but their lines must be the telling ones.
+            threshold = (NOISE_FLOOR + NOISE_SLOPE * math.sqrt(u.d)) ** 2 / n if u.d > 2 else 0
+            if index < threshold and not found and d <= RANDOM_DIMENSIONS:
+                some = _index(u, math.ceil(n / RANDOM_ROWS))
+                start, _ = some.climb(rng.standard_normal((RANDOM_STARTS, d)), RANDOM_STEPS)
+                direction, index = _index(u).climb(start[None], 1)
+                threshold *= RANDOM_NOISE
+            if index < threshold:
+                break
+            u.scale(1 / factors)
+        # Householder's reflection takes the direction to the last axis, or to its opposite, which is then dropped.
+        sign, mirror = math.copysign(1, direction[-1]), direction.copy()
+        mirror[-1] += sign
+        mirror *= math.sqrt(2 / (mirror @ mirror))
+        along = u.take_out(mirror)
+        along_first = along_first if found else -sign * along
+        found.append(direction @ remaining)
+        remaining = remaining[:-1] - mirror[:-1, None] * (mirror @ remaining)
+    return np.array(found).reshape(-1, d), along_first
 
 
-def _gaussian_length_factors(x: Array) -> Array:
-    """Factors that give the rows chi-square lengths. Tails that are heavy all round then favour no direction."""
-    n, d = x.shape
-    lengths = np.sqrt(np.einsum("ij,ij->i", x, x))
+def _index(u: Sheet, every: int = 1) -> Index:
+    return Index(u, *_features(), STEP, every)
+
+
+def _gaussian_lengths(lengths: Array, d: int) -> Array:
+    ranks, expected = _length_knots(len(lengths), d)
+    observed = np.sort(lengths)[ranks]
+    observed[0] = 0
+    return np.interp(lengths, observed, expected)
+
+
+@lru_cache(maxsize=4 * MOST_DIRECTIONS)
+def _length_knots(n: int, d: int) -> tuple[Indices, Array]:
+    """Ranks among n lengths, and a Gaussian's lengths there. The first knot is for the length zero."""
     knots = min(LENGTH_KNOTS, max(n // 50, 2))
     levels = scipy.special.ndtr(np.linspace(-1, 1, knots) * math.sqrt(scipy.special.chdtri(1, min(20 / n, 0.5))))
-    observed = np.sort(lengths)[np.append((levels * (n - 1)).round().astype(int), n - 1)]
-    expected = np.sqrt(scipy.special.chdtri(d, np.append(1 - levels, 0.5 / n)))
-    mapped = np.interp(lengths, np.insert(observed, 0, 0), np.insert(expected, 0, 0))
-    return np.divide(mapped, lengths, out=np.ones(n), where=mapped > 0)
+    ranks = np.concatenate([[0], (levels * (n - 1)).round(), [n - 1]]).astype(np.intp)
+    return ranks, np.sqrt(scipy.special.chdtri(d, np.concatenate([[1], 1 - levels, [0.5 / n]])))
 
 
-def _cumulant_starts(x: Block) -> Array:
+def _cumulant_starts(u: Sheet, lengths: Array, workers: int) -> Array:
     """The direction of skewness, and both ends of the spectrum of kurtosis."""
-    d = x.shape[1]
-    excess, fourth = np.einsum("ij,ij->i", x, x) - (d + 2), np.zeros((d, d), x.dtype)
-    for start in range(0, len(x), STARTS_ROWS):
-        some = slice(start, start + STARTS_ROWS)
-        fourth += x[some].T * (excess[some] - 2) @ x[some]
-    vectors = np.linalg.eigh(fourth)[1].T
-    return np.vstack([excess @ x, vectors[:EXTREME_STARTS], vectors[-EXTREME_STARTS:]], dtype=float)
-
-
-def _climb(x: Array, starts: Array, steps_per_halving: int) -> tuple[Array, float]:
-    """The best direction reached by Newton steps from the starts, and its index. The weaker half drops out in turn."""
-    n, whitening, (features, slopes) = len(x), Whitening.identity(x.shape[1]), _features()
-    lengths = np.linalg.norm(starts, axis=1, keepdims=True)
-    trial = np.ascontiguousarray((starts / np.maximum(lengths, np.finfo(float).tiny))[lengths[:, 0] > 0])
-    best, indices, steps = trial.copy(), np.zeros(len(trial)), np.zeros_like(trial)
-    halvings = math.ceil(math.log2(len(trial)))
-    for turn in range(1, halvings * steps_per_halving + POLISHING_STEPS + 1):
-        shares = histograms(x, whitening, trial, None, STEP, NODES, False) / n
-        coefficients = shares @ features
-        index = np.einsum("ij,ij->i", coefficients, coefficients)
-        # With g the fitted log density ratio, the gradient is E[g'(t) x], and the curvature about E[g'(t)²].
-        tables = coefficients @ slopes.T
-        gradient = table_weighted_sums(x, whitening, trial, tables, STEP) / n
-        gradient -= trial * np.einsum("ij,ij->i", gradient, trial)[:, None]
-        curvature = np.einsum("ij,ij->i", shares, tables**2)
-        newton = gradient / (np.maximum(curvature, np.linalg.norm(gradient, axis=1) / LONGEST_STEP)[:, None] + 1e-300)
-        better = (index > indices)[:, None]
-        best, steps = np.where(better, trial, best), np.where(better, newton, steps / 2)
-        indices = np.maximum(index, indices)
-        if turn % steps_per_halving == 0:
-            order = np.argsort(-indices)[: (len(best) + 1) // 2]
-            best, steps, indices = best[order], steps[order], indices[order]
-        trial = best + steps
-        trial /= np.linalg.norm(trial, axis=1, keepdims=True)
-    return best[indices.argmax()], float(indices.max())
+    excess, run = lengths**2 - (u.d + 4), STARTS_ROWS if u.n * u.d**2 > STARTS_WORK else u.n
+    moments = map_in_order(lambda start: u.moments(excess[start : start + run], start), range(0, u.n, run), workers)
+    third, fourth = reduce(add, moments)
+    vectors = eigh(fourth.astype(np.float32))[1].T
+    return np.concatenate([third[None], vectors[:EXTREME_STARTS], vectors[-EXTREME_STARTS:]])

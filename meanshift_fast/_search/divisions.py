@@ -9,11 +9,11 @@ import numpy as np
 
 from .._kernels.arrays import Array, Block, Mask
 from .._kernels.growth import Noise
+from .._kernels.mixture_score import DIRECTION_PENALTY
 from .._model.line import Axis
 from .._reduce.columns import Columns, column_cuts, cuts, spread_of_sorted
 from .._reduce.coordinates import RIDGE, Coordinates, Metric
 from .line import Question
-from .score import DIRECTION_PENALTY
 from .splits import splits
 
 # Columns tried in each round, and the rows on which they are ranked.

@@ -6,19 +6,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.linalg import eigvalsh
 
-from .._data.rows import ArrayRows, Rows
+from .._data.rows import Rows
 from .._data.span import Span
 from .._data.whitening import NO_SPREAD, Whitening
-from .._kernels.arrays import Array, Block
-from .._kernels.sums import project
+from .._kernels.arrays import Array
 from .._model.diagnostics import Diagnostic, Diagnostics
 from .._model.mixture import CLOSE, EXACT, Budget, Mixture, Problem
 from .._model.projection import Projection
 from .._model.spectrum import Round, noise_edge
 from .._reduce.columns import Columns
-from .._reduce.drift import with_drift
+from .._reduce.drift import summarised_with_drift, with_drift
 from .._reduce.pilot import pilot
-from .._reduce.points import summarise
+from .._reduce.points import Summary
 from .._reduce.pursuit import EXTREME_STARTS, pursue
 from .._reduce.spectrum import bandwidth, first_round
 from .growth import search
@@ -44,19 +43,6 @@ SURE_LEAD = 3.0
 SEARCH_AGAIN = 4.0
 # The majority's spread is never taken as less than this share of the total, when choosing cells.
 LEAST_SPREAD = 1e-3
-
-
-@dataclass(frozen=True)
-class Summary:
-    """How rows become points when the covariance is estimated."""
-
-    seed: int
-    spread: float  # about the majority's standard deviation along the first direction
-    rounding: Array  # the whitened steps of the columns' lattices, as columns
-
-    def of(self, rows: Rows, projection: Projection) -> Problem:
-        blur = projection.basis @ self.rounding
-        return summarise(rows, projection, self.seed, True, self.spread, blur @ blur.T)
 
 
 @dataclass(frozen=True)
@@ -100,53 +86,31 @@ def with_given_cov(rows: Rows, whitening: Whitening, rng: np.random.Generator) -
     projection, spectrum = first_round(rows, whitening, b, MOST_DIRECTIONS, CROWD)
     if spectrum.too_narrow:
         return None
-    projection = with_drift(rows, projection)
-    problem = summarise(rows, projection, int(rng.integers(2**32)), free_cov=False)
+    projection, problem = summarised_with_drift(rows, projection, Summary(int(rng.integers(2**32)), free_cov=False))
     return Gaussian(rows, rows, projection, problem, search(problem, rng), spectrum.round, None)
 
 
-def with_estimated_cov(rows: Rows, sample: Block, columns: Columns, rng: np.random.Generator) -> Gaussian:
+def with_estimated_cov(rows: Rows, sampled: Rows, columns: Columns, rng: np.random.Generator) -> Gaussian:
     """Fitted to the sample alone; ``on_all_rows`` goes on from there."""
-    whitening, high = pilot(rows, sample, columns, rng)
-    whitening, sampled = whitening.factorised(), ArrayRows(sample, rows.workers)
-
-    u = _whitened_near_rows(sampled, whitening, high)
+    projection, u = pilot(rows, sampled, columns, rng)
+    whitening = projection.whitening
     # The whitening's first axes are the leading principal components, which a shift often is.
-    basis, along_first = pursue(u, np.eye(EXTREME_STARTS, whitening.rank), rng)
+    basis, along_first = pursue(u, np.eye(EXTREME_STARTS, whitening.rank), rows.workers, rng)
     del u
     scaled = np.minimum(np.maximum(columns.resolution, columns.finest), 1 / whitening.inverse_scale)
     steps = scaled * whitening.inverse_scale * (whitening.inverse_scale < NO_SPREAD)
     summary = Summary(
         int(rng.integers(2**32)),
+        True,
         _narrowest_spread(along_first) if len(basis) else 1.0,
         np.diag(steps) if whitening.matrix is None else whitening.matrix[: whitening.rank] * steps,
     )
-    projection = with_drift(sampled, Projection(whitening, basis, 0.0, high))
-    problem = summary.of(sampled, projection)
+    projection, problem = summarised_with_drift(sampled, replace(projection, basis=basis), summary)
     start = Gaussian(rows, sampled, projection, problem, search(problem, rng), None, summary)
     turned, gain = _turned(start, SAMPLE_TILTS)
     if gain > SEARCH_AGAIN * projection.k * projection.p / 2:
         return replace(turned, mixture=search(turned.problem, rng, turned.mixture))
     return replace(turned, mixture=turned.problem.fit(turned.mixture, EXACT)) if gain else turned
-
-
-def _whitened_near_rows(sampled: ArrayRows, whitening: Whitening, high: float) -> Block:
-    """In single precision, and packed in place, since this is the largest array of a fit with many columns."""
-    u, near = np.empty((whitening.rank, sampled.n), np.float32), np.empty(sampled.n, bool)
-
-    def fill(block: Block, start: int) -> int:
-        for piece in np.array_split(block, 4):  # a whole block in double precision would set the fit's peak
-            whitened, norms = project(piece, whitening, None)
-            some, start = slice(start, start + len(piece)), start + len(piece)
-            near[some] = norms <= high
-            np.multiply(whitened, near[some], out=u[:, some], casting="same_kind")
-        return 0
-
-    sampled.fold(fill)
-    count = int(near.sum())
-    for coordinate in u if count < sampled.n else ():
-        coordinate[:count] = coordinate[near]
-    return u[:, :count].T
 
 
 def on_all_rows(gaussian: Gaussian, rng: np.random.Generator) -> Gaussian:

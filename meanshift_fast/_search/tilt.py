@@ -17,15 +17,15 @@ def tilted(rows: Rows, projection: Projection, mixture: Mixture) -> tuple[Projec
     Tilting y by T u, for u across the projection, has gradient sum(psi u') and curvature about sum(psi psi'), with
     psi = grad log density + y / scale. So T is the coefficient of psi in a regression of u on (1, y, psi).
     """
+    whitening = projection.whitening
 
-    def sums(block: Block) -> tuple[Array, Array]:
-        y, residual, inside = projection.coordinates(block)
-        posteriors = mixture.posteriors(Points(y, residual, inside, projection.p))[0]
+    def sums(block: Block, start: int, points: Points) -> tuple[Array, Array]:
+        y, posteriors = points.y, mixture.posteriors(points)[0]
         psi = np.einsum("jn,jkn->kn", posteriors, mixture.slopes(y)) + y * (1 / mixture.scales @ posteriors)
-        regressors = np.vstack([inside, y, psi])
-        return regressors @ regressors.T, projection.whitening.sums(block, regressors)
+        regressors = np.vstack([points.count, y, psi])
+        return regressors @ regressors.T, whitening.sums(block, regressors)
 
-    gram, products = rows.sum(sums)
+    gram, products = projection.fold(rows, sums)
     # A direction whose signal is no larger than its p unknowns hardly moves.
     ridge = np.diag(np.repeat([0, projection.p], [projection.k + 1, projection.k]))
     coefficients = np.linalg.lstsq(gram + ridge, projection.across(products), rcond=None)[0]

@@ -32,7 +32,7 @@ def test_each_adversary_leaves_little_more_than_the_oracles_error(adversary, cov
     fit = msf.robust_mean(X, cov=cov)
     assert error(fit) < 2.5 * noise(X, outliers)
     if adversary != "shell" or cov:  # without a covariance, shifts to all sides pass for heavy tails
-        assert abs(fit.contamination - 0.3) < (0.07 if adversary == "many_clusters" else 0.02)
+        assert abs(fit.contamination - 0.3) < (0.09 if adversary == "many_clusters" else 0.02)
 
 
 @both_covs

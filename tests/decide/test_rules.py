@@ -8,10 +8,10 @@ from helpers import codes, error, gaussian, quiet_fit, shifted, standard
 from scipy import stats
 
 from meanshift_fast._decide import any_shape, given_cov, procedure, trial
-from meanshift_fast._kernels.mixture import Likelihood
+from meanshift_fast._kernels import mixture_score
 from meanshift_fast._model import mixture
 from meanshift_fast._reduce import columns, pilot
-from meanshift_fast._search import divisions, groups, likeness, score
+from meanshift_fast._search import divisions, groups, likeness
 from meanshift_fast._search import gaussian as gaussian_search
 from meanshift_fast.datasets import make_contaminated
 
@@ -109,7 +109,7 @@ def overlapping_groups_need_all_rows():
     return error(quiet_fit(make_contaminated(1_500_000, 16, shift=2.2, contamination=0.2).X, noise="gaussian")) < 0.009
 
 
-@rule(score, "OVERLAPPING", 0.0)
+@rule(mixture_score, "OVERLAPPING", 0.0)
 def a_few_far_rows_do_not_pay_for_cutting_up_the_majority():
     fits = (quiet_fit(shifted(gaussian((200, 20), seed), 0.05, 7 * np.eye(20)[0])) for seed in range(40))
     return sum(fit.contamination > 0.15 for fit in fits) <= 1
@@ -224,8 +224,6 @@ def test_a_spent_budget_and_a_fit_that_stops_short_are_reported(monkeypatch):
 
 def test_a_failed_lapack_call_is_counted():
     points = mixture.Points(gaussian((2, 50)), np.zeros(50), np.ones(50), 0)
-    likelihood = Likelihood(points.y, points.residual, points.residual, points.count, 0, np.zeros(1, np.uint8))
-    likelihood.fit(mixture.part(1, 1, np.zeros(2), np.eye(2))[None], 0.5, True, -np.eye(2), 1e-3, 5)
-    problem = mixture.Problem(points, 0.5, True, -np.eye(2))  # a bound that is not positive definite
+    problem = mixture.Problem(points, 0.5, True, np.diag([9.0, -1]))  # a bound that is not positive definite
     fitted = gaussian_search.Gaussian(None, None, None, problem, problem.single(), None, None)
-    assert likelihood.lapack_failures > 0 and "lapack_failed" in [seen.code for seen in fitted.effort()]
+    assert problem.budget.lapack_failures > 0 and "lapack_failed" in [seen.code for seen in fitted.effort()]

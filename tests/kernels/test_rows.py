@@ -1,4 +1,4 @@
-"""The kernels on rows and on mixtures, in every build that this CPU can run, against plain NumPy."""
+"""The kernels on rows, in every build that this CPU can run, against plain NumPy."""
 
 import os
 import subprocess
@@ -7,12 +7,10 @@ import sys
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import special, stats
 
 import meanshift_fast as msf
 from meanshift_fast._data.whitening import Whitening
 from meanshift_fast._kernels import bins, simd, sums
-from meanshift_fast._model.mixture import EXACT, Effort, Mixture, Points, Problem, part
 
 LAYOUTS = {
     "c": lambda x: x,
@@ -25,7 +23,16 @@ LAYOUTS = {
 
 
 @pytest.fixture(
-    params=[(1, 1, False), (17, 3, True), (256, 8, False), (601, 13, True), (300, 70, False), (40, 110, True)], ids=str
+    params=[
+        (1, 1, False),
+        (17, 3, True),
+        (256, 8, False),
+        (601, 13, True),
+        (300, 70, False),
+        (40, 110, True),
+        (20, 1030, True),
+    ],
+    ids=str,
 )
 def shape(request):
     return request.param
@@ -63,7 +70,8 @@ def test_project_and_split(case, k):
 
     low, high = np.quantile(norms, [0.1, 0.9]) * [0.99, 1.01]
     inside = (norms >= low) & (norms <= high)
-    y, residual, flags = sums.split(block, whitening, basis, low, high)
+    close(whitening.along(block, basis), y)
+    residual, flags = sums.split(y, found, low, high, True)
     assert_array_equal(flags, inside)
     close(y, basis @ u.T * inside)
     close(residual, (norms - ((basis @ u.T) ** 2).sum(axis=0)) * inside)
@@ -124,16 +132,6 @@ def test_histograms(case, q):
     close(bins.histograms(block, whitening, directions, None, 0.25, 21, False), (distance < 0.5).sum(axis=2))
 
 
-@pytest.mark.parametrize("q", [1, 5])
-def test_table_weighted_sums(case, q):
-    block, whitening, u, rng = case
-    directions, tables = rng.standard_normal((q, u.shape[1])), rng.standard_normal((q, 21))
-    nodes = np.round(np.clip(directions @ u.T / 0.25 + 10, 0, 20)).astype(int)
-    close(
-        bins.table_weighted_sums(block, whitening, directions, tables, 0.25), np.take_along_axis(tables, nodes, 1) @ u
-    )
-
-
 def test_merge_cells():
     rng = np.random.default_rng(0)
     y, residual, count = rng.normal(0, 3, 30_000), rng.chisquare(5, 30_000), rng.integers(3, size=30_000).astype(float)
@@ -175,71 +173,10 @@ def test_mismatched_shapes_are_refused():
         lambda: sums.project(block, whitening, np.ones((1, 2))),
         lambda: sums.weighted_sums(block, whitening, np.ones((1, 5)), False),
         lambda: bins.histograms(block, whitening, None, np.ones(3), 1.0, 5, True),
-        lambda: bins.table_weighted_sums(block, whitening, np.ones((2, 3)), np.ones((1, 5)), 1.0),
+        lambda: sums.split(np.ones((1, 4)), np.ones(5), 0, 1, True),
     ):
         with pytest.raises(ValueError, match="not fit"):
             call()
-
-
-def mixture_case(k, p, n=333):
-    rng = np.random.default_rng(k + p)
-    y = rng.standard_normal((k, n)) * np.where(np.arange(n) % 5, 1, 2) + 2 * (np.arange(n) % 3 == 0)
-    points = Points(y, rng.gamma(p / 2, 2, n) * np.where(np.arange(n) % 5, 1, 3), rng.uniform(1, 3, n), p)
-    cov, wide = np.eye(k) + 0.2, 3 * np.eye(k) + 0.5
-    parts = [part(0.6, 1, np.zeros(k), cov), part(0.25, 1, np.full(k, 1.5), cov), part(0.15, 2.5, np.ones(k) / 2, wide)]
-    parts[2][2] = 1.3 if p else 1
-    return points, Mixture(np.array(parts), np.array([0, 0, 1], np.uint8))
-
-
-def log_joint(points, mixture):
-    """By SciPy's densities, with the terms that the kernel leaves out removed in the same way."""
-    k, p, rows = points.k, points.p, []
-    for w, scale, shape, mean, cov in zip(
-        mixture.weights, mixture.scales, mixture.shapes, mixture.means, mixture.covs, strict=True
-    ):
-        value = np.full(len(points), np.log(w))
-        if k:
-            value += stats.multivariate_normal(mean, cov).logpdf(points.y.T) + k / 2 * np.log(2 * np.pi)
-        if p:
-            value += stats.chi2(shape * p, scale=scale / shape).logpdf(points.residual)
-            value -= stats.chi2(p).logpdf(points.residual) + points.residual / 2
-        rows.append(value)
-    return np.array(rows)
-
-
-@pytest.mark.parametrize(("k", "p"), [(0, 6), (1, 0), (1, 3), (3, 0), (6, 40)])
-def test_mixture_posteriors(k, p):
-    points, mixture = mixture_case(k, p)
-    masses, log_density = mixture.posteriors(points)
-    joint = log_joint(points, mixture)
-    close(log_density, special.logsumexp(joint, axis=0))
-    close(masses, special.softmax(joint, axis=0) * points.count)
-
-
-@pytest.mark.parametrize("free", [False, True])
-@pytest.mark.parametrize(("k", "p"), [(1, 0), (1, 20), (3, 20)])
-def test_mixture_fit_is_a_stationary_point_within_its_constraints(k, p, free):
-    points, start = mixture_case(k, p, 3000)
-    problem = Problem(points, 0.3, free, 1e-6 * np.eye(k))
-    fitted = problem.fit(start, EXACT)
-    joint = log_joint(points, fitted)
-    assert_allclose(fitted.log_likelihood, special.logsumexp(joint, axis=0) @ points.count, rtol=1e-11)
-    assert fitted.log_likelihood > problem.fit(start, Effort(0, 1)).log_likelihood
-
-    masses = special.softmax(joint, axis=0) * points.count
-    assert_allclose(fitted.weights, masses.sum(axis=1) / points.total, atol=1e-4)
-    assert_allclose(fitted.means, masses @ points.y.T / masses.sum(axis=1, keepdims=True), atol=1e-3)
-    assert np.linalg.eigvalsh(fitted.covs[2] - fitted.covs[0]).min() > -1e-9
-    assert_array_equal(fitted.covs[1], fitted.covs[0])
-    pooled = sum(masses[j].sum() * points.moments(masses[j])[2] for j in (0, 1)) / masses[:2].sum()
-    assert_allclose(fitted.covs[0], pooled if free else start.covs[0], atol=1e-3)
-
-
-def test_the_majority_keeps_its_least_weight():
-    points, start = mixture_case(1, 0, 3000)
-    fitted = Problem(points, 0.9, False, np.zeros((1, 1))).fit(start, EXACT)
-    assert fitted.weights[0] == 0.9 > fitted.share
-    assert_allclose(fitted.weights.sum(), 1)
 
 
 def test_the_environment_chooses_the_build(build):

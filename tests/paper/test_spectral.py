@@ -130,8 +130,8 @@ def test_noise_seldom_crosses_the_edge():
 def test_leaving_out_restores_unit_variance_along_a_fitted_direction():
     X, _, outliers = make_contaminated(600, 500, contamination=0.2, shift=4.0)
     projection, _ = first_round(ArrayRows(X), Whitening.scaling(X.mean(axis=0)), bandwidth(500, 600), 1)
-    assert projection.for_new_rows().coordinates(X[~outliers])[0].var() > 1.5
-    assert abs(projection.coordinates(X[~outliers])[0].var() - 1) < 0.2
+    assert projection.for_new_rows().points(X[~outliers]).y.var() > 1.5
+    assert abs(projection.points(X[~outliers]).y.var() - 1) < 0.2
 
 
 @pytest.mark.parametrize("adversary", ADVERSARIES)
