@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._data import validate
+from .._data.algebra import orthonormalised
 from .._data.containers import with_unit
 from .._data.labels import Labels
 from .._data.rows import ArrayRows, Rows
@@ -77,9 +78,9 @@ class MeanEstimate:
         return cls(
             table.labels.attach(with_unit(fit.mean.copy(), table.unit)),
             table.labels.attach(with_unit(fit.error.deviations(), table.unit)),
-            float(np.clip(fit.contamination, 0, 1)),
+            float(min(max(fit.contamination, 0), 1)),
             not in_doubt(fit.diagnostics),
-            np.linalg.qr(fit.subspace.T)[0].T,
+            orthonormalised(fit.subspace),
             fit.rounds,
             rows.n,
             rows.n_omitted,

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
+from itertools import accumulate
 from typing import Any, TypeVar
 
 import numpy as np
@@ -120,7 +121,7 @@ class ArrayRows(Rows):
         self._values, self.workers, self._progress = values, workers, progress or Progress()
         size = min(max(BLOCK_VALUES // self.d, MIN_BLOCK_ROWS), MAX_BLOCK_ROWS, max(MAX_BLOCK_VALUES // self.d, 1))
         self._block_rows = size
-        self._starts = np.minimum(np.arange(0, self.n + size, size), self.n)
+        self._starts = [*range(0, self.n, size), self.n]
         self._unchecked_columns: Sequence[object] | None = None
 
     def refuse_missing(self, columns: Sequence[object]) -> None:
@@ -129,19 +130,20 @@ class ArrayRows(Rows):
 
     def omit_missing(self) -> None:
         counts = list(self._each(lambda index: _count_complete(self._raw(index))))
-        self._starts = np.cumsum([0, *counts])
-        self.n = int(self._starts[-1])
+        self._starts = [0, *accumulate(counts)]
+        self.n = self._starts[-1]
         self.n_omitted = self._values.shape[0] - self.n
 
     def fold(self, task: Callable[[Block, int], T], combine: Callable[[T, T], T] = add) -> T:
-        total = reduce(combine, self._each(lambda index: task(self._block(index), int(self._starts[index]))))
+        total = reduce(combine, self._each(lambda index: task(self._block(index), self._starts[index])))
         self._unchecked_columns = None
         return total
 
     def whole(self) -> Block:
         if self.n_omitted:
             return self.take(np.arange(self.n))
-        self.sum(len)  # checks for missing values
+        if self._unchecked_columns is not None:
+            self.sum(len)
         return self._values[0 : self.n]
 
     def completeness(self) -> Mask:

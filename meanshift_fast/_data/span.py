@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.linalg import eigh
 
 from .._kernels.arrays import Array, Block, Indices
+from .algebra import eigh
 from .rows import as_block
 from .whitening import SLAB_VALUES, Whitening
 
@@ -14,7 +14,8 @@ NULL_COSINE = 1e-12
 
 
 def column_slabs(values: Block, which: Indices | slice = slice(None)) -> Iterator[tuple[slice, Block]]:
-    width = max(SLAB_VALUES // max(len(values[which, :0]), 1), 1)
+    rows = len(values[which, :0] if isinstance(which, slice) else which)
+    width = max(SLAB_VALUES // max(rows, 1), 1)
     for start in range(0, values.shape[1], width):
         columns = slice(start, start + width)
         yield columns, as_block(values[which, columns])
@@ -25,7 +26,8 @@ def scaled_slabs(
 ) -> Iterator[tuple[slice, Array]]:
     """The slabs in a whitening that only shifts and scales each column."""
     for columns, slab in column_slabs(values, which):
-        yield columns, Whitening.scaling(whitening.center[columns], whitening.inverse_scale[columns]).whiten(slab)
+        d = slab.shape[1]
+        yield columns, Whitening(whitening.center[columns], whitening.inverse_scale[columns], d, d).whiten(slab)
 
 
 class Span:
@@ -43,7 +45,7 @@ class Span:
         # Rows are normalised first, so that a huge one does not drown the others' digits.
         lengths = np.sqrt(gram.diagonal())
         divisors = np.where(lengths > 0, lengths, 1)
-        spectrum, vectors = eigh(gram / divisors / divisors[:, None], driver="evd")
+        spectrum, vectors = eigh(gram / divisors / divisors[:, None])
         spans = spectrum > NULL_COSINE * spectrum[-1]
         roots = np.sqrt(spectrum[spans])
         self.coordinates = vectors[:, spans] * roots * lengths[:, None]

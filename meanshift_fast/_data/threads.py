@@ -41,7 +41,7 @@ def map_in_order(task: Callable[[Any], T], items: Sequence[Any], workers: int) -
 
 
 @cache
-def _libraries() -> tuple[ThreadpoolController, list[Any]]:
+def _libraries() -> tuple[list[Any], list[Any]]:
     """The BLAS libraries whose limit holds for the whole process, and those whose limit holds only in one thread."""
     blas = ThreadpoolController().select(user_api="blas")
     own = [
@@ -49,16 +49,19 @@ def _libraries() -> tuple[ThreadpoolController, list[Any]]:
         for each in blas.lib_controllers
         if each.internal_api == "mkl" or each.info().get("threading_layer") == "openmp"
     ]
-    return blas.select(filepath=[each.filepath for each in blas.lib_controllers if each not in own]), own
+    return [each for each in blas.lib_controllers if each not in own], own
 
 
-def _limit_this_thread(limits: Sequence[int] | None = None) -> list[int]:
+def _limit(libraries: list[Any], limits: Sequence[int] | None = None) -> list[int]:
     """By default to one. Returns the limits that there were."""
-    libraries = _libraries()[1]
     before = [library.num_threads for library in libraries]
     for library, limit in zip(libraries, limits or [1] * len(libraries), strict=True):
         library.set_num_threads(limit)
     return before
+
+
+def _limit_this_thread(limits: Sequence[int] | None = None) -> list[int]:
+    return _limit(_libraries()[1], limits)
 
 
 @contextmanager
@@ -76,14 +79,14 @@ class _SingleBlasThread:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._users: list[int] = []
-        self._limits: Any = None
+        self._limits: list[int] | None = None
         self._own = threading.local()
 
     def __enter__(self) -> None:
         with self._lock:
             if not self._users:
                 with _in_control():
-                    self._limits = _libraries()[0].limit(limits=1)
+                    self._limits = _limit(_libraries()[0])
             if threading.get_ident() not in self._users:
                 self._own.limits = _limit_this_thread()
             self._users.append(threading.get_ident())
@@ -98,7 +101,7 @@ class _SingleBlasThread:
     def _restore_if_unused(self) -> None:
         if not self._users and self._limits is not None:
             with _in_control():
-                self._limits.restore_original_limits()
+                _limit(_libraries()[0], self._limits)
             self._limits = None
 
     def forget_other_threads(self) -> None:

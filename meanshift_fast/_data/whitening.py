@@ -4,10 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.linalg import block_diag, eigh
 
 from .._kernels.arrays import Array, Block
 from .._kernels.sums import project, weighted_sums
+from .algebra import eigh
 
 # The inverse scale of a column without spread: any other value than its centre is then infinitely far.
 NO_SPREAD = 1e300
@@ -20,17 +20,13 @@ OFF_SPAN_UNIT = 1e-4
 
 
 def inverse_of(deviations: Array) -> Array:
-    return np.divide(1, deviations, out=np.full_like(deviations, NO_SPREAD), where=deviations > 1 / NO_SPREAD)
+    varies = deviations > 1 / NO_SPREAD
+    return np.where(varies, 1 / np.where(varies, deviations, 1), NO_SPREAD)
 
 
 def deviations_of(cov: Array) -> Array:
     """From variances or a matrix."""
     return np.sqrt(np.maximum(cov if cov.ndim == 1 else cov.diagonal(), 0))
-
-
-def symmetric(lower: Array) -> Array:
-    """The full matrix from the lower triangle that the kernels fill."""
-    return lower + np.tril(lower, -1).T
 
 
 @dataclass(frozen=True)
@@ -49,7 +45,7 @@ class Covariance:
     def scaled(self) -> Array:
         """The covariance of inverse_scale * x, which cannot overflow."""
         scaled = self.directions.T @ self.core @ self.directions
-        scaled[np.diag_indices_from(scaled)] += self.diagonal
+        scaled.flat[:: len(scaled) + 1] += self.diagonal
         return scaled
 
     def dense(self) -> Array:
@@ -84,11 +80,13 @@ class Covariance:
         if not len(displacements):
             return self
         scaled = displacements * np.where(self.inverse_scale < NO_SPREAD, self.inverse_scale, 0)
-        core = block_diag(self.core, np.eye(len(scaled)))
+        core = np.eye(len(self.core) + len(scaled))
+        core[: len(self.core), : len(self.core)] = self.core
         return replace(self, directions=np.vstack([self.directions, scaled]), core=core)
 
     def deviations(self) -> Array:
-        slabs = np.array_split(self.directions, self.directions.size // SLAB_VALUES + 1, axis=1)
+        width = max(SLAB_VALUES // max(len(self.core), 1), 1)
+        slabs = (self.directions[:, start : start + width] for start in range(0, len(self.inverse_scale), width))
         spread = np.concatenate([np.einsum("ij,ij->j", self.core @ slab, slab) for slab in slabs])
         spread += self.diagonal  # in place throughout: with a million columns, each copy counts
         np.sqrt(np.maximum(spread, 0, out=spread), out=spread)
@@ -138,14 +136,12 @@ class Whitening:
         if len(center) == 1 or (cov.ndim == 1 and varies.all()):
             return cls(center, inverse_scale, int(varies.sum()), int(varies.sum()))
         inverse_deviation *= varies
-        values, vectors = eigh(
-            np.diag(varies * 1.0) if cov.ndim == 1 else cov * inverse_deviation * inverse_deviation[:, None],
-            driver="evd",
-        )
+        correlation = np.diag(varies * 1.0) if cov.ndim == 1 else cov * inverse_deviation * inverse_deviation[:, None]
+        values, vectors = eigh(correlation)
         values, vectors = values[::-1], vectors[:, ::-1]
         spans = values > NULL_EIGENVALUE * values[0]
         lengths = np.sqrt(np.where(spans, values, OFF_SPAN_UNIT**2 * max(values[0], 1)))
-        rank = int(spans.sum())
+        rank = int(np.count_nonzero(spans))
         matrix = np.ascontiguousarray((vectors / lengths).T)
         return cls(center, inverse_scale, rank, rank, matrix, vectors * lengths)
 
@@ -164,7 +160,8 @@ class Whitening:
         return turned, basis @ rotation[: basis.shape[1]]
 
     def without_matrix(self) -> "Whitening":
-        return Whitening(self.center, self.inverse_scale, len(self.center), len(self.center))
+        d = len(self.center)
+        return self if self.matrix is None and self.rank == d else Whitening(self.center, self.inverse_scale, d, d)
 
     def with_null_directions(self) -> "Whitening":
         return self if self.rank == len(self.center) else replace(self, rank=len(self.center))
@@ -200,13 +197,13 @@ class Whitening:
         scaled = weighted_sums(block, self.without_matrix(), weights, False)[0]
         return scaled if self.matrix is None else scaled @ self.matrix[: self.rank].T
 
-    def covariance(self, core: Array, basis: Array | None = None, isotropic: float = 0.0) -> Covariance:
+    def covariance(self, core: Array, basis: Array, isotropic: float = 0.0) -> Covariance:
         """In the user's units, the whitened matrix that is ``core`` on the basis and ``isotropic`` across it."""
-        basis = np.eye(self.rank) if basis is None else basis
         excess = core - isotropic * np.eye(len(core))
         if self.inverse is None or isotropic == 0:
             return Covariance(self.inverse_scale, isotropic, self._scaled(basis), excess)
-        whitened = basis.T @ excess @ basis + isotropic * np.eye(self.rank)
+        whitened = basis.T @ excess @ basis
+        whitened.flat[:: self.rank + 1] += isotropic
         return Covariance(self.inverse_scale, 0.0, self.inverse[:, : self.rank].T, whitened)
 
     def _scaled(self, u: Array) -> Array:

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 import scipy
-from scipy.linalg import eigh
 
+from .._data.algebra import eigh
 from .._data.span import Span
 from .._data.whitening import NO_SPREAD, Whitening, deviations_of, inverse_of
 from .._kernels.arrays import Array, Block

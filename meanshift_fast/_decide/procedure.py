@@ -32,7 +32,7 @@ from .leftover import with_leftover_doubt
 
 # Explanations are searched for on a sample of about this many values, within these bounds on its rows.
 SAMPLE_VALUES = 2**20
-SAMPLE_ROWS = (2**7, 2**16)
+LEAST_SAMPLE, MOST_SAMPLE = 2**7, 2**16
 # To estimate a covariance, the sample has at least this many rows for each column.
 SAMPLE_ROWS_PER_COLUMN = 24
 
@@ -59,7 +59,7 @@ class Data:
 
     @classmethod
     def of(cls, rows: Rows, rng: np.random.Generator) -> "Data":
-        return cls(rows, rows.sample(int(np.clip(SAMPLE_VALUES // rows.d, *SAMPLE_ROWS)), rng))
+        return cls(rows, rows.sample(min(max(SAMPLE_VALUES // rows.d, LEAST_SAMPLE), MOST_SAMPLE), rng))
 
     @cached_property
     def columns(self) -> Columns:

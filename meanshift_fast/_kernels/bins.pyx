@@ -4,12 +4,18 @@ A grid of ``size`` nodes has node b at ``(b - (size - 1) / 2) * step``. Values p
 """
 
 cimport cython
-from libc.math cimport sqrt
+from libc.math cimport fabs, sqrt
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
+from meanshift_fast._kernels.simd cimport Memory, zeros
 from meanshift_fast._kernels.tiles cimport Tiles
 
 import numpy as np
+
+cdef enum:
+    RUN = 256
+    FIRST_ROOM = 8192  # cells; a block of rows seldom fills more
+    SPARSENESS = 4  # slots for each cell, so that probes are short
 
 cdef uint64_t GOLDEN = 0x9E3779B97F4A7C15  # 2^64 / golden ratio: scatters neighbouring keys over the table
 cdef double HALF_RANGE = 1 << 30  # a cell's two indices share one 64-bit key
@@ -55,38 +61,65 @@ def histograms(block, whitening, const double[:, ::1] directions, const double[:
     return result[:, :size]
 
 
+cdef struct Cell:
+    uint64_t key
+    double y, residual, count  # sums
+
+
 @cython.final
 @cython.internal
 cdef class Cells:
-    """A hash table of sums, with open addressing. It starts small, so that it stays in the cache."""
+    """A hash table with open addressing. It starts small, so that it stays in the cache."""
 
-    cdef int32_t[::1] slots
-    cdef uint64_t[::1] keys
-    cdef double[:, ::1] sums
-    cdef Py_ssize_t used
+    cdef Memory memory
+    cdef Cell* cells  # from 1, in order of first appearance
+    cdef int32_t* slots  # 0 where empty
+    cdef Py_ssize_t used, room
     cdef int bits
 
-    def __init__(self):
-        self.bits, self.used = 10, 0
-        self.keys, self.sums = np.empty(0, np.uint64), np.empty((0, 3))
-        self.grow()
-
-    cdef int grow(self) except -1:
-        cdef Py_ssize_t cell, room
-        self.bits += 2
-        room = 1 << (self.bits - 2)  # at most a quarter full, so that probes are short
-        self.slots = np.full(1 << self.bits, -1, np.int32)
-        self.keys = np.concatenate([self.keys, np.empty(room - self.used, np.uint64)])
-        self.sums = np.concatenate([self.sums, np.zeros((room - self.used, 3))])
-        for cell in range(self.used):
-            self.slots[self.find(self.keys[cell])] = cell
+    cdef int make_room(self, Py_ssize_t room) except -1:
+        cdef Memory _before = self.memory
+        cdef Cell* cells = self.cells
+        cdef Py_ssize_t i
+        while 1 << self.bits < SPARSENESS * room:
+            self.bits += 1
+        self.room = (1 << self.bits) // SPARSENESS
+        self.memory = zeros(((self.room + 1) * sizeof(Cell) + (sizeof(int32_t) << self.bits)) // sizeof(double))
+        self.cells = <Cell*> self.memory.doubles
+        self.slots = <int32_t*> (self.cells + self.room + 1)
+        for i in range(1, self.used + 1):
+            self.cells[i] = cells[i]
+            self.slots[find(self.cells, self.slots, self.bits, cells[i].key)] = i
         return 0
 
-    cdef inline Py_ssize_t find(self, uint64_t key) noexcept nogil:
-        cdef Py_ssize_t slot = (key * GOLDEN) >> (64 - self.bits)
-        while self.slots[slot] >= 0 and self.keys[self.slots[slot]] != key:
-            slot = (slot + 1) & (self.slots.shape[0] - 1)
-        return slot
+    cdef void add(self, const double* y, const double* residual, const double* count, Py_ssize_t n, double y_density,
+                  double root_density) noexcept nogil:
+        """Up to RUN points. Their keys come first, in a loop with no wait for memory and no branch to guess."""
+        cdef uint64_t[RUN] keys
+        cdef Cell* cell
+        cdef Py_ssize_t i, slot, index, used = self.used
+        for i in range(n):
+            keys[i] = <int64_t> bounded(y[i] * y_density + HALF_RANGE, 2 * HALF_RANGE)
+            keys[i] += <uint64_t> <int64_t> bounded(sqrt(fabs(residual[i])) * root_density, HALF_RANGE) << 32
+        for i in range(n):
+            if count[i]:
+                slot = find(self.cells, self.slots, self.bits, keys[i])
+                index = self.slots[slot]
+                used += index == 0
+                index += (index == 0) * used
+                self.slots[slot], cell = index, self.cells + index
+                cell.key = keys[i]
+                cell.y += count[i] * y[i]
+                cell.residual += count[i] * residual[i]
+                cell.count += count[i]
+        self.used = used
+
+
+cdef inline Py_ssize_t find(const Cell* cells, const int32_t* slots, int bits, uint64_t key) noexcept nogil:
+    cdef Py_ssize_t slot = (key * GOLDEN) >> (64 - bits)
+    while (slots[slot] != 0) * (cells[slots[slot]].key ^ key):
+        slot = (slot + 1) & ((1 << bits) - 1)
+    return slot
 
 
 def merge_cells(const double[::1] y, const double[::1] residual, const double[::1] count,
@@ -95,30 +128,22 @@ def merge_cells(const double[::1] y, const double[::1] residual, const double[::
 
     Points with a count of zero are left out. Cells come in order of first appearance.
     """
-    if not y.shape[0] == residual.shape[0] == count.shape[0]:
+    cdef Py_ssize_t i, start = 0, n = y.shape[0]
+    if not n == residual.shape[0] == count.shape[0]:
         raise ValueError("the arrays differ in length")
     cdef Cells cells = Cells()
-    cdef Py_ssize_t i, slot, cell
-    cdef uint64_t key
-    cdef double y_density = 1 / y_step, root_density = 1 / root_step
+    cells.make_room(min(max(n, RUN), FIRST_ROOM))
     with nogil:
-        for i in range(y.shape[0]):
-            if count[i] == 0:
-                continue
-            key = <int64_t> bounded(y[i] * y_density + HALF_RANGE, 2 * HALF_RANGE)
-            if residual[i] > 0:
-                key += <uint64_t> <int64_t> bounded(sqrt(residual[i]) * root_density, HALF_RANGE) << 32
-            slot = cells.find(key)
-            cell = cells.slots[slot]
-            if cell < 0:
-                cell = cells.used
-                cells.slots[slot], cells.keys[cell] = cell, key
-                cells.used += 1
-                if cells.used == cells.keys.shape[0]:
-                    with gil:
-                        cells.grow()
-            cells.sums[cell, 0] += count[i] * y[i]
-            cells.sums[cell, 1] += count[i] * residual[i]
-            cells.sums[cell, 2] += count[i]
-    y_sums, residual_sums, totals = np.asarray(cells.sums)[:cells.used].T
-    return y_sums / totals, residual_sums / totals, totals.copy()
+        while start < n:
+            if cells.used + min(RUN, n - start) > cells.room:
+                with gil:
+                    cells.make_room(2 * cells.room)
+            cells.add(&y[start], &residual[start], &count[start], min(RUN, n - start), 1 / y_step, 1 / root_step)
+            start += RUN
+    result = np.empty((3, cells.used))
+    cdef double[:, ::1] out = result
+    cdef Cell* cell
+    for i in range(cells.used):
+        cell = cells.cells + i + 1
+        out[0, i], out[1, i], out[2, i] = cell.y / cell.count, cell.residual / cell.count, cell.count
+    return result[0], result[1], result[2]

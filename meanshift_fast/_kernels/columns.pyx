@@ -1,6 +1,6 @@
 """Kernels on the values of single features: the best cut of sorted values, their shape, and table look-ups."""
 
-from libc.math cimport NAN, fabs, log, sqrt
+from libc.math cimport INFINITY, NAN, fabs, log, sqrt
 
 from meanshift_fast._kernels.simd cimport SQUASH
 
@@ -46,6 +46,35 @@ def best_cuts(const double[:, ::1] ordered, const double[::1] floors, const doub
                     best, out[1, j] = ratio, (x[rank - 1] + x[rank]) / 2
             out[0, j] = log(best)
     return np.asarray(out[0]), np.asarray(out[1])
+
+
+def describe_sorted(const double[:, ::1] halves):
+    """For each row of sorted values, all halved so that nothing overflows: the whole values' median, and the halves'
+    upper median distance from it, least gap that is not zero (or zero), and number of ties with a neighbour."""
+    cdef Py_ssize_t i, j, low, high, n = halves.shape[1], majority = n // 2 + 1
+    if n == 0:
+        raise ValueError("an empty row does not fit")
+    result = np.zeros((4, halves.shape[0]))
+    cdef double[:, ::1] out = result
+    cdef const double* x
+    cdef double middle, gap, finest, ties
+    with nogil:
+        for j in range(halves.shape[0]):
+            x, finest, ties = &halves[j, 0], INFINITY, 0
+            out[0, j] = x[(n - 1) // 2] + x[n // 2]
+            # The nearest majority is a run. It moves up for as long as that swaps a further value for a nearer one.
+            middle, low, high = out[0, j] / 2, 0, n - majority
+            while low < high:
+                i = (low + high) // 2
+                low, high = (i + 1, high) if middle - x[i] > x[i + majority] - middle else (low, i)
+            out[1, j] = max(fabs(middle - x[low]), fabs(x[low + majority - 1] - middle))
+            for i in range(1, n):
+                gap = x[i] - x[i - 1]
+                ties += gap == 0
+                if 0 < gap < finest:
+                    finest = gap
+            out[2, j], out[3, j] = finest if finest < INFINITY else 0, ties
+    return result
 
 
 def shape_moments(const double[:, ::1] values):

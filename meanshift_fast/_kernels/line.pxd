@@ -15,5 +15,7 @@ cdef class Line:
 
     cdef int answer_table(self, const Grid* grid, const double* table, Question question,
                           Answer* answer) noexcept nogil
+    cdef void tabulate(self, const double* values, const double* errors, Py_ssize_t n, Grid* grid) noexcept nogil
+    cdef tuple fitted(self, const Grid* grid, const double* table, Question question)
     cdef void answer_values(self, const double* values, const double* errors, Py_ssize_t n, Question question,
                             Answer* answer) noexcept nogil

@@ -57,25 +57,28 @@ cdef class Line:
         answer.slope_below, answer.slope_above = answer.slope_below / unit, answer.slope_above / unit
         return best
 
-    cdef void answer_values(self, const double* values, const double* errors, Py_ssize_t n, Question question,
-                            Answer* answer) noexcept nogil:
-        cdef Grid grid
+    cdef void tabulate(self, const double* values, const double* errors, Py_ssize_t n, Grid* grid) noexcept nogil:
         cdef Py_ssize_t i, size = min(n, SAMPLE_SIZE)
         cdef const double* sampled_errors = NULL
-        if n < FEW:
-            fit_few(values, errors, n, question.scale, answer)
-            return
         for i in range(size):
             self.sample[0][i] = values[sample_index(i, n)]
         for i in range(size if errors else 0):
             self.sample[1][i], sampled_errors = errors[sample_index(i, n)], self.sample[1]
-        lay_out(self.sample[0], sampled_errors, size, n, &grid)
+        lay_out(self.sample[0], sampled_errors, size, n, grid)
         for i in range(ZOOMS + 1):
-            memset(self.table, 0, table_length(&grid) * sizeof(double))
-            accumulate(&grid, values, errors, n, self.table)
-            if i == ZOOMS or not zoom(&grid, self.table, self.sample[0], size):
+            memset(self.table, 0, table_length(grid) * sizeof(double))
+            accumulate(grid, values, errors, n, self.table)
+            if i == ZOOMS or not zoom(grid, self.table, self.sample[0], size):
                 break
-        self.answer_table(&grid, self.table, question, answer)
+
+    cdef void answer_values(self, const double* values, const double* errors, Py_ssize_t n, Question question,
+                            Answer* answer) noexcept nogil:
+        cdef Grid grid
+        if n < FEW:
+            fit_few(values, errors, n, question.scale, answer)
+        else:
+            self.tabulate(values, errors, n, &grid)
+            self.answer_table(&grid, self.table, question, answer)
 
     def fit_slices(self, const double[:, :] values, const double[:, :] errors, const double[:] scales, int noise):
         """An array of answers, one for each row of values. NaN in a value or an error leaves the value out."""
@@ -103,30 +106,48 @@ cdef class Line:
                     answers[j].mean = answers[j].scale = answers[j].stderr = answers[j].contamination = NAN
         return np.asarray(answers.base)
 
+    def fit_values(self, const double[::1] values, Question question):
+        """The grid for the values, and what ``fit_table`` gives for their table."""
+        cdef Grid grid
+        if values.shape[0] == 0:
+            raise ValueError("an empty array does not fit a line")
+        with nogil:
+            self.tabulate(&values[0], NULL, values.shape[0], &grid)
+        return grid, *self.fitted(&grid, self.table, question)
+
     def fit_table(self, Grid grid, const double[::1] table, Question question):
-        """(the answer, the cells). The latter's rows are each cell's lower and upper edge, precision and count, and
-        its expected inliers and values in all, under the weighted explanations."""
-        cdef Answer answer
-        cdef int i, best
+        """(the answer, the cells of each class). The latter are their edges, their counts, the inliers and the values
+        in all that the weighted explanations expect there, and the class's precision."""
         if table.shape[0] != table_length(&grid):
             raise ValueError("the table does not fit the grid")
-        with nogil:
-            best = self.answer_table(&grid, &table[0], question, &answer)
-        cdef Py_ssize_t j, size = self.cells.size
-        cdef double[:, ::1] out = np.zeros((6, size))
+        return self.fitted(&grid, &table[0], question)
+
+    cdef tuple fitted(self, const Grid* grid, const double* table, Question question):
+        cdef Answer answer
+        cdef Py_ssize_t i, j, first, last, best
         cdef double weight
+        with nogil:
+            best = self.answer_table(grid, table, question, &answer)
+        cdef Py_ssize_t size = self.cells.size
+        result = np.zeros((4, size))
+        cdef double[:, ::1] out = result
         for j in range(size):
-            out[0, j], out[1, j] = self.cells.edges[j], self.cells.edges[j + 1]
-            out[2, j], out[3, j] = self.cells.precisions[j] if self.cells.shares[j] else 0, self.cells.sums[COUNT][j]
+            out[0, j], out[1, j] = self.cells.edges[j], self.cells.sums[COUNT][j]
         for i in range(self.search.count):
             weight = (i == best) if answer.is_median else self.readings[i].weight
             if weight:
                 expect(&self.search.found[i], &self.cells, &self.work)
                 split_expected(&self.search, &self.search.found[i], self.work.spare[0])
                 for j in range(size):
-                    out[4, j] += weight * self.work.spare[0][j]
-                    out[5, j] += weight * self.work.expected[j]
-        return answer, np.compress(np.asarray(out[2]) > 0, out, axis=1)
+                    out[2, j] += weight * self.work.spare[0][j]
+                    out[3, j] += weight * self.work.expected[j]
+        classes = []
+        for i in range(self.cells.classes):
+            first = last = self.cells.starts[i]
+            while self.cells.shares[last]:
+                last += 1
+            classes.append((result[0, first:last + 1], *result[1:, first:last], self.cells.precisions[first]))
+        return answer, classes
 
     def explanations(self):
         """Those of the last fit, each with its reading, in the grid's units."""

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,11 +10,13 @@ import scipy
 
 from .._data.whitening import Whitening
 from .._kernels.arrays import Array, Block
-from .._kernels.columns import look_up
+from .._kernels.columns import look_up, table_places
 from .diagnostics import Diagnostics
 
 # Places in a table of probabilities: a fiftieth of a standard deviation apart at the centre.
 TABLE_SIZE = 1024
+# Log odds are capped here, where a probability is 0 or 1 to rounding.
+MOST_LOG_ODDS = 40.0
 # Keeps a standardised value finite.
 MOST_UNITS = 1e100
 # Places at which the density between two groups is read.
@@ -52,6 +55,15 @@ class Cells:
     @property
     def middles(self) -> Array:
         return (self.edges[:-1] + self.edges[1:]) / 2
+
+    def chances(self) -> Array:
+        """The table of each value's probability of being an inlier."""
+        with np.errstate(divide="ignore", invalid="ignore"):
+            log_odds = np.log(np.maximum(self.expected - self.inliers, 0) / np.maximum(self.inliers, 0))
+        log_odds = np.clip(np.nan_to_num(log_odds), -MOST_LOG_ODDS, MOST_LOG_ODDS)
+        places = table_places(TABLE_SIZE)
+        on_grid = (places >= self.edges[0]) & (places <= self.edges[-1])  # no tail is followed beyond it
+        return np.round(on_grid / (1 + np.exp(np.interp(places, self.middles, log_odds))), 15)
 
     def moments(self) -> tuple[float, float]:
         mean = float(np.average(self.middles, weights=self.counts))
@@ -105,9 +117,13 @@ class LineFit:
     unit: float
     error: float
     step: float  # of the lattice that the values lie on, or zero
-    chances: Array
+    own_chances: Array | None  # in place of those that the cells imply
     spikes: Array
     classes: tuple[Cells, ...]
+
+    @cached_property
+    def chances(self) -> Array:
+        return np.array([cells.chances() for cells in self.classes]) if self.own_chances is None else self.own_chances
 
     @property
     def cells(self) -> Cells:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._data.algebra import EPSILON, cholesky, eigh, inverse_of_lower
 from .._kernels.arrays import Array, Indices, Kinds
 from .._kernels.mixture import Likelihood
 from .._kernels.mixture_parts import Kind, Parts, packed
@@ -41,7 +42,7 @@ class Points:
 
     @cached_property
     def log_residual(self) -> Array:
-        return np.log(np.maximum(self.residual, np.finfo(float).eps))
+        return np.log(np.maximum(self.residual, EPSILON))
 
     @classmethod
     def joined(cls, pieces: Sequence["Points"]) -> "Points":
@@ -92,7 +93,7 @@ class Mixture:
     def __len__(self) -> int:
         return len(self.kinds)
 
-    @property
+    @cached_property
     def k(self) -> int:
         return math.isqrt(self.parameters.shape[1] - 3)
 
@@ -136,9 +137,10 @@ class Mixture:
 
     def shift_directions(self, n: float) -> Array:
         """As rows, strongest first, the directions in which the other parts add more variance than noise would."""
-        gaps, root = self.means - self.means[0], np.linalg.cholesky(self.covs[0])
-        added = gaps.T * self.weights @ gaps + np.tensordot(self.weights, self.covs - self.covs[0], 1)
-        values, vectors = np.linalg.eigh(np.linalg.solve(root, np.linalg.solve(root, added).T))
+        gaps, root = self.means - self.means[0], cholesky(self.covs[0])
+        added = gaps.T * self.weights @ gaps + (self.covs - self.covs[0]).T @ self.weights
+        whitener = inverse_of_lower(root)
+        values, vectors = eigh(whitener @ added @ whitener.T)
         # The strongest counts anyway, since the search accepted its part.
         least = min(2 * math.sqrt(self.k / n), values.max(initial=0) / 2)
         return (root @ vectors[:, values > least]).T[::-1]
@@ -151,9 +153,13 @@ class Mixture:
         """count * P(majority | point)."""
         return points.count if len(self) == 1 else self.posteriors(points)[0][0]
 
+    @cached_property
+    def precisions(self) -> Array:
+        return np.asarray(np.linalg.inv(self.covs), float)
+
     def slopes(self, y: Array) -> Array:
         """The gradient of each part's log density at each point: parts by k by points."""
-        return np.linalg.inv(self.covs) @ (self.means[:, :, None] - y)
+        return np.einsum("jab,jbn->jan", self.precisions, self.means[:, :, None] - y)
 
 
 class Effort(NamedTuple):

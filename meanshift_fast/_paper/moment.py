@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from .._data import validate
+from .._data.algebra import symmetric
 from .._data.rows import Rows
 from .._data.threads import single_blas_thread
-from .._data.whitening import Whitening, symmetric
+from .._data.whitening import Whitening
 from .._kernels.arrays import Array, Labelled
 from .._kernels.sums import reweighted_sums
 from .._reduce.spectrum import good_event_norm

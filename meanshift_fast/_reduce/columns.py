@@ -10,7 +10,7 @@ import scipy
 from .._data.span import column_slabs, scaled_slabs
 from .._data.whitening import NO_SPREAD, Whitening, inverse_of
 from .._kernels.arrays import Array, Block, Indices
-from .._kernels.columns import best_cuts, shape_moments
+from .._kernels.columns import best_cuts, describe_sorted, shape_moments
 
 # The median absolute deviation of a standard normal.
 NORMAL_MAD = 0.6744897501960817
@@ -33,30 +33,25 @@ class Columns:
     def of(cls, values: Block) -> "Columns":
         some = slice(None, None, math.ceil(len(values) / DESCRIBED_ROWS))
         slabs = [cls._of_slab(slab) for _, slab in column_slabs(values, some)]
+        if len(slabs) == 1:
+            return slabs[0]
         return cls(*(np.concatenate([getattr(slab, field.name) for slab in slabs]) for field in fields(cls)))
 
     @classmethod
     def _of_slab(cls, values: Block) -> "Columns":
-        ordered = np.array(values.T, dtype=float, order="C")
-        ordered.sort()
-        n = len(values)
-        # Halves, so that values near the largest float cannot overflow.
-        ordered /= 2
-        median = ordered[:, (n - 1) // 2] + ordered[:, n // 2]
-        gaps = np.diff(ordered)
-        tied = gaps == 0
-        finest = np.nan_to_num(np.min(gaps, axis=1, where=~tied, initial=np.inf), posinf=0)
+        halves = np.multiply(values.T, 0.5, dtype=float, order="C")
+        halves.sort()
+        median, distance, finest, ties = describe_sorted(halves)
         step, resolution = np.zeros((2, len(median)))
-        for j in np.flatnonzero((np.count_nonzero(tied, axis=1) >= n // 2) & (finest > 0)):
-            half_steps = np.sort(gaps[j, ~tied[j]])
+        for j in ((ties >= len(values) // 2) & (finest > 0)).nonzero()[0]:
+            gaps = halves[j, 1:] - halves[j, :-1]
+            half_steps = np.sort(gaps[gaps > 0])
             half_step = min(half_steps[(len(half_steps) - 1) // 2], NO_SPREAD)
             # A Gaussian half a step wide hides the grid. A nearly constant column has less spread than that.
             step[j] = 2 * half_step
-            resolution[j] = half_step * min(1, 2 * math.sqrt(np.mean(ordered[j] != median[j] / 2)))
-        ordered -= median[:, None] / 2
-        np.abs(ordered, out=ordered)
-        ordered.partition(n // 2)
-        return cls(median, np.maximum(ordered[:, n // 2] / (NORMAL_MAD / 2), resolution), step, resolution, finest)
+            unusual = np.count_nonzero(halves[j] != median[j] / 2) / len(values)
+            resolution[j] = half_step * min(1, 2 * math.sqrt(unusual))
+        return cls(median, np.maximum(distance / (NORMAL_MAD / 2), resolution), step, resolution, finest)
 
     @cached_property
     def scaling(self) -> Whitening:
@@ -67,10 +62,12 @@ class Columns:
         return (self.scale > 1 / NO_SPREAD).astype(float)
 
     def scaled_column(self, values: Block, j: int) -> Array:
-        return Whitening.scaling(self.median[[j]], inverse_of(self.scale[[j]])).whiten(values[:, j : j + 1])[:, 0]
+        return Whitening(self.median[j : j + 1], self.scaling.inverse_scale[j : j + 1], 1, 1).whiten(
+            values[:, j : j + 1]
+        )[:, 0]
 
     def scaled(self, lengths: Array) -> Array:
-        return lengths * inverse_of(self.scale) * self.varies
+        return lengths * self.scaling.inverse_scale * self.varies
 
 
 def upper_median(values: Array) -> float:
@@ -110,10 +107,12 @@ def gaussian_departures(values: Block, which: Indices, columns: Columns) -> Arra
     n = len(which)
     if n <= 3:
         return np.zeros(values.shape[1])
-    skewness, kurtosis = np.hstack([shape_moments(slab.T) for _, slab in scaled_slabs(values, columns.scaling, which)])
+    skewness, kurtosis = np.concatenate(
+        [shape_moments(slab.T) for _, slab in scaled_slabs(values, columns.scaling, which)], axis=1
+    )
     skewness_variance = 6 * (n - 2) / ((n + 1) * (n + 3))
     kurtosis_variance = 24 * n * (n - 2) * (n - 3) / ((n + 1) ** 2 * (n + 3) * (n + 5))
-    return np.nan_to_num(skewness**2 / skewness_variance + (kurtosis - 3 + 6 / (n + 1)) ** 2 / kurtosis_variance)
+    return np.fmax(skewness**2 / skewness_variance + (kurtosis - (3 - 6 / (n + 1))) ** 2 / kurtosis_variance, 0)
 
 
 def share_with_wild_cells(values: Block, columns: Columns) -> float:

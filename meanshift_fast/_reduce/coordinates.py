@@ -10,12 +10,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.linalg import eigh, solve_triangular
 
+from .._data.algebra import cholesky, eigh, inverse_of_lower, squared_lengths, symmetric
 from .._data.rows import Rows
 from .._data.span import Span, scaled_slabs
 from .._data.whitening import NULL_EIGENVALUE, Covariance, Whitening
 from .._kernels.arrays import Array, Block, Mask
+from .._kernels.sums import weighted_sums
 from .._model.fit import CovSource
 from .._model.spectrum import Round, noise_edge
 from .columns import Columns, upper_median
@@ -70,19 +71,17 @@ class Coordinates(ABC):
         rows = np.flatnonzero(kept)[
             :: math.ceil(np.count_nonzero(kept) / max(SCATTER_ROWS, 2 * ROWS_PER_COLUMN * self.dof))
         ]
-        z, center, matrix = self.z[rows], np.zeros(self.z.shape[1]), None
-        lengths = np.einsum("ij,ij->i", z, z) if start is None else start.squared_lengths[rows]
+        z, whitening = self.z[rows], Whitening.identity(self.z.shape[1])
+        lengths = whitening.squared_norms(z) if start is None else start.squared_lengths[rows]
         for _ in range(SCATTER_STEPS // (1 if start is None else 2)):
             shares = self._weights(lengths, lengths)
             shares /= shares.sum()
-            center = shares @ z
-            matrix = self._whitener(centred := z - center, shares)
-            u = centred if matrix is None else centred @ matrix.T
-            lengths = np.einsum("ij,ij->i", u, u)
-        if len(rows) < len(self.z):
-            u = self.z - center if matrix is None else (self.z - center) @ matrix.T
-            lengths = np.einsum("ij,ij->i", u, u)
-        return Metric(center, matrix, u, lengths, kept * self._weights(lengths, lengths[rows]))
+            whitening = self._fitted(z, shares)
+            lengths = whitening.squared_norms(z)
+        u = self.z - whitening.center
+        u = u if whitening.matrix is None else u @ whitening.matrix.T
+        lengths = squared_lengths(u)
+        return Metric(whitening.center, whitening.matrix, u, lengths, kept * self._weights(lengths, lengths[rows]))
 
     def _weights(self, squared_lengths: Array, of_inliers: Array) -> Array:
         typical = upper_median(of_inliers) / self.dof or 1.0
@@ -90,7 +89,7 @@ class Coordinates(ABC):
 
     def whitening(self, metric: Metric) -> Whitening:
         """The metric, for rows in the user's units."""
-        inverse = None if metric.matrix is None else solve_triangular(metric.matrix, np.eye(self.rows.d), lower=True)
+        inverse = None if metric.matrix is None else inverse_of_lower(metric.matrix)
         centred = self.scaling.moved(self.lift(metric.center[None])[0])
         return replace(centred, matrix=metric.matrix, inverse=inverse).factorised()
 
@@ -99,7 +98,8 @@ class Coordinates(ABC):
         """Rows of coordinates, as rows of scaled columns."""
 
     @abstractmethod
-    def _whitener(self, centred: Array, shares: Array) -> Array | None: ...
+    def _fitted(self, z: Array, shares: Array) -> Whitening:
+        """One step of the metric."""
 
     @abstractmethod
     def search_space(self, metric: Metric, kept: Mask) -> tuple[Array, Array, Array, Array]:
@@ -126,19 +126,18 @@ class FullRank(Coordinates):
     def lift(self, vectors: Array) -> Array:
         return vectors
 
-    def _whitener(self, centred: Array, shares: Array) -> Array:
-        weighted = centred * np.sqrt(shares)[:, None]
-        scatter = weighted.T @ weighted
-        scatter[np.diag_indices_from(scatter)] += RIDGE * scatter.diagonal() + self._floor
-        identity = np.eye(len(scatter))
-        return np.ascontiguousarray(solve_triangular(np.linalg.cholesky(scatter), identity, lower=True))
+    def _fitted(self, z: Array, shares: Array) -> Whitening:
+        centred = Whitening.scaling(shares @ z)
+        scatter = weighted_sums(z, centred, shares[None], True)[1]
+        scatter.flat[:: len(scatter) + 1] += RIDGE * scatter.diagonal() + self._floor
+        return replace(centred, matrix=inverse_of_lower(cholesky(scatter)))
 
     def search_space(self, metric: Metric, kept: Mask) -> tuple[Array, Array, Array, Array]:
         assert metric.matrix is not None
         # Column j is a combination of the whitened coordinates, with row j of the inverse as its coefficients.
-        columns = solve_triangular(metric.matrix, np.eye(self.rows.d), lower=True)
+        columns = inverse_of_lower(metric.matrix)
         columns /= np.linalg.norm(columns, axis=1, keepdims=True)
-        principal = eigh(columns.T @ columns, subset_by_index=[len(columns) - 1] * 2)[1][:, 0]
+        principal = eigh(columns.T @ columns)[1][:, -1]
         return metric.u[kept], metric.matrix, columns, principal
 
     def moments(self, weights: Callable[[Block], Array]) -> tuple[Array, Covariance, Array]:
@@ -146,9 +145,13 @@ class FullRank(Coordinates):
         return self.scaling.point(moments.mean), moments.covariance(self.scaling), moments.totals
 
     def spectrum(self, metric: Metric, near: Mask, kept: Mask) -> Round:
-        inliers, total = (np.atleast_2d(np.cov(metric.u[rows].T, ddof=0)) for rows in (kept, near))
-        ridge = RIDGE * np.eye(len(total))
-        values = eigh(total + ridge, inliers + ridge, eigvals_only=True)[::-1]
+        def cov(rows: Mask) -> Array:
+            first, second = weighted_sums(metric.u, identity, rows[None] / np.count_nonzero(rows), True)
+            return symmetric(second) - first.T * first + RIDGE * np.eye(self.rows.d)
+
+        identity = Whitening.identity(self.rows.d)
+        whitener = inverse_of_lower(cholesky(cov(kept)))
+        values = eigh(whitener @ cov(near) @ whitener.T)[0][::-1]
         return Round(self.dof, math.inf, noise_edge(self.dof, near.sum()) - 1, values - 1)
 
 
@@ -163,8 +166,8 @@ class LowRank(Coordinates):
     def lift(self, vectors: Array) -> Array:
         return self._span.lift(vectors)
 
-    def _whitener(self, centred: Array, shares: Array) -> None:
-        return None
+    def _fitted(self, z: Array, shares: Array) -> Whitening:
+        return Whitening.scaling(shares @ z)
 
     def search_space(self, metric: Metric, kept: Mask) -> tuple[Array, Array, Array, Array]:
         variances, axes = _principal_axes(metric.u[kept], metric.weights[kept])
@@ -204,7 +207,7 @@ class LowRank(Coordinates):
 
 def _principal_axes(centred: Array, weights: Array) -> tuple[Array, Array]:
     weighted = centred * np.sqrt(weights / weights.sum())[:, None]
-    values, vectors = eigh(weighted.T @ weighted, driver="evd")
+    values, vectors = eigh(weighted.T @ weighted)
     return values[::-1].copy(), vectors.T[::-1]
 
 

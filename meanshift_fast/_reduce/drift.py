@@ -1,5 +1,6 @@
 """The direction in which the longer rows lean."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -47,7 +48,7 @@ def _leaning(projection: Projection, total: Array, noise: float) -> Projection:
     if projection.k == projection.whitening.rank:
         return projection
     drift = projection.across(total)
-    length = float(np.linalg.norm(drift))
+    length = math.sqrt(drift @ drift)
     # A weighted centre leans away from the longer rows, which amplifies noise and drift alike.
     amplification = 1.0 if projection.leave_out is None else 1 + 2 * projection.leave_out.rate
     if not (length / amplification) ** 2 > noise / projection.p * scipy.special.chdtri(projection.p, DRIFT_FALSE_ALARM):

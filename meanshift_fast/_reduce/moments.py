@@ -4,10 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import eigh
 
+from .._data.algebra import eigh, symmetric
 from .._data.rows import Rows
-from .._data.whitening import Covariance, Whitening, symmetric
+from .._data.whitening import Covariance, Whitening
 from .._kernels.arrays import Array, Block
 from .._kernels.sums import weighted_sums
 from .._model.mixture import Mixture, Points
@@ -40,7 +40,7 @@ class Moments:
         """From sums over scaled columns. Whitening is linear, so it is applied to them."""
         mean = first[0] / totals[0]
         if second.size:
-            second = (symmetric(second) - totals[0] * np.outer(mean, mean)) / max(totals[0] - 1, 1)
+            second = (symmetric(second) - totals[0] * mean[:, None] * mean) / max(totals[0] - 1, 1)
         if whitening.matrix is None:
             return cls(totals, mean, second)
         matrix = whitening.matrix[: whitening.rank]
@@ -48,7 +48,7 @@ class Moments:
 
     def covariance(self, whitening: Whitening) -> Covariance:
         """In the user's units. Kept as a square, so that rounding cannot make a flat direction's variance negative."""
-        values, vectors = eigh(self.cov, driver="evd")
+        values, vectors = eigh(self.cov)
         return whitening.covariance(np.diag(np.maximum(values, 0)), vectors.T)
 
 

@@ -5,8 +5,9 @@ import math
 import numpy as np
 import scipy
 
+from .._data.algebra import symmetric
 from .._data.rows import Rows
-from .._data.whitening import Whitening, symmetric
+from .._data.whitening import Whitening
 from .._kernels.arrays import Array
 from .._kernels.sheet import Sheet
 from .._kernels.sums import weighted_sums

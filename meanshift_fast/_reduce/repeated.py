@@ -8,6 +8,7 @@ import numpy as np
 
 from .._data.rows import Rows, add
 from .._data.slices import FAR_AWAY
+from .._data.whitening import SLAB_VALUES
 from .._kernels.arrays import Array, Block, Mask
 from .._kernels.cells import SPIKE_RULE
 from .._model.classifier import is_among
@@ -24,14 +25,19 @@ class Repeats:
     """The distinct rows of a sample, most frequent first."""
 
     def __init__(self, sample: Array) -> None:
-        keys = [hash((row + 0.0).tobytes()) for row in sample]  # adding zero turns -0.0 into 0.0
-        ranked = Counter(keys).most_common()
-        self._rows = sample[[keys.index(key) for key, _ in ranked[:MOST_SPIKES]]]
-        self._counts, self._size = [count for _, count in ranked], len(sample)
+        keys: list[int] = []
+        step = max(SLAB_VALUES // sample.shape[1], 1)
+        for start in range(0, len(sample), step):
+            slab = np.add(sample[start : start + step], 0.0, order="C")  # which turns -0.0 into 0.0
+            keys += map(hash, slab.view(f"V{slab.shape[1] * slab.itemsize}").ravel().tolist())
+        counts = Counter(keys)
+        ranked = sorted(counts, key=counts.__getitem__, reverse=True)[: MOST_SPIKES + 1]
+        self._rows = sample[[keys.index(key) for key in ranked[:MOST_SPIKES]]]
+        self._counts, self._distinct, self._size = [counts[key] for key in ranked], len(counts), len(sample)
 
     def spikes(self) -> Array:
         counts = self._counts
-        for size in range(min(MOST_SPIKES, len(counts) - LEAST_OTHER_ROWS), 0, -1):
+        for size in range(min(MOST_SPIKES, self._distinct - LEAST_OTHER_ROWS), 0, -1):
             if counts[size - 1] >= SPIKE_GAP * counts[size] and sum(counts[:size]) < self._size / 2:
                 return self._rows[:size]
         return self._rows[:0]

@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.linalg import eigvalsh
 
+from .._data.algebra import eigh
 from .._data.rows import Rows
 from .._data.span import Span
 from .._data.whitening import NO_SPREAD, Whitening
@@ -65,8 +65,8 @@ class Gaussian:
         if self.given_round is not None:
             return self.given_round
         projection, dof = self.projection, self.projection.whitening.dof
-        along = eigvalsh(self.mixture.covs[0]) if projection.k else []
-        variances = np.append(along, np.full(projection.p, self.mixture.scales[0]))
+        variances = np.full(dof, self.mixture.scales[0])
+        variances[: projection.k] = eigh(self.mixture.covs[0])[0]
         return Round(dof, math.inf, noise_edge(dof, self.rows.n) - 1, 1 / np.sort(variances) - 1)
 
     def effort(self) -> Diagnostics:
@@ -162,4 +162,4 @@ def _turned(gaussian: Gaussian, most_tilts: int) -> tuple[Gaussian, float]:
 def _narrowest_spread(values: Array) -> float:
     """The shortest interval with a quarter of the values, which is within a factor 2 of the majority's deviation."""
     ordered, quarter = np.sort(values), max(len(values) // 4, 1)
-    return float(np.clip((ordered[quarter:] - ordered[:-quarter]).min(), LEAST_SPREAD, 1))
+    return min(max(float((ordered[quarter:] - ordered[:-quarter]).min()), LEAST_SPREAD), 1.0)

@@ -107,9 +107,9 @@ def find_groups(coordinates: Coordinates, hints: Sequence[Proposal], known: Know
 
 def thinned(chances: Array) -> Mask:
     """Rows kept in proportion to their chances, evenly and not at random, so that they are a sample of the inliers."""
-    order = np.argsort(chances)
-    kept = np.empty(len(chances), bool)
-    kept[order] = np.diff(np.round(np.cumsum(chances[order])), prepend=0) > 0
+    order, counts, kept = chances.argsort(), np.zeros(len(chances) + 1), np.empty(len(chances), bool)
+    np.rint(chances[order].cumsum(), out=counts[1:])
+    kept[order] = counts[1:] > counts[:-1]
     return kept
 
 

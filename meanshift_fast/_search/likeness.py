@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from .._data.algebra import squared_lengths
 from .._kernels.arrays import Array, Indices
 from .._reduce.columns import spread_of_sorted, upper_median
 from .._reduce.coordinates import TAIL_DOF
@@ -57,7 +58,7 @@ def unlikeness(u: Array, sides: list[tuple[Indices, Array]]) -> float:
     for group, centre in zip(groups, centres, strict=True):
         group -= centre
         group -= np.outer(group @ shift, shift)
-    lengths = np.concatenate([_squared_lengths(group) for group in groups])
+    lengths = np.concatenate([squared_lengths(group) for group in groups])
     typical = upper_median(lengths) / max(len(shift) - 1, 1) or 1.0
     # In each row, the part along the shift gives way to the value along the direction, on the other coordinates' scale.
     unit = math.sqrt(2 * typical) / (math.hypot(*spreads) or 1)
@@ -65,14 +66,10 @@ def unlikeness(u: Array, sides: list[tuple[Indices, Array]]) -> float:
     return _covariance_gap(groups, typical) + ALONG_WEIGHT * _covariance_gap(whole, typical)
 
 
-def _squared_lengths(u: Array) -> Array:
-    return np.einsum("ij,ij->i", u, u)
-
-
 def _trimmed_mean(u: Array) -> Array:
     centre = u.mean(axis=0)
     for _ in range(TRIMMING_STEPS):
-        lengths = _squared_lengths(u - centre)
+        lengths = squared_lengths(u - centre)
         near = lengths <= STRAY / 2 * upper_median(lengths)
         centre = near @ u / np.count_nonzero(near)
     return centre
@@ -81,13 +78,13 @@ def _trimmed_mean(u: Array) -> Array:
 def _covariance_gap(groups: list[Array], typical: float) -> float:
     grams, squares = [], []
     for u in groups:
-        lengths = _squared_lengths(u) / typical
+        lengths = squared_lengths(u) / typical
         ordered = np.sort(lengths)
         stray = (STRAY + STRAY_IN_FEW / max(u.shape[1] - 1, 1)) * ordered[len(u) // 2]
         kept = lengths <= max(stray, ordered[LEAST_ROWS - 1])
         y = u[kept] / np.sqrt(typical * (TAIL_DOF + lengths[kept]))[:, None]
         y -= y.mean(axis=0)
-        n, gram, lengths = len(y), y.T @ y, _squared_lengths(y)
+        n, gram, lengths = len(y), y.T @ y, squared_lengths(y)
         grams.append(gram / (n - 1))
         # The unbiased estimate of the covariance's squared norm (a U-statistic), for centred rows.
         off_diagonal = np.vdot(gram, gram) - lengths @ lengths * n / (n - 2) + lengths.sum() ** 2 / ((n - 1) * (n - 2))

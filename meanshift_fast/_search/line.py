@@ -21,8 +21,6 @@ from .._model.diagnostics import Diagnostic, Diagnostics
 from .._model.line import TABLE_SIZE, Cells, Edges, LineFit
 from .._model.shapes import FAMILIES, shapes
 
-# Log odds are capped here, where a probability is 0 or 1 to rounding.
-MOST_LOG_ODDS = 40.0
 # An M-estimate is described as a Gaussian over this many cells.
 GAUSSIAN_CELLS = 100
 
@@ -71,7 +69,9 @@ def errors_of(block: Block) -> Array:
 
 
 def fit_values(values: Array, question: Question) -> LineFit:
-    return fit_line(ArrayRows(values[:, None]), only_column, question)
+    if len(values) < FEW_VALUES and math.isinf(question.boundary):
+        return fit_line(ArrayRows(values[:, None]), only_column, question)
+    return _from_cells(*own_kernel().fit_values(np.ascontiguousarray(values), vars(question)), question)
 
 
 def fit_with_rivals(values: Array, question: Question) -> tuple[LineFit, list[Rival]]:
@@ -104,31 +104,19 @@ def fit_line(rows: Rows, values_of: Callable[[Block], Array], question: Question
         table = rows.sum(partial(_table, grid, values_of, weighted))
         if (finer := zoomed(grid, table, ordered)) is None:
             break
-    answer, fitted = kernel.fit_table(grid, table, vars(question))
-    if answer["scale"] == 0 or not fitted[5].any():
+    return _from_cells(grid, *kernel.fit_table(grid, table, vars(question)), question)
+
+
+def _from_cells(grid: dict[str, Any], answer: Answer, fitted: list[Any], question: Question) -> LineFit:
+    classes = tuple(Cells(*each) for each in fitted)
+    if answer["scale"] == 0 or not any(cells.expected.any() for cells in classes):
         return _as_a_gaussian(answer, question)
-    classes = tuple(
-        Cells(np.append(lower, upper[-1]), counts, inliers, expected, precisions[0])
-        for lower, upper, precisions, counts, inliers, expected in np.split(
-            fitted, np.flatnonzero(np.diff(fitted[2])) + 1, axis=1
-        )
-    )
-    spikes = np.array(grid["spike_values"][: grid["spikes"]])
     place = grid["center"], grid["unit"], grid["error"], grid["step"]
-    return _described(answer, question, place, np.array([_chances(cells) for cells in classes]), spikes, classes)
+    return _described(answer, question, place, None, np.array(grid["spike_values"][: grid["spikes"]]), classes)
 
 
 def _table(grid: dict[str, Any], values_of: Callable[[Block], Array], weighted: bool, block: Block) -> Array:
     return tabulate(grid, values_of(block), errors_of(block) if weighted else None)
-
-
-def _chances(cells: Cells) -> Array:
-    with np.errstate(divide="ignore", invalid="ignore"):
-        log_odds = np.log(np.maximum(cells.expected - cells.inliers, 0) / np.maximum(cells.inliers, 0))
-    log_odds = np.clip(np.nan_to_num(log_odds), -MOST_LOG_ODDS, MOST_LOG_ODDS)
-    places = table_places(TABLE_SIZE)
-    on_grid = (places >= cells.edges[0]) & (places <= cells.edges[-1])  # no tail is followed beyond it
-    return np.round(on_grid / (1 + np.exp(np.interp(places, cells.middles, log_odds))), 15)
 
 
 def _as_a_gaussian(answer: Answer, question: Question) -> LineFit:
@@ -141,8 +129,8 @@ def _as_a_gaussian(answer: Answer, question: Question) -> LineFit:
 
 
 def _described(
-    answer: Answer, question: Question, place: tuple[float, float, float, float], chances: Array, spikes: Array,
-    classes: tuple[Cells, ...],
+    answer: Answer, question: Question, place: tuple[float, float, float, float], chances: Array | None,
+    spikes: Array, classes: tuple[Cells, ...],
 ) -> LineFit:  # fmt: skip
     return LineFit(
         float(answer["mean"]),

@@ -101,7 +101,7 @@ def _null_of(line: LineFit, gaussian: bool, scale_is_given: bool) -> Null:
     ranked, mass = np.ravel(rates)[order], np.ravel(masses)[order]
     q_values = np.cumsum(ranked * mass) / np.cumsum(mass)
     last = np.append(np.diff(ranked) > 0, True)  # equal rates are selected together
-    return Null(replace(line, chances=np.array(rates)), is_gaussian, ranked[last], q_values[last])
+    return Null(replace(line, own_chances=np.array(rates)), is_gaussian, ranked[last], q_values[last])
 
 
 def _local_rates(

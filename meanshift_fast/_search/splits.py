@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._data.algebra import eigh
+from .._data.algebra import TINY, eigh, squared_lengths
 from .._data.whitening import Whitening
 from .._kernels.arrays import Array
 from .._kernels.climbs import Splits
@@ -45,11 +45,11 @@ def splits(u: Array, weights: Array, starts: Array, rng: np.random.Generator) ->
 
 
 def _normalised(vectors: Array) -> Array:
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), np.finfo(float).tiny)
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), TINY)
 
 
 def _starts(u: Array, shares: Array, given: Array, rng: np.random.Generator) -> Array:
-    pull = shares * np.einsum("ij,ij->i", u, u)
+    pull = shares * squared_lengths(u)
     axes = eigh(u.T * pull @ u)[1].T
     rows = u[np.searchsorted(np.cumsum(shares[:-1]), rng.random(RANDOM_STARTS))]
     given = given[rng.permutation(len(given))[:COLUMN_STARTS]]

@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.linalg import polar
 
+from .._data.algebra import nearest_orthonormal, pseudo_inverse
 from .._data.rows import Rows
 from .._kernels.arrays import Array, Block
 from .._model.mixture import Mixture, Points
@@ -22,14 +22,14 @@ def tilted(rows: Rows, projection: Projection, mixture: Mixture) -> tuple[Projec
     def sums(block: Block, start: int, points: Points) -> tuple[Array, Array]:
         y, posteriors = points.y, mixture.posteriors(points)[0]
         psi = np.einsum("jn,jkn->kn", posteriors, mixture.slopes(y)) + y * (1 / mixture.scales @ posteriors)
-        regressors = np.vstack([points.count, y, psi])
+        regressors = np.concatenate([points.count[None], y, psi])
         return regressors @ regressors.T, whitening.sums(block, regressors)
 
     gram, products = projection.fold(rows, sums)
     # A direction whose signal is no larger than its p unknowns hardly moves.
-    ridge = np.diag(np.repeat([0, projection.p], [projection.k + 1, projection.k]))
-    coefficients = np.linalg.lstsq(gram + ridge, projection.across(products), rcond=None)[0]
-    step = coefficients[-projection.k :]
-    gain = np.sum(step * projection.across(products)[-projection.k :]) / 2
+    k, products = projection.k, projection.across(products)
+    gram.flat[(k + 1) * (len(gram) + 1) :: len(gram) + 1] += projection.p
+    step = pseudo_inverse(gram)[-k:] @ products
+    gain = np.vdot(step, products[-k:]) / 2
     # The nearest orthonormal basis keeps the meaning of each coordinate.
-    return replace(projection, basis=polar(projection.basis + step)[0]), float(abs(gain))
+    return replace(projection, basis=nearest_orthonormal(projection.basis + step)), float(abs(gain))

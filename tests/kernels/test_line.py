@@ -17,8 +17,9 @@ SQUASH = 10
 def fitted(x, errors=None, **question):
     line, some = Line(shapes()), cells.sample_indices(len(x))
     grid, _ = cells.grid_for(x[some], None if errors is None else errors[some], len(x))
-    answer, table = line.fit_table(grid, cells.tabulate(grid, x, errors), vars(Question(**question)))
-    return grid, answer, table, line.explanations()
+    answer, classes = line.fit_table(grid, cells.tabulate(grid, x, errors), vars(Question(**question)))
+    edges, counts, _, expected, _ = classes[0]
+    return grid, answer, (edges[:-1], edges[1:], counts, expected), line.explanations()
 
 
 @pytest.mark.parametrize("n", [1, 2, 15, 16, 17, 100, 129, 700, 1024])
@@ -59,7 +60,7 @@ def test_the_table_holds_each_cells_sums(n, weighted):
 
 def test_on_a_lattice_edges_lie_midway_between_its_points():
     x = 0.25 * np.random.default_rng(0).poisson(30, 5000)
-    grid, _, (lower, upper, _, counts, _, _), _ = fitted(x)
+    grid, _, (lower, upper, counts, _), _ = fitted(x)
     low, high = (grid["center"] + grid["unit"] * edge for edge in (lower, upper))
     assert grid["step"] == 0.25
     assert_allclose(low / 0.25 % 1, 0.5, atol=1e-9)
@@ -92,7 +93,7 @@ def test_a_grid_on_the_wrong_group_is_moved():
 
 def test_the_fit_is_the_maximum_of_the_cells_likelihood():
     x = shifted(gaussian(5000), 0.3, 3)
-    _, _, (lower, upper, _, counts, _, _), found = fitted(x)
+    _, _, (lower, upper, counts, _), found = fitted(x)
     best, reading = min(found, key=lambda pair: pair[1]["score"])
     scatter = 0.3 * (upper / (SQUASH + abs(upper)) - lower / (SQUASH + abs(lower))) / 2
 
@@ -131,7 +132,7 @@ def test_the_fit_is_the_maximum_of_the_cells_likelihood():
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_each_family_is_recognised_and_gives_its_laws_counts(law, family):
-    grid, answer, (lower, upper, _, _, _, expected), _ = fitted(standard(law, 50_000))
+    grid, answer, (lower, upper, _, expected), _ = fitted(standard(law, 50_000))
     low, high = (law.mean() + law.std() * (grid["center"] + grid["unit"] * edge) for edge in (lower, upper))
     with np.errstate(over="ignore"):
         right = 50_000 * (law.cdf(high) - law.cdf(low))
@@ -181,6 +182,22 @@ def test_best_cuts():
         ratios = {i: unimodal[i] * 20 * (w.var() + floor) / value for i, value in within.items()}
         best = max(ratios, key=ratios.get)
         assert (gain, place) == pytest.approx((np.log(ratios[best]), row[best - 1 : best + 1].mean()))
+
+
+@pytest.mark.parametrize("n", [1, 2, 5, 6, 333])
+def test_describe_sorted(n):
+    x = np.sort(np.random.default_rng(n).gamma(1, size=(40, n)).round(1) * np.resize([1, -1], (40, 1)))
+    median, gaps = np.median(x, axis=1), np.diff(x)
+    distance = np.sort(np.abs(x - median[:, None]))[:, n // 2]
+    finest = np.nan_to_num(np.min(gaps, axis=1, where=gaps > 0, initial=np.inf), posinf=0)
+    assert_allclose(columns.describe_sorted(x / 2), [median, distance / 2, finest / 2, (gaps == 0).sum(axis=1)])
+
+
+def test_values_in_memory_are_fitted_as_their_table_is():
+    x = shifted(gaussian(3000), 0.2, 4)
+    grid, answer, classes = Line(shapes()).fit_values(x, vars(Question()))
+    assert (grid, answer) == fitted(x)[:2]
+    assert_array_equal(classes[0][3], fitted(x)[2][3])
 
 
 def test_shape_moments():
