@@ -53,36 +53,59 @@ static void locate(const double *values, const double *inverse_scales, double ce
     }
 }
 
-/* The table holds the coefficients of a quadratic B-spline in v, which is smooth, and monotone if they are. */
-static void integrate(const double *table, const double *all_edges, const double *all_shares, ptrdiff_t n,
-                      double location, double width, double *mass, double *by_location, double *by_width) {
+/* The three coefficients from each lane's node on. They share a cache line, so plain loads beat three gathers. */
+static inline void neighbours(const double *table, const int32_t *nodes, pack near[3]) {
+#if WIDTH >= 4
+    pack square[WIDTH];
+    for (int l = 0; l < WIDTH; l++) square[l] = *(const pack *)(table + nodes[l]);
+    transpose(square);
+    for (int c = 0; c < 3; c++) near[c] = square[c];
+#else
+    for (int c = 0; c < 3; c++) {
+        double values[WIDTH];
+        for (int l = 0; l < WIDTH; l++) values[l] = table[nodes[l] + c];
+        near[c] = *(const pack *)values;
+    }
+#endif
+}
+
+static inline void differences(const double *at_edges, const double *shares, ptrdiff_t n, double *out) {
+    for (ptrdiff_t i = 0; i < n; i += WIDTH)
+        *(pack *)(out + i) = *(const pack *)(shares + i) * (*(const pack *)(at_edges + i + 1) - *(const pack *)(at_edges + i));
+}
+
+/* A table holds the coefficients of a quadratic B-spline in v, which is smooth, and monotone if they are. */
+static void integrate(const double *const *tables, int count, const double *edges, const double *shares, ptrdiff_t n,
+                      double location, double width, double *const *out) {
     const double inverse_scale = 1 / width, density = (MSF_NODES - 3) / (2 * MSF_SQUASH);
-    double below[CELL_RUN + MSF_LANES], slope[CELL_RUN + MSF_LANES], moment[CELL_RUN + MSF_LANES];
-    int32_t nodes[CELL_RUN + MSF_LANES];
+    double u[CELL_RUN + WIDTH], shrink[CELL_RUN + WIDTH], past[CELL_RUN + WIDTH];
+    double at_edges[MSF_MOST_TABLES + 2][CELL_RUN + WIDTH];
+    int32_t nodes[CELL_RUN + WIDTH];
     for (ptrdiff_t start = 0; start < n; start += CELL_RUN) {
         const ptrdiff_t run = n - start < CELL_RUN ? n - start : CELL_RUN;
-        const double *edges = all_edges + start, *shares = all_shares + start;
+        for (ptrdiff_t first = 0; first <= run; first += WIDTH) SIMD for (int l = 0; l < WIDTH; l++) {
+            const ptrdiff_t i = first + l;
+            u[i] = standardise(edges[start + i], location, inverse_scale);
+            shrink[i] = MSF_SQUASH / (MSF_SQUASH + fabs(u[i]));
+            past[i] = (u[i] * shrink[i] + MSF_SQUASH) * density + 0.5;
+        }
         SIMD for (ptrdiff_t i = 0; i < run + WIDTH; i++) {
-            moment[i] = standardise(edges[i], location, inverse_scale);
-            slope[i] = MSF_SQUASH / (MSF_SQUASH + fabs(moment[i]));
-            const double position = (moment[i] * slope[i] + MSF_SQUASH) * density + 0.5;
-            nodes[i] = (int32_t)position;
-            below[i] = position - nodes[i];
+            nodes[i] = (int32_t)past[i];
+            past[i] -= nodes[i];
         }
-        /* Three neighbours share a cache line, so plain loads beat three gathers. */
-        for (ptrdiff_t i = 0; i <= run; i++) {
-            const double *near = table + nodes[i];
-            const double t = below[i], rise = near[1] - near[0], bend = near[2] - near[1] - rise;
-            const double height = (rise + t * bend) * density * slope[i] * slope[i];
-            below[i] = near[0] + rise * (0.5 + t) + 0.5 * t * t * bend;
-            slope[i] = height * inverse_scale;
-            moment[i] *= height;
-        }
-        SIMD for (ptrdiff_t i = 0; i < run; i++) mass[start + i] = shares[i] * (below[i + 1] - below[i]);
-        if (by_location) SIMD for (ptrdiff_t i = 0; i < run; i++) {
-            by_location[start + i] = shares[i] * (slope[i] - slope[i + 1]);
-            by_width[start + i] = shares[i] * (moment[i] - moment[i + 1]);
-        }
+        for (int table = 0; table < count; table++)
+            for (ptrdiff_t i = 0; i <= run; i += WIDTH) {
+                pack near[3];
+                neighbours(tables[table], nodes + i, near);
+                const pack t = *(pack *)(past + i), rise = near[1] - near[0], bend = near[2] - near[1] - rise;
+                *(pack *)(at_edges[2 + table] + i) = near[0] + rise * (0.5 + t) + 0.5 * t * t * bend;
+                if (table == 0) {
+                    const pack descent = -density * (rise + t * bend) * *(pack *)(shrink + i) * *(pack *)(shrink + i);
+                    *(pack *)(at_edges[0] + i) = descent * inverse_scale;
+                    *(pack *)(at_edges[1] + i) = descent * *(pack *)(u + i);
+                }
+            }
+        for (int row = 0; row < 2 + count; row++) differences(at_edges[row], shares + start, run, out[row] + start);
     }
 }
 

@@ -22,6 +22,9 @@
 /* A shape's distribution function is tabulated at this many nodes, even in v from -MSF_SQUASH to MSF_SQUASH. */
 #define MSF_NODES 512
 
+/* A shape, and its derivatives by two parameters. */
+#define MSF_MOST_TABLES 3
+
 /* The most values that `sort` takes. */
 #define MSF_MOST_SORTED 2048
 
@@ -68,11 +71,11 @@ typedef struct {
      * With a step, the cell is that of the nearest point of the lattice center + k step. */
     void (*locate)(const double *values, const double *inverse_scales, double center, double step, double width,
                    ptrdiff_t size, ptrdiff_t n, double *z, int32_t *cells);
-    /* mass[i] = shares[i] times the integral of a tabulated shape, at this location and width, from edges[i] to
-     * edges[i + 1]. Unless `by_location` is NULL, also its derivatives by the location and by the log of the width.
-     * The edges have MSF_LANES spare entries. */
-    void (*integrate)(const double *table, const double *edges, const double *shares, ptrdiff_t n, double location,
-                      double width, double *mass, double *by_location, double *by_width);
+    /* out[2 + t][i] = shares[i] times the integral of the shape in table t, at this location and width, from edges[i] to
+     * edges[i + 1]. out[0] and out[1] get the first one's derivatives by the location and by the log of the width.
+     * The edges and the tables are followed by MSF_LANES spare entries. */
+    void (*integrate)(const double *const *tables, int count, const double *edges, const double *shares, ptrdiff_t n,
+                      double location, double width, double *const *out);
     /* The Poisson deviance of the counts. With roots[i]^2 the curvature of cell i's term in expected[i],
      * residuals[i] * roots[i] is its slope. */
     double (*poisson)(const double *counts, const double *expected, ptrdiff_t n, double *roots, double *residuals);

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.linalg import get_lapack_funcs
 
-from .._kernels.arrays import Array, Block
+from .._kernels.arrays import Array, Block, Indices, Mask
 
 EPSILON, TINY = float(np.finfo(float).eps), float(np.finfo(float).tiny)
 
@@ -63,6 +63,11 @@ def symmetric(lower: Array) -> Array:
     full = lower + lower.T
     full.flat[:: len(full) + 1] = lower.diagonal()
     return full
+
+
+def rows_of(values: Array, which: Mask | Indices) -> Array:
+    """Stored column by column, where NumPy's loops are long however few the columns."""
+    return values.T.take(which.nonzero()[0] if which.dtype == bool else which, axis=1).T
 
 
 def squared_lengths(rows: Array) -> Array:

@@ -103,14 +103,15 @@ def _knee(coordinates: Coordinates, groups: Groups, knee: float) -> tuple[float,
         return math.inf, ()
     kept, lengths = groups.kept, groups.metric.squared_lengths[groups.kept]
     soft = _softness(lengths, knee)
-    difference = 1 / len(soft) - soft / soft.sum()
+    difference = np.zeros(len(kept))
+    difference[kept] = 1 / len(soft) - soft / soft.sum()
     variance = knee / KNEE / scipy.special.chdtri(coordinates.dof, 0.5)
-    pull = float(np.linalg.norm(difference @ groups.metric.u[kept]))
+    pull = float(np.linalg.norm(difference @ groups.metric.u))
     if pull <= HARMLESS_PULL * math.sqrt(variance):
         return math.inf, ()
-    if pull <= SYSTEMATIC_PULL * math.sqrt(difference**2 @ lengths):
+    if pull <= SYSTEMATIC_PULL * math.sqrt(difference[kept] ** 2 @ lengths):
         return knee, ()
-    pulls = coordinates.lift((difference @ coordinates.z[kept])[None])[0]
+    pulls = coordinates.lift((difference @ coordinates.z)[None])[0]
     for j in np.argsort(-np.abs(pulls))[:TAIL_COLUMNS]:
         values = np.array(coordinates.sample[kept, j], float)
         line = fit_values(values, Question())

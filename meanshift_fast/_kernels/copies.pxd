@@ -36,6 +36,7 @@ cdef struct Explanation:
     double deviance
     double ambiguous  # the sum over values of P(majority) P(another part)
     bint converged
+    bint is_rough  # whether its fit was cut short for lagging
 
 
 cdef struct Workspace:
@@ -43,7 +44,7 @@ cdef struct Workspace:
     double masses[MOST_PARTS][ROW]  # each part's share in each cell
     double jacobian[PARAMETERS + 1][ROW]
     double expected[ROW]
-    double spare[3][ROW]
+    double spare[4][ROW]
     double tables[4][NODES]
     # Of the free parameters: each one's place among them or -1, and the lower triangle of the Gram matrix of the
     # weighted Jacobian and the residuals, which is the information and the gradient.
@@ -60,5 +61,5 @@ cdef class Shapes:
 
 
 cdef void expect(const Explanation* explanation, const Cells* cells, Workspace* work) noexcept nogil
-cdef void fit(Explanation* explanation, const Cells* cells, double tolerance, Workspace* work) noexcept nogil
+cdef void fit(Explanation* explanation, const Cells* cells, double bar, double haste, Workspace* work) noexcept nogil
 cdef void variances(Explanation* explanation, const Cells* cells, Workspace* work, double* out) noexcept nogil

@@ -6,17 +6,19 @@ with Levenberg and Marquardt's damping, inside bounds.
 """
 
 cimport cython
-from libc.math cimport INFINITY, exp, fabs, log, sqrt
+from libc.math cimport exp, fabs, log, sqrt
 from libc.string cimport memcpy, memset
 
 from meanshift_fast._kernels.cells cimport COUNT
-from meanshift_fast._kernels.simd cimport SQUASH, VectorMath, active
+from meanshift_fast._kernels.simd cimport LANES, SQUASH, VectorMath, active
 
 import numpy as np
 
 cdef enum:
     MOST_STEPS = 60  # a fit that needs more lies along a ridge, where the likelihood hardly changes
 
+# Fits stop at a gain in deviance below this; a standard error of any parameter is worth 1.
+cdef double TOLERANCE = 0.04
 # Every explanation allows for this many scattered values, so that one wild value cannot stretch the majority.
 cdef double FAINT = 0.3
 # A cloud this many of the majority's widths away hardly touches it, and may be narrower: a stuck or tight group.
@@ -47,12 +49,12 @@ cdef class Shapes:
     """The tables of all families, each strengths by leans by nodes."""
 
     def __init__(self, tables, use_centre):
-        cdef const double[:, :, ::1] table
-        self.tables, self.count = list(tables), len(tables)
-        if not 0 < self.count <= MOST_FAMILIES or {each.shape[2] for each in self.tables} != {NODES}:
+        cdef const double[::1] values
+        self.tables, self.count = [np.append(table, np.zeros(LANES)) for table in tables], len(tables)
+        if not 0 < self.count <= MOST_FAMILIES or {each.shape[2] for each in tables} != {NODES}:
             raise ValueError("the tables do not fit the kernel")
-        for i, table in enumerate(self.tables):
-            self.families[i] = Family(&table[0, 0, 0], table.shape[0], table.shape[1], use_centre[i])
+        for i, values in enumerate(self.tables):
+            self.families[i] = Family(&values[0], tables[i].shape[0], tables[i].shape[1], use_centre[i])
 
 
 cdef const double* interpolate(const Family* family, const double* theta, double[4][NODES] tables) noexcept nogil:
@@ -114,12 +116,15 @@ cdef void add_part(const Explanation* explanation, int j, const double* table, c
     cdef double* mass = work.masses[j] + start
     cdef double p = cells.precisions[start], location = p * part[LOCATION]
     cdef double own = exp(2 * part[WIDTH]), noise = 0
-    cdef int i
     if p != 1 and explanation.cloud[j] and part[WIDTH] > explanation.theta[WIDTH]:
         own, noise = own * p * p, exp(2 * explanation.theta[WIDTH]) * (1 - p * p)
     cdef double variance = own + noise + (cells.smear * location) ** 2, width = sqrt(variance)
-    active().integrate(table, cells.edges + start, cells.shares + start, n, location, width, mass, work.spare[0],
-                       work.spare[1])
+    cdef const double* tables[3]
+    cdef double* rows[5]
+    tables[0], tables[1], tables[2] = table, work.tables[1], work.tables[2]
+    rows[0], rows[1], rows[2], rows[3], rows[4] = work.spare[0], work.spare[1], mass, work.spare[2], work.spare[3]
+    active().integrate(tables, 1 + (work.places[STRENGTH] >= 0) + (work.places[LEAN] >= 0), cells.edges + start,
+                       cells.shares + start, n, location, width, rows)
     active().add_scaled(mass, part[SIZE], n, work.expected + start)
     add_derivative(work, SIZE + j * PER_PART, mass, 1, start, n)
     add_derivative(work, LOCATION + j * PER_PART, work.spare[0], part[SIZE] * p, start, n)
@@ -127,11 +132,8 @@ cdef void add_part(const Explanation* explanation, int j, const double* table, c
                    part[SIZE] * p * cells.smear ** 2 * location / variance, start, n)
     add_derivative(work, WIDTH + j * PER_PART, work.spare[1], part[SIZE] * own / variance, start, n)
     add_derivative(work, WIDTH, work.spare[1], part[SIZE] * noise / variance, start, n)
-    for i in range(STRENGTH, LEAN + 1):
-        if work.places[i] >= 0:
-            active().integrate(work.tables[1 + i], cells.edges + start, cells.shares + start, n, location, width,
-                               work.spare[0], NULL, NULL)
-            add_derivative(work, i, work.spare[0], part[SIZE], start, n)
+    add_derivative(work, STRENGTH, work.spare[2], part[SIZE], start, n)
+    add_derivative(work, LEAN, work.spare[3], part[SIZE], start, n)
 
 
 cdef void expect(const Explanation* explanation, const Cells* cells, Workspace* work) noexcept nogil:
@@ -263,11 +265,12 @@ cdef double propose(Explanation* trial, const double* lower, const double* upper
     return gain
 
 
-cdef void fit(Explanation* explanation, const Cells* cells, double tolerance, Workspace* work) noexcept nogil:
-    """Climb until a step would gain less than ``tolerance`` in deviance."""
+cdef void fit(Explanation* explanation, const Cells* cells, double bar, double haste, Workspace* work) noexcept nogil:
+    """Climb until a step would gain less than TOLERANCE, plus ``haste`` times the deviance's lag behind ``bar``."""
     cdef const Family* family = &work.families[explanation.family]
     cdef double[PARAMETERS] lower, upper, trial_lower, trial_upper
-    cdef double damping = FIRST_DAMPING
+    cdef double damping = FIRST_DAMPING, tolerance
+    cdef bint stalled = False
     cdef Explanation trial
     cdef int _
     constrain(explanation, cells, family, lower, upper)
@@ -275,13 +278,14 @@ cdef void fit(Explanation* explanation, const Cells* cells, double tolerance, Wo
     inform(explanation, cells, work)
     for _ in range(MOST_STEPS):
         trial = explanation[0]
-        if not propose(&trial, lower, upper, damping, work) > tolerance or damping > MOST_DAMPING:
+        explanation.is_rough = explanation.deviance > bar
+        tolerance = TOLERANCE + (haste * (explanation.deviance - bar) if explanation.is_rough else 0)
+        if stalled or damping > MOST_DAMPING or not propose(&trial, lower, upper, damping, work) > tolerance:
             return
         constrain(&trial, cells, family, trial_lower, trial_upper)
         trial.deviance = deviance(&trial, cells, work)
         if trial.deviance < explanation.deviance:
-            if damping > FIRST_DAMPING and explanation.deviance - trial.deviance < tolerance:
-                tolerance = INFINITY
+            stalled = damping > FIRST_DAMPING and explanation.deviance - trial.deviance < tolerance
             explanation[0] = trial
             memcpy(lower, trial_lower, sizeof(lower))
             memcpy(upper, trial_upper, sizeof(upper))

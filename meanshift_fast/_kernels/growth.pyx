@@ -16,8 +16,10 @@ Noise = IntEnum(
     module=__name__,
 )
 
-# Fits stop at a gain in deviance below this; a standard error of any parameter is worth 1.
-cdef double TOLERANCE = 0.04
+# A change must gain this much in the score, so that a fit's last digits cannot keep the search going.
+cdef double LEAST_GAIN = 0.04
+# A fit that lags is given up when, at its pace, it would take this many steps to come within MARGIN of the best.
+cdef double PATIENCE = 50
 # A parameter pays BIC's log n. But once Gaussian noise has one shifted part, too few parts bias the mean, so its later
 # parameters pay at most this. It measured best among 2, 3, 5 and log n.
 cdef double LATER_PENALTY = 5.0
@@ -117,8 +119,10 @@ cdef void record(Search* search, const Explanation* explanation) noexcept nogil:
 
 
 cdef void attempt(Search* search, Explanation start, Explanation* best) noexcept nogil:
+    # On many values a shape pays for only a share of its misfit, and so lags by less than it seems to.
+    cdef double share = 1 if is_exact(search, &start) else min(MISFIT_VALUES / search.cells.n, 1.0)
     if start.parts <= MOST_PARTS and not hopeless(search, &start):
-        fit(&start, search.cells, TOLERANCE, search.work)
+        fit(&start, search.cells, search.best_score + MARGIN - penalty(search, &start), share / PATIENCE, search.work)
         record(search, &start)
         if score(search, &start) < score(search, best):
             best[0] = start
@@ -202,7 +206,7 @@ cdef Explanation climb(Search* search, Explanation* head) noexcept nogil:
         if score(search, &child) > score(search, head) + MARGIN / 2:
             break
         simplify(search, &child)
-        if not score(search, &child) < score(search, head) - TOLERANCE:
+        if not score(search, &child) < score(search, head) - LEAST_GAIN:
             break
         head[0] = child
         if child.family != GAUSSIAN:

@@ -34,8 +34,8 @@ cdef extern from "vector_math.h" nogil:
         void sort(double*, ptrdiff_t, double*) noexcept nogil
         void locate(const double*, const double*, double, double, double, ptrdiff_t, ptrdiff_t, double*,
                     int32_t*) noexcept nogil
-        void integrate(const double*, const double*, const double*, ptrdiff_t, double, double, double*, double*,
-                       double*) noexcept nogil
+        void integrate(const double**, int, const double*, const double*, ptrdiff_t, double, double,
+                       double**) noexcept nogil
         double poisson(const double*, const double*, ptrdiff_t, double*, double*) noexcept nogil
         void narrow(const double*, ptrdiff_t, float*) noexcept nogil
         void transform_singles(const float*, ptrdiff_t, ptrdiff_t, int, const float*, ptrdiff_t, ptrdiff_t,

@@ -8,7 +8,7 @@ from libc.math cimport INFINITY, erfc, exp, fabs, log, sqrt
 
 from meanshift_fast._kernels.cells cimport COUNT, FIRST, SECOND, WEIGHT, Cells, middle
 from meanshift_fast._kernels.copies cimport (
-    GAUSSIAN, LOCATION, PER_PART, SCATTERED, SIZE, WIDTH, Workspace, expect, variances,
+    GAUSSIAN, LOCATION, PER_PART, SCATTERED, SIZE, WIDTH, Workspace, expect, fit, variances,
 )
 from meanshift_fast._kernels.growth cimport (
     MOST_EXPLANATIONS, NEARLY_GAUSSIAN, VOUCHED_GAUSSIAN, is_exact, misfit, misfit_charge, score, shift_parameters,
@@ -236,6 +236,10 @@ cdef int weigh(Search* search, Reading* readings, Answer* answer) noexcept nogil
                 best = i
         if best < 0 or readings[best].score > least + CONCEIVABLE:
             break
+        if search.found[best].is_rough:
+            readings[best].score -= search.found[best].deviance
+            fit(&search.found[best], search.cells, INFINITY, 0, search.work)
+            readings[best].score += search.found[best].deviance
         read(&search.found[best], search, &readings[best])
     answer.score = least
     for i in range(search.count):

@@ -1,6 +1,7 @@
 """What is far: the one definition, for Gaussian rows and for heavy tails."""
 
 import math
+from functools import lru_cache
 
 import numpy as np
 import scipy
@@ -31,13 +32,19 @@ def far_from_fitted(dof: int, n: float, fitted: float) -> float:
     return (fitted + 1) / spare * far_distance(dof, n, spare)
 
 
+@lru_cache(maxsize=len(TAIL_LEVELS))
+def _quantiles(dof: int, levels: tuple[float, float]) -> Array:
+    """Of the squared length: levels by tails."""
+    return np.asarray(dof * scipy.special.fdtri(dof, TAIL_DOFS, np.array(levels)[:, None]))
+
+
 def far_for_sample(squared_lengths: Array, dof: int, n: float) -> float:
     """The same for rows whose scale and tails are read off a sample of their squared lengths."""
     ordered = np.sort(squared_lengths)
     far, least = math.inf, ordered[len(ordered) // 2]
     for levels in TAIL_LEVELS:
         near, outer = ordered[(np.searchsorted(ordered, far, "right") * np.array(levels)).astype(int)]
-        nearer, further = dof * scipy.special.fdtri(dof, TAIL_DOFS, np.array(levels)[:, None])
+        nearer, further = _quantiles(dof, levels)
         # The lightest tails that spread the two levels as far apart as the sample does.
         match = max(int(np.count_nonzero(further * near >= nearer * outer)) - 1, 0)
         # A quantile of few rows is itself uncertain, as the covariance is in Hotelling's law.

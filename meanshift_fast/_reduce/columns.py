@@ -117,9 +117,10 @@ def gaussian_departures(values: Block, which: Indices, columns: Columns) -> Arra
 
 def share_with_wild_cells(values: Block, columns: Columns) -> float:
     """The share of rows with a wild cell, if such cells far outnumber those half as far out, as a tail's never do."""
-    wild, nearly = np.zeros(len(values)), 0
+    has_wild, wild, nearly = np.zeros(len(values), bool), 0, 0
     for j, slab in scaled_slabs(values, columns.scaling):
-        slab = np.abs(slab) * (columns.scale[j] > columns.resolution[j])  # a mostly constant column has no scale
-        wild += np.count_nonzero(slab > WILD_CELL, axis=1)
-        nearly += int(np.count_nonzero(slab > WILD_CELL / 2))
-    return float(np.mean(wild > 0)) if wild.sum() > WILD_EXCESS * (nearly - wild.sum()) else 0.0
+        np.abs(slab, out=slab)
+        slab[:, columns.scale[j] <= columns.resolution[j]] = 0  # a mostly constant column has no scale
+        has_wild |= (cells := slab > WILD_CELL).any(axis=1)
+        wild, nearly = wild + int(np.count_nonzero(cells)), nearly + int(np.count_nonzero(slab > WILD_CELL / 2))
+    return float(has_wild.mean()) if wild > WILD_EXCESS * (nearly - wild) else 0.0

@@ -11,12 +11,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .._data.algebra import cholesky, eigh, inverse_of_lower, squared_lengths, symmetric
+from .._data.algebra import cholesky, eigh, inverse_of_lower, rows_of, symmetric
 from .._data.rows import Rows
 from .._data.span import Span, scaled_slabs
 from .._data.whitening import NULL_EIGENVALUE, Covariance, Whitening
 from .._kernels.arrays import Array, Block, Mask
-from .._kernels.sums import weighted_sums
+from .._kernels.sums import project, weighted_sums
 from .._model.fit import CovSource
 from .._model.spectrum import Round, noise_edge
 from .columns import Columns, upper_median
@@ -71,17 +71,15 @@ class Coordinates(ABC):
         rows = np.flatnonzero(kept)[
             :: math.ceil(np.count_nonzero(kept) / max(SCATTER_ROWS, 2 * ROWS_PER_COLUMN * self.dof))
         ]
-        z, whitening = self.z[rows], Whitening.identity(self.z.shape[1])
+        z, whitening = rows_of(self.z, rows), Whitening.identity(self.z.shape[1])
         lengths = whitening.squared_norms(z) if start is None else start.squared_lengths[rows]
         for _ in range(SCATTER_STEPS // (1 if start is None else 2)):
             shares = self._weights(lengths, lengths)
             shares /= shares.sum()
             whitening = self._fitted(z, shares)
             lengths = whitening.squared_norms(z)
-        u = self.z - whitening.center
-        u = u if whitening.matrix is None else u @ whitening.matrix.T
-        lengths = squared_lengths(u)
-        return Metric(whitening.center, whitening.matrix, u, lengths, kept * self._weights(lengths, lengths[rows]))
+        u, lengths = project(self.z, whitening, None)
+        return Metric(whitening.center, whitening.matrix, u.T, lengths, kept * self._weights(lengths, lengths[rows]))
 
     def _weights(self, squared_lengths: Array, of_inliers: Array) -> Array:
         typical = upper_median(of_inliers) / self.dof or 1.0
@@ -120,7 +118,7 @@ class FullRank(Coordinates):
 
     def __init__(self, rows: Rows, sample: Block, columns: Columns) -> None:
         super().__init__(rows, sample, columns)
-        self.z = np.ascontiguousarray(self.scaling.whiten(sample))
+        self.z = self.scaling.whiten(sample)
         self._floor = columns.scaled(columns.resolution) ** 2 + RIDGE**2
 
     def lift(self, vectors: Array) -> Array:
@@ -138,7 +136,7 @@ class FullRank(Coordinates):
         columns = inverse_of_lower(metric.matrix)
         columns /= np.linalg.norm(columns, axis=1, keepdims=True)
         principal = eigh(columns.T @ columns)[1][:, -1]
-        return metric.u[kept], metric.matrix, columns, principal
+        return rows_of(metric.u, kept), metric.matrix, columns, principal
 
     def moments(self, weights: Callable[[Block], Array]) -> tuple[Array, Covariance, Array]:
         moments = Moments.of(self.rows, self.scaling, weights, True)

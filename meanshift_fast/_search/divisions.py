@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -58,7 +58,7 @@ class Division:
     centres: tuple[float, float]
     distance: float  # between the sides, in their standard deviations
 
-    @property
+    @cached_property
     def share(self) -> float:
         return np.count_nonzero(self.outside) / len(self.outside)
 
@@ -141,7 +141,9 @@ def _lifted(coordinates: Coordinates, direction: Array) -> Axis:
 def measured(hints: Sequence[Proposal], others: Sequence[Proposal], kept: Mask) -> list[Division]:
     """The hints, and the others that gain enough to have a chance of paying for their direction; best first."""
     proposals, n = [*hints, *others], np.count_nonzero(kept)
-    values = np.array([proposal.values[kept] for proposal in proposals]).reshape(-1, n)
+    rows, values = kept.nonzero()[0], np.empty((len(proposals), n))
+    for proposal, out in zip(proposals, values, strict=True):
+        proposal.values.take(rows, out=out, mode="clip")  # any other mode goes through a copy
     ordered = np.sort(values)
     gains = n * cuts(ordered, np.zeros(len(values)))[0]
     charges = np.array([proposal.question.direction_charge for proposal in proposals])

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from .._data.algebra import squared_lengths
+from .._data.algebra import rows_of, squared_lengths
 from .._kernels.arrays import Array, Indices
 from .._reduce.columns import spread_of_sorted, upper_median
 from .._reduce.coordinates import TAIL_DOF
@@ -48,7 +48,7 @@ def unlikeness(u: Array, sides: list[tuple[Indices, Array]]) -> float:
     groups, centres, alongs, spreads = [], [], [], []
     for rows, values in sides:
         some = slice(None, None, math.ceil(len(rows) / COMPARED_ROWS))
-        groups.append(u[rows[some]])
+        groups.append(rows_of(u, rows[some]))
         centres.append(_trimmed_mean(groups[-1]))
         ordered = np.sort(values[some])
         alongs.append(values[some] - ordered[len(ordered) // 2])
@@ -57,12 +57,12 @@ def unlikeness(u: Array, sides: list[tuple[Indices, Array]]) -> float:
     shift /= np.linalg.norm(shift) or 1
     for group, centre in zip(groups, centres, strict=True):
         group -= centre
-        group -= np.outer(group @ shift, shift)
+        group -= (shift[:, None] * (group @ shift)).T
     lengths = np.concatenate([squared_lengths(group) for group in groups])
     typical = upper_median(lengths) / max(len(shift) - 1, 1) or 1.0
     # In each row, the part along the shift gives way to the value along the direction, on the other coordinates' scale.
     unit = math.sqrt(2 * typical) / (math.hypot(*spreads) or 1)
-    whole = [np.column_stack([group, along * unit]) for group, along in zip(groups, alongs, strict=True)]
+    whole = [np.concatenate([group.T, [along * unit]]).T for group, along in zip(groups, alongs, strict=True)]
     return _covariance_gap(groups, typical) + ALONG_WEIGHT * _covariance_gap(whole, typical)
 
 
@@ -82,7 +82,8 @@ def _covariance_gap(groups: list[Array], typical: float) -> float:
         ordered = np.sort(lengths)
         stray = (STRAY + STRAY_IN_FEW / max(u.shape[1] - 1, 1)) * ordered[len(u) // 2]
         kept = lengths <= max(stray, ordered[LEAST_ROWS - 1])
-        y = u[kept] / np.sqrt(typical * (TAIL_DOF + lengths[kept]))[:, None]
+        y = rows_of(u, kept)
+        y /= np.sqrt(typical * (TAIL_DOF + lengths[kept]))[:, None]
         y -= y.mean(axis=0)
         n, gram, lengths = len(y), y.T @ y, squared_lengths(y)
         grams.append(gram / (n - 1))
@@ -91,4 +92,4 @@ def _covariance_gap(groups: list[Array], typical: float) -> float:
         squares.append(off_diagonal / (n * (n - 3)))
     product = np.vdot(*grams)
     mean_square = (sum(squares) + 2 * product) / 4
-    return float(np.clip((sum(squares) - 2 * product) / mean_square, 0, 4)) if mean_square > 0 else 0.0
+    return min(max(float((sum(squares) - 2 * product) / mean_square), 0.0), 4.0) if mean_square > 0 else 0.0

@@ -27,8 +27,8 @@ def splits(u: Array, weights: Array, starts: Array, rng: np.random.Generator) ->
     """(unit directions, the place on each where the two groups are equally likely), most likely split first."""
     some, identity = slice(None, None, -(-len(u) // HEAT_ROWS)), Whitening.identity(u.shape[1])
     shares = weights[some] / weights[some].sum()
-    directions = _starts(u[some], shares, starts, rng)
-    climber = Splits(u[some], shares, identity)
+    heat_rows = np.asfortranarray(u[some])
+    directions, climber = _starts(heat_rows, shares, starts, rng), Splits(heat_rows, shares, identity)
     # A skewed projection has its median on the side away from the minority.
     directions[climber.shares(2 * directions) > 0.5] *= -1
     slopes, offsets = FIRST_SLOPE * directions, np.full(len(directions), -FIRST_SLOPE * FIRST_CUT)
@@ -38,14 +38,15 @@ def splits(u: Array, weights: Array, starts: Array, rng: np.random.Generator) ->
         slopes, offsets, gains = climber.climb(slopes, offsets, steps)
         order = np.argsort(-gains)
         directions = _normalised(slopes[order])
-        order = order[~np.tril(np.abs(directions @ directions.T) > SAME_DIRECTION, -1).any(axis=1)][:kept]
+        first_alike = (np.abs(directions @ directions.T) > SAME_DIRECTION).argmax(axis=1)
+        order = order[(first_alike == np.arange(len(order))) | ~directions.any(axis=1)][:kept]
         slopes, offsets = slopes[order], offsets[order]
     lengths = np.maximum(np.linalg.norm(slopes, axis=1), LEAST)
     return slopes / lengths[:, None], -offsets / lengths
 
 
 def _normalised(vectors: Array) -> Array:
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), TINY)
+    return vectors / np.maximum(np.sqrt(squared_lengths(vectors))[:, None], TINY)
 
 
 def _starts(u: Array, shares: Array, given: Array, rng: np.random.Generator) -> Array:
