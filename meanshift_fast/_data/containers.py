@@ -38,6 +38,8 @@ class Held:
 
 
 def held(data: Any, argument: str) -> Held:
+    if type(data) is np.ndarray:
+        return Held(_real(data, argument))
     if is_a(data, "xarray", "DataArray"):
         return replace(held(data.data, argument), labelled=data)
     if is_a(data, "astropy.utils.masked", "Masked"):

@@ -67,7 +67,17 @@ class Rows(ABC):
 
     def sample(self, size: int, rng: np.random.Generator) -> Block:
         """At most ``size`` rows, drawn without replacement. They may be the user's own array."""
-        return as_block(self.whole()) if self.n <= size else self.take(np.sort(rng.choice(self.n, size, replace=False)))
+        return as_block(self.whole()) if self.n <= size else self.take(self._draw(size, rng))
+
+    def glimpse(self, size: int, rng: np.random.Generator) -> Block:
+        """The same rows, without a pass where that is possible. The others may then still await ``check``."""
+        return self.sample(size, rng)
+
+    def check(self) -> None:  # noqa: B027  (most rows are checked when they are made)
+        """Raise at a missing value, unless a pass has looked for them."""
+
+    def _draw(self, size: int, rng: np.random.Generator) -> Indices:
+        return np.sort(rng.choice(self.n, size, replace=False))
 
 
 def as_block(values: Block) -> Block:
@@ -142,9 +152,20 @@ class ArrayRows(Rows):
     def whole(self) -> Block:
         if self.n_omitted:
             return self.take(np.arange(self.n))
+        self.check()
+        return self._values[0 : self.n]
+
+    def glimpse(self, size: int, rng: np.random.Generator) -> Block:
+        if self.n <= size or self.n_omitted or not isinstance(self._values, np.ndarray):
+            return self.sample(size, rng)
+        some = np.asarray(self._values[self._draw(size, rng)], float)
+        if not np.isfinite(some).all():
+            self.check()
+        return some
+
+    def check(self) -> None:
         if self._unchecked_columns is not None:
             self.sum(len)
-        return self._values[0 : self.n]
 
     def completeness(self) -> Mask:
         return np.concatenate(list(self._each(lambda index: np.isfinite(self._raw(index)).all(axis=1))))

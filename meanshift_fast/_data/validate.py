@@ -189,7 +189,7 @@ def matrix_order(order: int) -> None:
 
 
 def choice(argument: str, value: Any, allowed: Collection[Any]) -> Any:
-    if np.ndim(value) or value not in allowed:
+    if getattr(value, "ndim", 0) or value not in allowed:
         raise ValueError(f"{argument} must be one of {', '.join(map(repr, allowed))}, not {value!r}")
     return value
 

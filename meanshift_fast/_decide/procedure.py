@@ -59,7 +59,7 @@ class Data:
 
     @classmethod
     def of(cls, rows: Rows, rng: np.random.Generator) -> "Data":
-        return cls(rows, rows.sample(min(max(SAMPLE_VALUES // rows.d, LEAST_SAMPLE), MOST_SAMPLE), rng))
+        return cls(rows, rows.glimpse(min(max(SAMPLE_VALUES // rows.d, LEAST_SAMPLE), MOST_SAMPLE), rng))
 
     @cached_property
     def columns(self) -> Columns:
@@ -71,7 +71,7 @@ class Data:
 
     def for_a_covariance(self, rng: np.random.Generator) -> "Data":
         size = min(SAMPLE_ROWS_PER_COLUMN * self.rows.d, self.rows.n)
-        return self if len(self.sample) >= size else Data(self.rows, self.rows.sample(size, rng))
+        return self if len(self.sample) >= size else Data(self.rows, self.rows.glimpse(size, rng))
 
 
 def estimate(rows: Rows, assumed: Assumptions, rng: np.random.Generator) -> Fit:
@@ -82,6 +82,13 @@ def estimate(rows: Rows, assumed: Assumptions, rng: np.random.Generator) -> Fit:
         return one_feature(rows, assumed)
 
     data = Data.of(rows, rng)
+    fit = _explain(data, assumed, rng) if data.columns.distinct.any() else _with_repeats(data, assumed, rng)
+    rows.check()
+    return fit
+
+
+def _with_repeats(data: Data, assumed: Assumptions, rng: np.random.Generator) -> Fit:
+    rows = data.rows
     repeats = Repeats(data.sample[:: math.ceil(len(data.sample) / START_ROWS)])
     if majority := repeats.majority(rows):
         if assumed.schedule is not None:

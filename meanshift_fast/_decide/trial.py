@@ -119,7 +119,7 @@ def _columns_are_gaussian(sample: Block, kept: Mask, columns: Columns) -> Diagno
 
 
 def _no_column_is_shifted(sample: Block, kept: Mask, columns: Columns, known: Known) -> Diagnostics:
-    for j, proposal in list(by_column(sample, kept, columns, known).items())[:1]:
+    for j, proposal in by_column(sample, kept, columns, known, 1).items():
         values = proposal.values[kept]
         line = fit_values(values, proposal.question)
         if abs(line.mean - values.mean()) > line.scale / math.sqrt(line.n) and line.contamination > 0:

@@ -119,29 +119,28 @@ cdef class Sheet:
         self.d -= 1
         return result
 
-    def moments(self, const double[::1] weights, Py_ssize_t start):
-        """For the rows from ``start``, a multiple of TILE_ROWS: the sums of w u and of the lower triangle of w u u'."""
-        cdef Py_ssize_t t, i, j, n = weights.shape[0], size, width
-        if start % ROWS or not 0 <= start <= self.n - n or self.d == 0:
-            raise ValueError("the weights do not fit the sheet")
-        first_sums, second_sums = np.zeros(self.d), np.zeros((self.d, self.d))
-        cdef double[::1] first = first_sums
-        cdef double[:, ::1] second = second_sums
-        cdef Memory scratch = zeros(scratch_for(self.d + 1, 0))
+    def moments(self, const double[::1] weights, Py_ssize_t first, Py_ssize_t last):
+        """For the columns j from ``first`` up to ``last``, the sums of w u[j], and of w u[j] u[:last]."""
+        cdef Py_ssize_t t, i, j, width, q = last - first
+        if weights.shape[0] != self.n or not 0 <= first < last <= self.d:
+            raise ValueError("the weights or the columns do not fit the sheet")
+        first_sums, second_sums = np.zeros(q), np.zeros((q, last))
+        cdef double[::1] linear = first_sums
+        cdef double[:, ::1] products = second_sums
+        cdef Memory scratch = zeros(scratch_for(q + 1, 0))
         cdef float* singles = <float*> scratch.doubles
         cdef float* weighted = singles + LD
-        cdef const float* tile
+        cdef const float* strip
         with nogil:
-            for t in range((n + ROWS - 1) // ROWS):
-                tile, size, width = self.tile(start // ROWS + t), min(ROWS, n - t * ROWS), self.width(start // ROWS + t)
-                memset(singles, 0, ROWS * sizeof(float))
-                active().narrow(&weights[t * ROWS], size, singles)
-                for j in range(self.d):
+            for t in range(self.tiles):
+                strip, width = self.tile(t) + first * LD, self.width(t)
+                active().narrow(&weights[t * ROWS], self.size(t), singles)
+                for j in range(q):
                     for i in range(width):
-                        weighted[j * LD + i] = tile[j * LD + i] * singles[i]
-                active().add_products_singles(singles, 1, tile, self.d, False, LD, width, &first[0])
-                active().add_products_singles(weighted, self.d, tile, self.d, True, LD, width, &second[0, 0])
-                if self.d > ROWS:  # a tile then takes milliseconds
+                        weighted[j * LD + i] = strip[j * LD + i] * singles[i]
+                active().add_products_singles(singles, 1, strip, q, False, LD, width, &linear[0])
+                active().add_products_singles(weighted, q, self.tile(t), last, False, LD, width, &products[0, 0])
+                if last > ROWS:  # a tile then takes long enough to look for Ctrl-C
                     with gil:
                         PyErr_CheckSignals()
         return first_sums, second_sums
@@ -167,6 +166,3 @@ cdef class Sheet:
                 active().logistic(odds + j * LD, offsets[j], self.tile(t) + k * LD, self.width(t), totals + 2 * j,
                                   entropies + j if entropies else NULL)
             active().add_products_singles(odds, q, self.tile(t), k, False, LD, self.width(t), sums)
-
-
-TILE_ROWS = ROWS

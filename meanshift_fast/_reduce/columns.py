@@ -9,7 +9,7 @@ import scipy
 
 from .._data.span import column_slabs, scaled_slabs
 from .._data.whitening import NO_SPREAD, Whitening, inverse_of
-from .._kernels.arrays import Array, Block, Indices
+from .._kernels.arrays import Array, Block, Indices, Mask
 from .._kernels.columns import best_cuts, describe_sorted, shape_moments
 
 # The median absolute deviation of a standard normal.
@@ -28,17 +28,18 @@ class Columns:
     step: Array  # of the lattice, if most values are tied, and otherwise zero
     resolution: Array  # the least spread that such rounding lets a fit claim
     finest: Array  # the least gap between two values, which no step can exceed
+    distinct: Mask  # whether it is known that there are several values, and no two are equal
 
     @classmethod
     def of(cls, values: Block) -> "Columns":
         some = slice(None, None, math.ceil(len(values) / DESCRIBED_ROWS))
-        slabs = [cls._of_slab(slab) for _, slab in column_slabs(values, some)]
+        slabs = [cls._of_slab(slab, some.step == 1) for _, slab in column_slabs(values, some)]
         if len(slabs) == 1:
             return slabs[0]
         return cls(*(np.concatenate([getattr(slab, field.name) for slab in slabs]) for field in fields(cls)))
 
     @classmethod
-    def _of_slab(cls, values: Block) -> "Columns":
+    def _of_slab(cls, values: Block, is_whole: bool) -> "Columns":
         halves = np.multiply(values.T, 0.5, dtype=float, order="C")
         halves.sort()
         median, distance, finest, ties = describe_sorted(halves)
@@ -51,7 +52,8 @@ class Columns:
             step[j] = 2 * half_step
             unusual = np.count_nonzero(halves[j] != median[j] / 2) / len(values)
             resolution[j] = half_step * min(1, 2 * math.sqrt(unusual))
-        return cls(median, np.maximum(distance / (NORMAL_MAD / 2), resolution), step, resolution, finest)
+        scale, distinct = np.maximum(distance / (NORMAL_MAD / 2), resolution), (ties == 0) & (finest > 0) & is_whole
+        return cls(median, scale, step, resolution, finest, distinct)
 
     @cached_property
     def scaling(self) -> Whitening:

@@ -16,7 +16,7 @@ CELL_WIDTH = 1.5
 # Small samples gain nothing from wider cells than this.
 WIDEST_CELL = 0.1
 # Cells in sqrt(residual) are this much wider: the likelihood is linear in it, and only wide clouds depend on it.
-RESIDUAL_WIDTH = 2.0
+RESIDUAL_WIDTH = 4.0
 # With more than one coordinate, cells would be as many as rows, so a random share of the rows is kept instead.
 MOST_VALUES = 2**21
 # Lists of cells from separate blocks are merged again when they pass this length.

@@ -6,18 +6,17 @@ index has no blind share of outliers, and it sees shifts on both sides.
 """
 
 import math
-from functools import cache, lru_cache, reduce
+from functools import cache, lru_cache
 
 import numpy as np
 import scipy
 from scipy.linalg import null_space
 
 from .._data.algebra import eigh
-from .._data.rows import add
 from .._data.threads import map_in_order
 from .._kernels.arrays import Array, Indices
 from .._kernels.climbs import Index
-from .._kernels.sheet import TILE_ROWS, Sheet
+from .._kernels.sheet import Sheet
 
 # Each direction costs a search of its own. Shifts in further ones still show in the residual and the drift.
 MOST_DIRECTIONS = 8
@@ -40,9 +39,8 @@ NOISE_FLOOR, NOISE_SLOPE = 2.7, 1.65
 RANDOM_NOISE = 1.2
 # Row lengths are mapped to a Gaussian's through this many quantiles.
 LENGTH_KNOTS = 12
-# The starts' moments are shared among the workers in runs of so many rows, if they take so many operations.
-STARTS_ROWS = 16 * TILE_ROWS
-STARTS_WORK = 2**26
+# The workers share the starts' matrix in strips of so many rows, each of which takes a pass.
+STRIP = 64
 
 
 @cache
@@ -65,7 +63,8 @@ def pursue(u: Sheet, hints: Array, workers: int, rng: np.random.Generator) -> tu
     """
     n, d = u.n, u.d
     found: list[Array] = []
-    remaining, along_first = np.eye(d), np.empty(0)
+    mirrors: list[Array] = []
+    along_first = np.empty(0)
     while u.d and len(found) < MOST_DIRECTIONS + (u.d == 1):
         direction = np.ones(1)
         if u.d > 1:
@@ -73,7 +72,7 @@ def pursue(u: Sheet, hints: Array, workers: int, rng: np.random.Generator) -> tu
             lengths = np.sqrt(u.squared_lengths(), dtype=float)
             mapped = _gaussian_lengths(lengths, u.d)
             u.scale(factors := np.divide(mapped, lengths, out=np.ones(n), where=mapped > 0))
-            starts = np.concatenate([_cumulant_starts(u, mapped, workers), hints @ remaining.T])
+            starts = np.concatenate([_cumulant_starts(u, mapped, workers), hints])
             direction, index = _index(u).climb(starts, 1)
             # The mixture can afford to take two whole, but their lines must be the telling ones.
             threshold = (NOISE_FLOOR + NOISE_SLOPE * math.sqrt(u.d)) ** 2 / n if u.d > 2 else 0
@@ -91,8 +90,11 @@ def pursue(u: Sheet, hints: Array, workers: int, rng: np.random.Generator) -> tu
         mirror *= math.sqrt(2 / (mirror @ mirror))
         along = u.take_out(mirror)
         along_first = along_first if found else -sign * along
-        found.append(direction @ remaining)
-        remaining = remaining[:-1] - mirror[:-1, None] * (mirror @ remaining)
+        for earlier in reversed(mirrors):
+            direction = np.append(direction, 0) - (direction @ earlier[:-1]) * earlier
+        found.append(direction)
+        mirrors.append(mirror)
+        hints = hints[:, :-1] - (hints @ mirror)[:, None] * mirror[:-1]
     return np.array(found).reshape(-1, d), along_first
 
 
@@ -118,8 +120,12 @@ def _length_knots(n: int, d: int) -> tuple[Indices, Array]:
 
 def _cumulant_starts(u: Sheet, lengths: Array, workers: int) -> Array:
     """The direction of skewness, and both ends of the spectrum of kurtosis."""
-    excess, run = lengths**2 - (u.d + 4), STARTS_ROWS if u.n * u.d**2 > STARTS_WORK else u.n
-    moments = map_in_order(lambda start: u.moments(excess[start : start + run], start), range(0, u.n, run), workers)
-    third, fourth = reduce(add, moments)
-    vectors = eigh(fourth.astype(np.float32))[1].T
+    excess, third, fourth = lengths**2 - (u.d + 4), np.empty(u.d), np.zeros((u.d, u.d), np.float32)
+
+    def fill(first: int) -> None:
+        last = min(first + STRIP, u.d)
+        third[first:last], fourth[first:last, :last] = u.moments(excess, first, last)
+
+    list(map_in_order(fill, range(0, u.d, STRIP), workers))
+    vectors = eigh(fourth)[1].T
     return np.concatenate([third[None], vectors[:EXTREME_STARTS], vectors[-EXTREME_STARTS:]])

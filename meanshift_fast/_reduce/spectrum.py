@@ -62,7 +62,8 @@ class Spectrum:
     @property
     def too_narrow(self) -> bool:
         """Shifts only add variance, so a direction with too little shows that the covariance is too large."""
-        return bool(self.variances[-1] * VARIANCE_TOLERANCE < lower_edge(self.round.dimension, self.effective_rows))
+        least = max(self.variances[-1], 0)  # wide rows leave a variance of zero, whose sign is rounding
+        return bool(least * VARIANCE_TOLERANCE < lower_edge(self.round.dimension, self.effective_rows))
 
 
 def good_event_norm(k: int, n: int) -> float:

@@ -75,7 +75,9 @@ def along(axis: Axis, question: Question, sample: Block, columns: Columns, is_ve
     return Proposal(axis(sample), question, lambda: axis, rounding, least, is_vetted=is_vetted)
 
 
-def by_column(sample: Block, kept: Mask, columns: Columns, known: Known) -> dict[int, Proposal]:
+def by_column(
+    sample: Block, kept: Mask, columns: Columns, known: Known, most: int = COLUMNS_TRIED
+) -> dict[int, Proposal]:
     """For the columns that fall best into two groups, best first."""
     if (n := np.count_nonzero(kept)) < LEAST_ROWS:
         return {}
@@ -93,10 +95,8 @@ def by_column(sample: Block, kept: Mask, columns: Columns, known: Known) -> dict
             math.sqrt(RIDGE),
         )
 
-    best = np.argpartition(-gains, min(COLUMNS_TRIED, d) - 1)[:COLUMNS_TRIED]
-    return {
-        j: proposal(j) for j in sorted(best.tolist(), key=lambda j: -gains[j]) if gains[j] > 0 and columns.varies[j]
-    }
+    best = (-gains * columns.varies).argsort(kind="stable")[:most].tolist()
+    return {j: proposal(j) for j in best if gains[j] > 0 and columns.varies[j]}
 
 
 def by_search(

@@ -25,6 +25,12 @@ def test_clean_data_give_the_sample_mean(shape, cov):
     assert fit.contamination == pytest.approx(0, abs=1e-12) and fit.model_ok and len(fit.subspace) == 0
 
 
+@pytest.mark.parametrize("method", ["refined", "spectral"])
+def test_wide_rows_are_not_too_narrow_for_their_cov(method):
+    fits = [msf.robust_mean(np.random.default_rng(i).normal(size=(40, 150)), cov=1.0, method=method) for i in range(12)]
+    assert {fit.noise for fit in fits} == {"gaussian"}
+
+
 @both_covs
 @pytest.mark.parametrize("adversary", ADVERSARIES)
 def test_each_adversary_leaves_little_more_than_the_oracles_error(adversary, cov):

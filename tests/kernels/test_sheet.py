@@ -7,7 +7,9 @@ from scipy import special
 
 from meanshift_fast._data.whitening import Whitening
 from meanshift_fast._kernels.climbs import Index, Splits
-from meanshift_fast._kernels.sheet import TILE_ROWS, Sheet
+from meanshift_fast._kernels.sheet import Sheet
+
+TILE_ROWS = 256
 
 
 @pytest.fixture(params=[(3, 1), (33, 2), (256, 9), (1000, 21)], ids=str)
@@ -47,11 +49,10 @@ def test_keeping_scaling_and_taking_out(u):
 
 
 def test_moments(u):
-    start = TILE_ROWS * (len(u) > TILE_ROWS)
-    weights = np.random.default_rng(1).standard_normal(len(u) - start - 1)
-    first, second = sheet_of(u).moments(weights, start)
-    close(first, weights @ u[start:-1])
-    close(second, np.tril(u[start:-1].T * weights @ u[start:-1]))
+    weights, first, last = np.random.default_rng(1).standard_normal(len(u)), u.shape[1] // 3, u.shape[1] * 3 // 4 + 1
+    linear, products = sheet_of(u).moments(weights, first, last)
+    close(linear, weights @ u[:, first:last])
+    close(products, u[:, first:last].T * weights @ u[:, :last])
 
 
 def test_values_beyond_single_precision_stay_finite():
@@ -102,7 +103,8 @@ def test_shapes_that_do_not_fit_are_refused():
         lambda: sheet.keep(np.ones(5, np.uint8)),
         lambda: sheet.scale(np.ones(5)),
         lambda: sheet.take_out(np.ones(2)),
-        lambda: sheet.moments(np.ones(5), 0),
+        lambda: sheet.moments(np.ones(5), 0, 3),
+        lambda: sheet.moments(np.ones(4), 0, 4),
         lambda: Index(sheet, tables, tables, 1.0, 1).climb(np.ones((2, 2)), 1),
         lambda: Index(sheet, tables, tables[:1], 1.0, 1),
         lambda: Splits(np.ones((4, 3)), np.ones(4), Whitening.identity(3)).climb(np.ones((2, 2)), np.ones(2), 1),
