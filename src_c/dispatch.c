@@ -1,6 +1,8 @@
 /* Which builds of the vector maths this CPU can run. Compiled for the baseline instruction set. */
 #include "vector_math.h"
 
+const double msf_one = 1; /* see elementary.h */
+
 extern const msf_vector_math msf_build_baseline;
 #ifdef MSF_X86_BUILDS
 extern const msf_vector_math msf_build_avx2, msf_build_avx512;

@@ -20,6 +20,22 @@
 /* exp saturates here, just short of overflow. */
 #define EXP_CEILING 709.0
 
+/* GCC turns a comparison with a constant into masks and blends, and one with any other number into a single minimum or
+ * maximum. So bounds are multiplied by a one that it cannot see. NaN goes to the upper bound. */
+extern const double msf_one;
+
+static inline double at_least(double x, double low) { return x > low * msf_one ? x : low * msf_one; }
+
+static inline double within(double x, double low, double high) {
+    return at_least(x < high * msf_one ? x : high * msf_one, low);
+}
+
+static inline float single_within(float x, double low, double high) {
+    const float least = (float)(low * msf_one), most = (float)(high * msf_one);
+    x = x < most ? x : most;
+    return x > least ? x : least;
+}
+
 static inline uint64_t to_bits(double x) {
     uint64_t bits;
     memcpy(&bits, &x, sizeof bits);
@@ -34,8 +50,7 @@ static inline double from_bits(uint64_t bits) {
 
 /* exp(x) = 2^m exp(r) with |r| <= log(2) / 2, and exp(r) by its Taylor series, even and odd terms apart. */
 static inline double vector_exp(double x) {
-    double bounded = x > EXP_FLOOR ? x : EXP_FLOOR;
-    bounded = bounded < EXP_CEILING ? bounded : EXP_CEILING;
+    const double bounded = within(x, EXP_FLOOR, EXP_CEILING);
     const double rounded = bounded * LOG2_E + ROUNDER;
     const double m = rounded - ROUNDER;
     const double r = (bounded - m * LN2_HIGH) - m * LN2_LOW;

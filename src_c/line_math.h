@@ -47,9 +47,7 @@ static void locate(const double *values, const double *inverse_scales, double ce
         z[i] = standardise(values[i], center, inverse_scales[i]);
         const double steps = (standardise(values[i], center, per_step) + ROUNDER) - ROUNDER;
         const double u = step > 0 ? steps * (step * inverse_scales[i]) : z[i];
-        double position = middle + u * density / (1 + fabs(u) / MSF_SQUASH);
-        position = position > 0 ? position : 0;
-        cells[i] = (int32_t)(position < last ? position : last);
+        cells[i] = (int32_t)within(middle + u * density / (1 + fabs(u) / MSF_SQUASH), 0, last);
     }
 }
 
@@ -117,11 +115,11 @@ static double poisson(const double *counts, const double *expected, ptrdiff_t n,
     for (ptrdiff_t start = 0; start < n; start += MSF_LANES) {
         double terms[MSF_LANES];
         SIMD for (ptrdiff_t i = start; i < start + MSF_LANES; i++) {
-            const double mean = expected[i] > LEAST_EXPECTED ? expected[i] : LEAST_EXPECTED;
+            const double mean = at_least(expected[i], LEAST_EXPECTED);
             const double inverse = 1 / mean, ratio = counts[i] * inverse;
             terms[i - start] = counts[i] * vector_log(ratio > 0 ? ratio : 1.0) + mean - counts[i];
             /* Fisher's information, unless the count is so far above its mean that this would understate the curvature. */
-            roots[i] = sqrt(inverse * (ratio > 2 ? ratio / 2 : 1.0));
+            roots[i] = sqrt(inverse * at_least(ratio / 2, 1));
             residuals[i] = (ratio - 1) / roots[i];
         }
         EACH_PACK(l) sum += ((const pack *)terms)[l];

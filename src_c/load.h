@@ -1,9 +1,7 @@
 /* The part of vector_math.c that reads the user's rows into a tile. */
 
 static inline double standardise(double value, double center, double inverse_scale) {
-    double x = (value - center) * inverse_scale;
-    x = x < MSF_CLAMP ? x : MSF_CLAMP;
-    return x > -MSF_CLAMP ? x : -MSF_CLAMP;
+    return within((value - center) * inverse_scale, -MSF_CLAMP, MSF_CLAMP);
 }
 
 /* Unzipping rotates the bits of a value's index by one, so log2(WIDTH) rounds exchange its row and its column. */

@@ -8,10 +8,7 @@
 #include "products.h"
 
 static void narrow(const double *a, ptrdiff_t n, float *out) {
-    SIMD for (ptrdiff_t i = 0; i < n; i++) {
-        const double x = a[i] < FLT_MAX ? a[i] : FLT_MAX;
-        out[i] = (float)(x > -FLT_MAX ? x : -FLT_MAX);
-    }
+    SIMD for (ptrdiff_t i = 0; i < n; i++) out[i] = (float)within(a[i], -FLT_MAX, FLT_MAX);
 }
 
 /* Log odds are cut here, so that a squared probability times a weight is still a normal number. */
@@ -29,10 +26,7 @@ static inline float single_exp(float x) {
     return power * (1 + r * (1 + r * (1.0f / 2 + r * (1.0f / 6 + r * (1.0f / 24 + r * (1.0f / 120))))));
 }
 
-static inline float bounded_odds(float x) {
-    x = x < MOST_LOG_ODDS ? x : MOST_LOG_ODDS;
-    return x > -MOST_LOG_ODDS ? x : -MOST_LOG_ODDS;
-}
+static inline float bounded_odds(float x) { return single_within(x, -MOST_LOG_ODDS, MOST_LOG_ODDS); }
 
 static void logistic(float *t, float offset, const float *weights, ptrdiff_t n, double *sums, double *entropy) {
     float first[SINGLE_WIDTH] = {0}, second[SINGLE_WIDTH] = {0}, doubt[SINGLE_WIDTH] = {0};
@@ -58,10 +52,6 @@ static void logistic(float *t, float offset, const float *weights, ptrdiff_t n, 
 }
 
 static void nearest_nodes(const float *t, float step, int size, ptrdiff_t n, uint8_t *nodes) {
-    const float density = 1 / step, middle = size / 2.0f, last = size - 1.0f;
-    SIMD for (ptrdiff_t i = 0; i < n; i++) {
-        float position = t[i] * density + middle;
-        position = position > 0 ? position : 0;
-        nodes[i] = (uint8_t)(int32_t)(position < last ? position : last);
-    }
+    const float density = 1 / step, middle = size / 2.0f;
+    SIMD for (ptrdiff_t i = 0; i < n; i++) nodes[i] = (uint8_t)(int32_t)single_within(t[i] * density + middle, 0, size - 1);
 }
