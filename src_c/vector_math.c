@@ -72,6 +72,10 @@ static void decay(const double *norms, double rate, double offset, double low, d
     }
 }
 
+static void indicate(const double *norms, double low, double high, ptrdiff_t n, double *out) {
+    SIMD for (ptrdiff_t i = 0; i < n; i++) out[i] = (norms[i] >= low) & (norms[i] <= high) ? 1.0 : 0.0;
+}
+
 static void softmax(double *tile, ptrdiff_t ld, ptrdiff_t k, const double *mass, ptrdiff_t n, double *log_total) {
     double sum[SOFTMAX_RUN];
     for (ptrdiff_t start = 0; start < n; start += SOFTMAX_RUN) {
@@ -116,7 +120,7 @@ static void add_scaled(const double *a, double factor, ptrdiff_t n, double *out)
 
 const msf_vector_math TABLE(MSF_BUILD) = {
     NAME(MSF_BUILD), FEW_FEATURES, load_float64, load_float32, squared_distance, combine, transform, dot, add_products,
-    multiply, root, decay, softmax, add_scaled,
+    multiply, root, decay, indicate, softmax, add_scaled,
     sort, locate, integrate, poisson,
     narrow, transform_singles, add_products_singles, logistic, nearest_nodes,
 };

@@ -59,6 +59,8 @@ typedef struct {
     void (*root)(const double *a, ptrdiff_t n, double *out);
     /* out[i] = exp(offset - rate * norms[i]) where low <= norms[i] <= high, and 0 elsewhere */
     void (*decay)(const double *norms, double rate, double offset, double low, double high, ptrdiff_t n, double *out);
+    /* out[i] = 1 where low <= norms[i] <= high, and 0 elsewhere */
+    void (*indicate)(const double *norms, double low, double high, ptrdiff_t n, double *out);
     /* log_total[i] = log sum_j exp(tile[j][i]), then tile[j][i] = mass[i] * exp(tile[j][i] - log_total[i]) */
     void (*softmax)(double *tile, ptrdiff_t ld, ptrdiff_t k, const double *mass, ptrdiff_t n, double *log_total);
     /* out[i] += factor * a[i] */

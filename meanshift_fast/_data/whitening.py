@@ -151,13 +151,11 @@ class Whitening:
         rotation, upper = np.linalg.qr(self.matrix)
         return replace(self, factors=(rotation, np.ascontiguousarray(upper)))
 
-    def cheapest(self, basis: Array) -> tuple["Whitening", Array]:
-        """A whitening and a basis that give the same lengths and projections."""
+    def triangular(self) -> "Whitening":
+        """One that gives the same lengths, for half of the work if this is factorised."""
         if self.factors is None:
-            return self, basis
-        rotation, upper = self.factors
-        turned = Whitening(self.center, self.inverse_scale, len(upper), self.dof, upper, is_upper=True)
-        return turned, basis @ rotation[: basis.shape[1]]
+            return self
+        return Whitening(self.center, self.inverse_scale, len(self.center), self.dof, self.factors[1], is_upper=True)
 
     def without_matrix(self) -> "Whitening":
         d = len(self.center)
@@ -190,7 +188,7 @@ class Whitening:
         return project(block, self.without_matrix(), np.ascontiguousarray(folded))[0]
 
     def squared_norms(self, block: Block) -> Array:
-        return project(block, *self.with_null_directions().cheapest(np.empty((0, len(self.center)))))[1]
+        return project(block, self.with_null_directions().triangular(), np.empty((0, len(self.center))))[1]
 
     def sums(self, block: Block, weights: Array) -> Array:
         """The sum of w u for each row w of weights. Whitening is linear, so it is applied to the sums."""

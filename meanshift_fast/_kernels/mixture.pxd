@@ -5,6 +5,10 @@ from meanshift_fast._kernels.mixture_parts cimport Parts
 from meanshift_fast._kernels.simd cimport Memory, VectorMath
 
 
+cdef enum:
+    TILE_ROWS = 128  # a dozen coordinates and parts then fit the L1 cache
+
+
 cdef struct Effort:
     # The optimiser stops at a gain in log-likelihood below the tolerance, or after so many EM steps.
     double tolerance

@@ -17,7 +17,6 @@ from meanshift_fast._kernels.simd cimport active, padded, zeros
 import numpy as np
 
 cdef enum:
-    TILE_ROWS = 128  # a dozen coordinates and parts then fit the L1 cache
     # A tile's rows: a part's squared distance, then what is summed for its statistics, in their order; last the count.
     DISTANCE = 0
     ONES = 1

@@ -30,6 +30,7 @@ cdef extern from "vector_math.h" nogil:
         void multiply(const double*, const double*, ptrdiff_t, double*) noexcept nogil
         void root(const double*, ptrdiff_t, double*) noexcept nogil
         void decay(const double*, double, double, double, double, ptrdiff_t, double*) noexcept nogil
+        void indicate(const double*, double, double, ptrdiff_t, double*) noexcept nogil
         void softmax(double*, ptrdiff_t, ptrdiff_t, const double*, ptrdiff_t, double*) noexcept nogil
         void sort(double*, ptrdiff_t, double*) noexcept nogil
         void locate(const double*, const double*, double, double, double, ptrdiff_t, ptrdiff_t, double*,

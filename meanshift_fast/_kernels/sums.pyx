@@ -1,6 +1,5 @@
 """Projections and weighted sums of whitened rows u = whitening(x)."""
 
-from libc.math cimport fabs
 from libc.string cimport memcpy, memset
 
 from meanshift_fast._kernels.tiles cimport Tiles
@@ -46,25 +45,6 @@ def project(block, whitening, const double[:, ::1] basis):
             for j in range(k):
                 memcpy(&out[j, tiles.start], source + j * tiles.ld, tiles.size * sizeof(double))
     return coordinates, squared_norms
-
-
-def split(double[:, ::1] y, const double[::1] norms, double low, double high, bint has_residual):
-    """(residual = |u|^2 - |y|^2, 1) for rows with low <= |u|^2 <= high. For the others, both and y become zero."""
-    if y.shape[1] != norms.shape[0]:
-        raise ValueError("the lengths do not fit the coordinates")
-    result = np.empty((2, norms.shape[0]))
-    cdef double[:, ::1] out = result
-    cdef Py_ssize_t i, j
-    cdef double inside, residual
-    with nogil:
-        for i in range(norms.shape[0]):
-            inside = (norms[i] >= low) & (norms[i] <= high)
-            residual = norms[i] * inside * has_residual
-            for j in range(y.shape[0]):
-                y[j, i] *= inside
-                residual -= y[j, i] * y[j, i]
-            out[0, i], out[1, i] = (residual + fabs(residual)) / 2, inside
-    return result[0], result[1]
 
 
 def reweighted_sums(block, whitening, double rate, double offset, double low, double high, bint second_order):

@@ -3,14 +3,14 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from .._data.rows import Rows
 from .._data.whitening import Whitening
 from .._kernels.arrays import Array, Block
-from .._kernels.sums import project, split
+from .._kernels.points import Reduction
 from .mixture import Points
 
 T = TypeVar("T")
@@ -49,16 +49,6 @@ class LeaveOut:
         heaviest = math.exp(min(self.offset - self.rate * max(least_length, 0), 0))
         return self.drift is not None or self.pull.max() * heaviest > NEGLIGIBLE_PULL
 
-    def apply(self, y: Array, residual: Array) -> None:
-        k = len(self.pull)
-        norms = residual + np.einsum("ij,ij->j", y, y)
-        fair = y[:k] / (1 + self.pull[:, None] * np.exp(np.minimum(self.offset - self.rate * norms, 0)))
-        if self.drift is not None:
-            unexplained = residual + y[k] ** 2
-            y[k] += self.drift.lean @ (y[:k] - fair) - self.drift.pull * (unexplained - self.drift.center) * unexplained
-        y[:k] = fair
-        np.maximum(norms - np.einsum("ij,ij->j", y, y), 0, out=residual)
-
 
 @dataclass(frozen=True)
 class Measured:
@@ -66,6 +56,17 @@ class Measured:
 
     rows: Rows
     lengths: Array
+
+
+class Reduced(NamedTuple):
+    """A block, and the kernel that makes one pass over it."""
+
+    rows: Block
+    kernel: Reduction
+    p: int
+
+    def points(self) -> Points:
+        return Points(*self.kernel.points(False)[0], self.p)
 
 
 @dataclass(frozen=True)
@@ -91,31 +92,33 @@ class Projection:
         """The degrees of freedom of the residual."""
         return self.whitening.dof - self.k
 
-    def points(self, block: Block, lengths: Array | None = None) -> Points:
-        """A row inside the shell counts once, and the others are all zero. ``lengths`` are their |u|², if known."""
-        if lengths is None:
-            y, lengths = project(block, *self.whitening.cheapest(self.basis))
-        else:
-            y = self.whitening.along(block, self.basis)
-        # Without other dimensions, a residual would be only rounding.
-        return self.left_out(Points(y, *split(y, lengths, self.low, self.high, self.p > 0), self.p))
+    def points(self, block: Block) -> Points:
+        """A row inside the shell counts once, and the others are all zero."""
+        return self._pass(None)[0](block, 0).points()
 
-    def left_out(self, points: Points) -> Points:
-        """In place."""
-        if self.leave_out is not None and self.k and self.p and self.leave_out.matters(self.low):
-            self.leave_out.apply(points.y, points.residual)
-        return points
-
-    def fold(self, rows: Rows, task: Callable[[Block, int, Points], T]) -> T:
-        """The sum of task(block, index of its first row, its points) over all blocks."""
-        if self.measured is not None and self.measured.rows is rows:
-            lengths = self.measured.lengths
-            return rows.fold(lambda block, i: task(block, i, self.points(block, lengths[i : i + len(block)])))
-        light = replace(self, measured=None)  # the task may travel to a cluster
-        return rows.fold(lambda block, start: task(block, start, light.points(block)))
+    def fold(self, rows: Rows, task: Callable[[Reduced, int], T]) -> tuple[T, Array | None]:
+        """The sum of task(block, index of its first row) over all blocks; and the matrix, unless it is the identity,
+        that whitens the kernel's sums. They are in whatever coordinates are cheapest."""
+        reduced, matrix = self._pass(self.measured.lengths if self.measured and self.measured.rows is rows else None)
+        return rows.fold(lambda block, start: task(reduced(block, start), start)), matrix
 
     def all_points(self, rows: Rows) -> Points:
-        return Points.joined(self.fold(rows, lambda block, start, points: [points]))
+        return Points.joined(self.fold(rows, lambda block, _: [block.points()])[0])
+
+    def _pass(self, lengths: Array | None) -> tuple[Callable[[Block, int], Reduced], Array | None]:
+        """The function holds no reference to the measured rows, since it may travel to a cluster."""
+        own, low, high, p, leave_out = self.whitening, self.low, self.high, self.p, self.leave_out
+        matrix = own.matrix if lengths is not None else own.factors and own.factors[0]
+        matrix = None if matrix is None else matrix[: own.rank]
+        whitening = own.without_matrix() if lengths is not None else own.triangular()
+        basis = self.basis if matrix is None else self.basis @ matrix
+        leave_out = leave_out if leave_out and self.k and p and leave_out.matters(low) else None
+
+        def reduced(block: Block, start: int) -> Reduced:
+            known = None if lengths is None else lengths[start : start + len(block)]
+            return Reduced(block, Reduction(block, whitening, basis, known, low, high, p, leave_out), p)
+
+        return reduced, matrix
 
     def for_new_rows(self) -> "Projection":
         """New rows had no pull on the directions, and one near the centre is no outlier."""

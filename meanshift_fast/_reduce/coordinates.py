@@ -139,7 +139,7 @@ class FullRank(Coordinates):
         return rows_of(metric.u, kept), metric.matrix, columns, principal
 
     def moments(self, weights: Callable[[Block], Array]) -> tuple[Array, Covariance, Array]:
-        moments = Moments.of(self.rows, self.scaling, weights, True)
+        moments = Moments.of(self.rows, self.scaling, weights)
         return self.scaling.point(moments.mean), moments.covariance(self.scaling), moments.totals
 
     def spectrum(self, metric: Metric, near: Mask, kept: Mask) -> Round:

@@ -7,10 +7,9 @@ import numpy as np
 import scipy
 
 from .._data.rows import Rows
-from .._data.whitening import Whitening
-from .._kernels.arrays import Array, Block
+from .._kernels.arrays import Array
 from .._model.mixture import Points, Problem
-from .._model.projection import Drift, Projection
+from .._model.projection import Drift, Projection, Reduced
 from .points import Pile, Summary
 
 # The chance of adding a drift direction to data that have none. It costs only time.
@@ -23,25 +22,21 @@ def with_drift(rows: Rows, projection: Projection) -> Projection:
     Many small groups, each too weak for the spectrum, still lengthen their rows, and only their common
     direction can bias the mean. For inliers, (residual - p - 2) u has mean zero even if the centre is slightly off.
     """
-    whitening, plain = projection.whitening, replace(projection, leave_out=None)
-    return _leaning(projection, *plain.fold(rows, lambda block, _, points: _sums(block, whitening, points)))
+    (total, noise), matrix = projection.fold(rows, lambda block, _: block.kernel.points(True)[1:])
+    return _leaning(projection, total if matrix is None else matrix @ total, noise)
 
 
 def summarised_with_drift(rows: Rows, projection: Projection, summary: Summary) -> tuple[Projection, Problem]:
     """The same, and the problem for it. Most rows have no drift, and then one pass gives both."""
-    light, n = replace(projection, measured=None), rows.n
+    n = rows.n
 
-    def sums(block: Block, start: int, points: Points) -> tuple[Array, float, Pile]:
-        return *_sums(block, light.whitening, points), summary.pile(light.left_out(points), start, n)
+    def sums(block: Reduced, start: int) -> tuple[Array, float, Pile]:
+        points, total, noise = block.kernel.points(True)
+        return total, noise, summary.pile(Points(*points, block.p), start, n)
 
-    total, noise, pile = replace(projection, leave_out=None).fold(rows, sums)
-    leaning = _leaning(projection, total, noise)
+    (total, noise, pile), matrix = projection.fold(rows, sums)
+    leaning = _leaning(projection, total if matrix is None else matrix @ total, noise)
     return leaning, summary.problem(rows, projection, pile) if leaning is projection else summary.of(rows, leaning)
-
-
-def _sums(block: Block, whitening: Whitening, points: Points) -> tuple[Array, float]:
-    excess = (points.residual - (points.p + 2)) * points.count
-    return whitening.sums(block, excess[None])[0], float(excess**2 @ points.residual)
 
 
 def _leaning(projection: Projection, total: Array, noise: float) -> Projection:

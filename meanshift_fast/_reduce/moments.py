@@ -10,7 +10,7 @@ from .._data.rows import Rows
 from .._data.whitening import Covariance, Whitening
 from .._kernels.arrays import Array, Block
 from .._kernels.sums import weighted_sums
-from .._model.mixture import Mixture, Points
+from .._model.mixture import Mixture
 from .._model.projection import Projection
 
 
@@ -23,35 +23,32 @@ class Moments:
     cov: Array
 
     @classmethod
-    def of(cls, rows: Rows, whitening: Whitening, weights: Callable[[Block], Array], second_order: bool) -> "Moments":
-        return cls._of(whitening, *rows.sum(lambda block: _sums(block, whitening, weights(block), second_order)))
+    def of(cls, rows: Rows, scaling: Whitening, weights: Callable[[Block], Array]) -> "Moments":
+        def sums(block: Block) -> tuple[Array, Array, Array]:
+            each = np.atleast_2d(weights(block))
+            first, second = weighted_sums(block, scaling, each[:1], True)
+            return each.sum(axis=1), first[0], second
+
+        return cls._of(*rows.sum(sums))
 
     @classmethod
     def of_majority(cls, rows: Rows, projection: Projection, mixture: Mixture, second_order: bool) -> "Moments":
-        whitening = projection.whitening
-
-        def sums(block: Block, start: int, points: Points) -> tuple[Array, Array, Array]:
-            return _sums(block, whitening, mixture.in_majority(points), second_order)
-
-        return cls._of(whitening, *projection.fold(rows, sums))
+        (total, first, second), matrix = projection.fold(
+            rows, lambda block, _: block.kernel.majority_sums(mixture.packed(), second_order)
+        )
+        own = cls._of(np.array([total]), first, second)
+        if matrix is None:
+            return own
+        return cls(own.totals, matrix @ own.mean, matrix @ own.cov @ matrix.T if second_order else own.cov)
 
     @classmethod
-    def _of(cls, whitening: Whitening, totals: Array, first: Array, second: Array) -> "Moments":
-        """From sums over scaled columns. Whitening is linear, so it is applied to them."""
-        mean = first[0] / totals[0]
+    def _of(cls, totals: Array, first: Array, second: Array) -> "Moments":
+        mean = first / totals[0]
         if second.size:
             second = (symmetric(second) - totals[0] * mean[:, None] * mean) / max(totals[0] - 1, 1)
-        if whitening.matrix is None:
-            return cls(totals, mean, second)
-        matrix = whitening.matrix[: whitening.rank]
-        return cls(totals, matrix @ mean, matrix @ second @ matrix.T if second.size else second)
+        return cls(totals, mean, second)
 
     def covariance(self, whitening: Whitening) -> Covariance:
         """In the user's units. Kept as a square, so that rounding cannot make a flat direction's variance negative."""
         values, vectors = eigh(self.cov)
         return whitening.covariance(np.diag(np.maximum(values, 0)), vectors.T)
-
-
-def _sums(block: Block, whitening: Whitening, weights: Array, second_order: bool) -> tuple[Array, Array, Array]:
-    each = np.atleast_2d(weights)
-    return each.sum(axis=1), *weighted_sums(block, whitening.without_matrix(), each[:1], second_order)

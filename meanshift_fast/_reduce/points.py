@@ -61,7 +61,8 @@ class Summary:
 
     def of(self, rows: Rows, projection: Projection) -> Problem:
         n = rows.n
-        return self.problem(rows, projection, projection.fold(rows, lambda _, i, points: self.pile(points, i, n)))
+        pile, _ = projection.fold(rows, lambda block, start: self.pile(block.points(), start, n))
+        return self.problem(rows, projection, pile)
 
     def pile(self, points: Points, start: int, n: int) -> Pile:
         """For the block from row ``start`` of n."""

@@ -6,9 +6,9 @@ import numpy as np
 
 from .._data.algebra import nearest_orthonormal, pseudo_inverse
 from .._data.rows import Rows
-from .._kernels.arrays import Array, Block
-from .._model.mixture import Mixture, Points
-from .._model.projection import Projection
+from .._kernels.arrays import Array
+from .._model.mixture import Mixture
+from .._model.projection import Projection, Reduced
 
 
 def tilted(rows: Rows, projection: Projection, mixture: Mixture) -> tuple[Projection, float]:
@@ -19,13 +19,14 @@ def tilted(rows: Rows, projection: Projection, mixture: Mixture) -> tuple[Projec
     """
     whitening = projection.whitening
 
-    def sums(block: Block, start: int, points: Points) -> tuple[Array, Array]:
+    def sums(block: Reduced, start: int) -> tuple[Array, Array]:
+        points = block.points()
         y, posteriors = points.y, mixture.posteriors(points)[0]
         psi = np.einsum("jn,jkn->kn", posteriors, mixture.slopes(y)) + y * (1 / mixture.scales @ posteriors)
         regressors = np.concatenate([points.count[None], y, psi])
-        return regressors @ regressors.T, whitening.sums(block, regressors)
+        return regressors @ regressors.T, whitening.sums(block.rows, regressors)
 
-    gram, products = projection.fold(rows, sums)
+    gram, products = projection.fold(rows, sums)[0]
     # A direction whose signal is no larger than its p unknowns hardly moves.
     k, products = projection.k, projection.across(products)
     gram.flat[(k + 1) * (len(gram) + 1) :: len(gram) + 1] += projection.p

@@ -9,8 +9,13 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import meanshift_fast as msf
+from meanshift_fast._data.rows import ArrayRows
 from meanshift_fast._data.whitening import Whitening
 from meanshift_fast._kernels import bins, simd, sums
+from meanshift_fast._kernels.points import Reduction
+from meanshift_fast._model.mixture import Mixture, part
+from meanshift_fast._model.projection import Drift, LeaveOut, Measured, Projection
+from meanshift_fast._reduce.moments import Moments
 
 LAYOUTS = {
     "c": lambda x: x,
@@ -59,7 +64,7 @@ def test_the_build_is_reported(build):
 
 
 @pytest.mark.parametrize("k", [0, 2, 5])
-def test_project_and_split(case, k):
+def test_project(case, k):
     block, whitening, u, rng = case
     basis = np.ascontiguousarray(np.linalg.qr(rng.standard_normal((u.shape[1], k)))[0].T)
     norms = (u**2).sum(axis=1)
@@ -67,22 +72,53 @@ def test_project_and_split(case, k):
     close(y, basis @ u.T)
     close(found, norms)
     close(whitening.whiten(block), u)
-
-    low, high = np.quantile(norms, [0.1, 0.9]) * [0.99, 1.01]
-    inside = (norms >= low) & (norms <= high)
     close(whitening.along(block, basis), y)
-    residual, flags = sums.split(y, found, low, high, True)
-    assert_array_equal(flags, inside)
-    close(y, basis @ u.T * inside)
-    close(residual, (norms - ((basis @ u.T) ** 2).sum(axis=0)) * inside)
+    close(whitening.factorised().squared_norms(block), norms)
 
 
-def test_a_triangular_matrix_gives_the_same_lengths_and_projections(case):
+@pytest.mark.parametrize("route", ["plain", "triangular", "measured"])
+@pytest.mark.parametrize("k", [0, 1, 4])
+def test_points_and_the_sums_that_depend_on_them(case, k, route):
     block, whitening, u, rng = case
-    basis = rng.standard_normal((2, u.shape[1]))
-    y, norms = sums.project(block, *whitening.factorised().cheapest(basis))
-    close(y, basis @ u.T)
-    close(norms, (u**2).sum(axis=1))
+    basis, norms, rows = np.linalg.qr(rng.standard_normal((u.shape[1], k)))[0].T, (u**2).sum(axis=1), ArrayRows(block)
+    low, high = np.quantile(norms, [0.1, 0.9]) * [0.99, 1.01]
+    whitening = whitening.factorised() if route == "triangular" else whitening
+    projection = Projection(
+        whitening, basis, low, high, measured=Measured(rows, norms) if route == "measured" else None
+    )
+    inside, points = (norms >= low) & (norms <= high), projection.all_points(rows)
+    assert_array_equal(points.count, inside)
+    close(points.y, basis @ u.T * inside)
+    close(points.residual, (norms - ((basis @ u.T) ** 2).sum(axis=0)) * inside)
+
+    excess = (points.residual - points.p - 2) * inside
+    (lean, noise), matrix = projection.fold(rows, lambda block, _: block.kernel.points(True)[1:])
+    assert_allclose(lean if matrix is None else matrix @ lean, excess @ u, rtol=1e-9, atol=1e-8)
+    close(noise, excess**2 @ points.residual)
+
+    k, scale = points.k, norms.mean() / u.shape[1]
+    parts = np.array([part(0.7, scale, np.zeros(k), np.eye(k)), part(0.3, 1.1 * scale, np.ones(k), 2 * np.eye(k))])
+    parts[1, 2] = 1.2
+    for mixture in Mixture(parts, np.array([0, 1], np.uint8)), Mixture(parts[:1], np.zeros(1, np.uint8)):
+        chances, moments = mixture.in_majority(points), Moments.of_majority(rows, projection, mixture, True)
+        mean = chances @ u / chances.sum()
+        close(moments.totals, [chances.sum()])
+        close(moments.mean, mean)
+        close(moments.cov, (u - mean).T * chances @ (u - mean) / max(chances.sum() - 1, 1))
+
+
+@pytest.mark.parametrize("drift", [None, Drift(9.0, 0.01, np.array([0.3, -0.2]))])
+def test_leaving_out(drift):
+    u, pull = np.random.default_rng(0).standard_normal((300, 9)), np.array([0.5, 2])
+    k, norms = 2 + bool(drift), (u**2).sum(axis=1)
+    points = Projection(Whitening.identity(9), np.eye(k, 9), 0, np.inf, LeaveOut(0.1, 0.5, pull, drift)).points(u)
+    y = u.T[:k].copy()
+    y[:2] /= 1 + pull[:, None] * np.exp(np.minimum(0.5 - 0.1 * norms, 0))
+    if drift:
+        unexplained = (u[:, 2:] ** 2).sum(axis=1)
+        y[2] += drift.lean @ (u.T[:2] - y[:2]) - 0.01 * (unexplained - 9) * unexplained
+    close(points.y, y)
+    close(points.residual, np.maximum(norms - (y**2).sum(axis=0), 0))
 
 
 def test_very_wide_rows_are_projected_a_slab_at_a_time():
@@ -173,7 +209,7 @@ def test_mismatched_shapes_are_refused():
         lambda: sums.project(block, whitening, np.ones((1, 2))),
         lambda: sums.weighted_sums(block, whitening, np.ones((1, 5)), False),
         lambda: bins.histograms(block, whitening, None, np.ones(3), 1.0, 5, True),
-        lambda: sums.split(np.ones((1, 4)), np.ones(5), 0, 1, True),
+        lambda: Reduction(block, whitening, np.ones((1, 3)), np.ones(5), 0, 1, 2, None),
     ):
         with pytest.raises(ValueError, match="not fit"):
             call()
