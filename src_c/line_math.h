@@ -107,6 +107,49 @@ static void integrate(const double *const *tables, int count, const double *edge
     }
 }
 
+static void blend(const double *corner, ptrdiff_t down, ptrdiff_t across, double s, double t, double *out) {
+    for (ptrdiff_t i = 0; i < MSF_NODES; i += WIDTH) {
+        pack first = *(const pack *)(corner + i), rise = *(const pack *)(corner + down + i) - first;
+        if (across) {
+            const pack lean = *(const pack *)(corner + across + i) - first;
+            const pack twist = *(const pack *)(corner + down + across + i) - first - rise - lean;
+            *(pack *)(out + 2 * MSF_NODES + i) = lean + s * twist;
+            first += t * lean;
+            rise += t * twist;
+        }
+        *(pack *)(out + i) = first + s * rise;
+        *(pack *)(out + MSF_NODES + i) = rise;
+    }
+}
+
+/* Elimination from the last unknown to the first, which reads only the lower triangle, and in whole packs. What those
+ * leave past the diagonal is never used. */
+static double solve(const double *matrix, ptrdiff_t ld, ptrdiff_t n, const int *held, double damping, double ridge,
+                    const double *right, double *out) {
+    pack rows[MSF_MOST_UNKNOWNS][MSF_MOST_UNKNOWNS / WIDTH];
+    double inverses[MSF_MOST_UNKNOWNS], gain = 0;
+    for (ptrdiff_t a = 0; a < n; a++) {
+        for (ptrdiff_t l = 0; l * WIDTH < n; l++) rows[a][l] = ((const pack *)(matrix + a * ld))[l];
+        out[a] = right[a];
+    }
+    for (ptrdiff_t a = n - 1; a >= 0; a--) {
+        const double *row = (const double *)rows[a];
+        inverses[a] = held[a] ? 0 : 1 / at_least(row[a] + damping * matrix[a * ld + a] + ridge, ridge);
+        gain += out[a] * out[a] * inverses[a];
+        for (ptrdiff_t l = 0; l * WIDTH < a; l++) {
+            const pack scaled = rows[a][l] * inverses[a];
+            for (ptrdiff_t b = l * WIDTH; b < a; b++) rows[b][l] -= row[b] * scaled;
+        }
+        const double share = out[a] * inverses[a];
+        for (ptrdiff_t b = 0; b < a; b++) out[b] -= row[b] * share;
+    }
+    for (ptrdiff_t a = 0; a < n; a++) {
+        out[a] *= inverses[a];
+        for (ptrdiff_t b = a + 1; b < n; b++) out[b] -= ((const double *)rows[b])[a] * out[a];
+    }
+    return gain;
+}
+
 /* Keeps the logarithm of an empty cell finite. */
 #define LEAST_EXPECTED 1e-12
 

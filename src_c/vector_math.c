@@ -121,6 +121,6 @@ static void add_scaled(const double *a, double factor, ptrdiff_t n, double *out)
 const msf_vector_math TABLE(MSF_BUILD) = {
     NAME(MSF_BUILD), FEW_FEATURES, load_float64, load_float32, squared_distance, combine, transform, dot, add_products,
     multiply, root, decay, indicate, softmax, add_scaled,
-    sort, locate, integrate, poisson,
+    sort, locate, integrate, blend, solve, poisson,
     narrow, transform_singles, add_products_singles, logistic, nearest_nodes,
 };

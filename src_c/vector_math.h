@@ -25,6 +25,9 @@
 /* A shape, and its derivatives by two parameters. */
 #define MSF_MOST_TABLES 3
 
+/* The most that `solve` takes. */
+#define MSF_MOST_UNKNOWNS 24
+
 /* The most values that `sort` takes. */
 #define MSF_MOST_SORTED 2048
 
@@ -78,6 +81,13 @@ typedef struct {
      * The edges and the tables are followed by MSF_LANES spare entries. */
     void (*integrate)(const double *const *tables, int count, const double *edges, const double *shares, ptrdiff_t n,
                       double location, double width, double *const *out);
+    /* A table that is linear between those at `corner`, `down` further at s = 1, and `across` further at t = 1; and after
+     * it its derivatives by s and, unless `across` is zero, by t. */
+    void (*blend)(const double *corner, ptrdiff_t down, ptrdiff_t across, double s, double t, double *out);
+    /* Solves (A + damping diag(A) + ridge I) out = right, from the lower triangle of A, with the `held` unknowns at zero.
+     * Returns right . out. The matrix is followed by MSF_LANES spare entries. */
+    double (*solve)(const double *matrix, ptrdiff_t ld, ptrdiff_t n, const int *held, double damping, double ridge,
+                    const double *right, double *out);
     /* The Poisson deviance of the counts. With roots[i]^2 the curvature of cell i's term in expected[i],
      * residuals[i] * roots[i] is its slope. */
     double (*poisson)(const double *counts, const double *expected, ptrdiff_t n, double *roots, double *residuals);

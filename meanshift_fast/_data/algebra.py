@@ -39,6 +39,7 @@ def inverse_of_lower(lower: Array) -> Array:
 
 
 def pseudo_inverse(gram: Array) -> Array:
+    """From its lower triangle."""
     values, vectors = eigh(gram)
     spans = values > len(gram) * EPSILON * values[-1]
     return vectors[:, spans] / values[spans] @ vectors[:, spans].T

@@ -191,9 +191,8 @@ class Whitening:
         return project(block, self.with_null_directions().triangular(), np.empty((0, len(self.center))))[1]
 
     def sums(self, block: Block, weights: Array) -> Array:
-        """The sum of w u for each row w of weights. Whitening is linear, so it is applied to the sums."""
-        scaled = weighted_sums(block, self.without_matrix(), weights, False)[0]
-        return scaled if self.matrix is None else scaled @ self.matrix[: self.rank].T
+        """The sum of w u for each row w of weights."""
+        return weighted_sums(block, self, weights, False)[0]
 
     def covariance(self, core: Array, basis: Array, isotropic: float = 0.0) -> Covariance:
         """In the user's units, the whitened matrix that is ``core`` on the basis and ``isotropic`` across it."""

@@ -81,19 +81,37 @@ def shape_moments(const double[:, ::1] values):
     """Each row's skewness and kurtosis, which are NaN without spread."""
     cdef Py_ssize_t i, j, n = values.shape[1]
     cdef double[:, ::1] out = np.empty((2, values.shape[0]))
-    cdef double mean, z, second, third, fourth
+    cdef double origin, mean, z, second, third, fourth
     with nogil:
         for j in range(values.shape[0]):
-            mean = second = third = fourth = 0
-            for i in range(n):
-                mean += min(max(values[j, i], -MOST), MOST)
-            mean /= n
-            for i in range(n):
-                z = min(max(values[j, i], -MOST), MOST) - mean
-                second, third, fourth = second + z * z, third + z * z * z, fourth + z * z * (z * z)
-            second = second / n if second > n / MOST else NAN
-            out[0, j], out[1, j] = third / n / (second * sqrt(second)), fourth / n / (second * second)
+            origin, mean, second, third, fourth = min(max(values[j, 0], -MOST), MOST) if n else 0, 0, 0, 0, 0
+            for i in range(n):  # about one of the values, which loses at most the digits of n squared
+                z = min(max(values[j, i], -MOST), MOST) - origin
+                mean, second, third, fourth = mean + z, second + z * z, third + z * z * z, fourth + z * z * (z * z)
+            mean, second, third, fourth = mean / n, second / n, third / n, fourth / n
+            fourth -= mean * (4 * third - mean * (6 * second - 3 * mean * mean))
+            third -= mean * (3 * second - 2 * mean * mean)
+            second = second - mean * mean if second - mean * mean > 1 / MOST else NAN
+            out[0, j], out[1, j] = third / (second * sqrt(second)), fourth / (second * second)
     return np.asarray(out)
+
+
+def broken_line(const double[::1] x, const double[::1] knots, const double[::1] values):
+    """NumPy's ``interp`` within a few rising knots, which are counted, since a search would branch at random."""
+    cdef Py_ssize_t i, j, below, last = knots.shape[0] - 1
+    if last < 0 or values.shape[0] != last + 1:
+        raise ValueError("the values do not fit the knots")
+    result = np.empty(x.shape[0])
+    cdef double[::1] out = result, slopes = np.zeros(last + 1)
+    with nogil:
+        for j in range(last):
+            slopes[j] = (values[j + 1] - values[j]) / max(knots[j + 1] - knots[j], TINY)
+        for i in range(x.shape[0]):
+            below = 0
+            for j in range(1, last + 1):
+                below += knots[j] <= x[i]
+            out[i] = values[below] + slopes[below] * (x[i] - knots[below])
+    return result
 
 
 def table_places(Py_ssize_t size):

@@ -45,12 +45,12 @@ cdef struct Workspace:
     double jacobian[PARAMETERS + 1][ROW]
     double expected[ROW]
     double spare[4][ROW]
-    double tables[4][NODES]
+    double tables[3 * NODES + LANES]
     # Of the free parameters: each one's place among them or -1, and the lower triangle of the Gram matrix of the
     # weighted Jacobian and the residuals, which is the information and the gradient.
     int free
     int places[PARAMETERS]
-    double gram[(PARAMETERS + 1) * (PARAMETERS + 1)]
+    double gram[(PARAMETERS + 1) * (PARAMETERS + 1) + LANES]
 
 
 @cython.final

@@ -10,7 +10,7 @@ from libc.math cimport exp, fabs, log, sqrt
 from libc.string cimport memcpy, memset
 
 from meanshift_fast._kernels.cells cimport COUNT
-from meanshift_fast._kernels.simd cimport LANES, SQUASH, VectorMath, active
+from meanshift_fast._kernels.simd cimport LANES, SQUASH, active
 
 import numpy as np
 
@@ -57,28 +57,14 @@ cdef class Shapes:
             self.families[i] = Family(&values[0], tables[i].shape[0], tables[i].shape[1], use_centre[i])
 
 
-cdef const double* interpolate(const Family* family, const double* theta, double[4][NODES] tables) noexcept nogil:
-    """The table of the shape, linear between those of the grid. tables[1] and [2] get its two derivatives."""
-    cdef const VectorMath* math = active()
-    cdef int i = min(<int> theta[STRENGTH], family.strengths - 2), j = min(<int> theta[LEAN], family.leans - 2)
-    cdef double s = theta[STRENGTH] - i, t = theta[LEAN] - j
-    cdef double[2] along = [1 - s, s], across = [1 - t, t], difference = [-1, 1]
-    cdef Py_ssize_t stride = family.leans * NODES
-    cdef const double* corner = family.tables + i * stride + max(j, 0) * NODES
-    cdef const double* pair = corner
+cdef const double* interpolate(const Family* family, const double* theta, double* tables) noexcept nogil:
+    """The table of the shape, linear between those of the grid. Its two derivatives follow it."""
     if family.strengths == 1:
         return family.tables
-    if family.leans > 1:
-        math.combine(corner, NODES, 2, across, 0, NODES, tables[2])
-        math.combine(corner + stride, NODES, 2, across, 0, NODES, tables[3])
-        pair = tables[2]
-    math.combine(pair, NODES, 2, along, 0, NODES, tables[0])
-    math.combine(pair, NODES, 2, difference, 0, NODES, tables[1])
-    if family.leans > 1:
-        math.combine(corner, stride, 2, along, 0, NODES, tables[2])
-        math.combine(corner + NODES, stride, 2, along, 0, NODES, tables[3])
-        math.combine(tables[2], NODES, 2, difference, 0, NODES, tables[2])
-    return tables[0]
+    cdef int i = min(<int> theta[STRENGTH], family.strengths - 2), j = max(min(<int> theta[LEAN], family.leans - 2), 0)
+    active().blend(family.tables + (i * family.leans + j) * NODES, family.leans * NODES, NODES * (family.leans > 1),
+                   theta[STRENGTH] - i, theta[LEAN] - j, tables)
+    return tables
 
 
 cdef void number_parameters(const Explanation* explanation, Workspace* work) noexcept nogil:
@@ -121,7 +107,7 @@ cdef void add_part(const Explanation* explanation, int j, const double* table, c
     cdef double variance = own + noise + (cells.smear * location) ** 2, width = sqrt(variance)
     cdef const double* tables[3]
     cdef double* rows[5]
-    tables[0], tables[1], tables[2] = table, work.tables[1], work.tables[2]
+    tables[0], tables[1], tables[2] = table, &work.tables[NODES], &work.tables[2 * NODES]
     rows[0], rows[1], rows[2], rows[3], rows[4] = work.spare[0], work.spare[1], mass, work.spare[2], work.spare[3]
     active().integrate(tables, 1 + (work.places[STRENGTH] >= 0) + (work.places[LEAN] >= 0), cells.edges + start,
                        cells.shares + start, n, location, width, rows)
@@ -196,45 +182,17 @@ cdef void constrain(Explanation* explanation, const Cells* cells, const Family* 
         reach = REMOTE * exp(theta[WIDTH])
 
 
-cdef void factorise(const Workspace* work, const bint* held, double damping, double* lower) noexcept nogil:
-    """Cholesky's factor of the damped information. A parameter that is held gets an infinite pivot, and no step."""
-    cdef int a, b, c, order = work.free + 1
-    cdef double value
-    for a in range(work.free):
-        for b in range(a + 1):
-            value = work.gram[a * order + b]
-            if a == b:
-                value += damping * value + RIDGE
-            for c in range(b):
-                value -= lower[a * order + c] * lower[b * order + c]
-            # The diagonal holds the pivots' inverses.
-            lower[a * order + b] = value * lower[b * order + b] if b < a else (
-                0 if held[a] else 1 / sqrt(max(value, RIDGE)))
-
-
-cdef double solve(const Workspace* work, const double* lower, const double* right, double* out) noexcept nogil:
-    """out = information⁻¹ right. Returns right . out."""
-    cdef int a, b, order = work.free + 1
-    cdef double total = 0
-    for a in range(work.free):
-        out[a] = right[a]
-        for b in range(a):
-            out[a] -= lower[a * order + b] * out[b]
-        out[a] *= lower[a * order + a]
-        total += out[a] * out[a]
-    for a in range(work.free - 1, -1, -1):
-        for b in range(a + 1, work.free):
-            out[a] -= lower[b * order + a] * out[b]
-        out[a] *= lower[a * order + a]
-    return total
+cdef inline double solve(const Workspace* work, const int* held, double damping, const double* right,
+                         double* out) noexcept nogil:
+    """out = (damped information)⁻¹ right, with no step for a parameter that is held. Returns right . out."""
+    return active().solve(work.gram, work.free + 1, work.free, held, damping, RIDGE, right, out)
 
 
 cdef double propose(Explanation* trial, const double* lower, const double* upper, double damping,
                     const Workspace* work) noexcept nogil:
     """Take a damped step. Returns the gain in deviance that it promises."""
-    cdef double[(PARAMETERS + 1) * (PARAMETERS + 1)] factor
     cdef double[PARAMETERS] step
-    cdef bint[PARAMETERS] held
+    cdef int[PARAMETERS] held
     cdef const double* gradient = work.gram + work.free * (work.free + 1)
     cdef int i, j, place, last = SIZE + trial.parts * PER_PART
     cdef double gain, shrink = 1
@@ -252,8 +210,7 @@ cdef double propose(Explanation* trial, const double* lower, const double* upper
             ):
                 held[place] = again = True
         if again:
-            factorise(work, held, damping, factor)
-            gain = solve(work, factor, gradient, step)
+            gain = solve(work, held, damping, gradient, step)
     for j in range(trial.parts):
         i = work.places[LOCATION + j * PER_PART]
         shrink = max(shrink, fabs(step[i]) / (LONGEST_MOVE * exp(trial.theta[WIDTH + j * PER_PART])))
@@ -299,15 +256,13 @@ cdef void fit(Explanation* explanation, const Cells* cells, double bar, double h
 cdef void variances(Explanation* explanation, const Cells* cells, Workspace* work, double* out) noexcept nogil:
     """The sampling variances of the majority's size and location, with every other parameter free. Also leaves the
     masses and the expected counts in the workspace."""
-    cdef double[(PARAMETERS + 1) * (PARAMETERS + 1)] factor
     cdef double[PARAMETERS] unit, column
-    cdef bint[PARAMETERS] held
+    cdef int[PARAMETERS] held
     cdef int i
     memset(held, 0, sizeof(held))
     deviance(explanation, cells, work)
     inform(explanation, cells, work)
-    factorise(work, held, RIDGE, factor)
     for i in range(2):
         memset(unit, 0, sizeof(unit))
         unit[work.places[SIZE + i]] = 1
-        out[i] = solve(work, factor, unit, column)
+        out[i] = solve(work, held, RIDGE, unit, column)

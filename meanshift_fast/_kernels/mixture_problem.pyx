@@ -1,6 +1,7 @@
 """One fit of a mixture, within its bounds and the search's budget."""
 
 cimport cython
+from cpython.exc cimport PyErr_CheckSignals
 
 from meanshift_fast._kernels.mixture_parts cimport CAPACITY, CLOUD, COPY, REMOTE_CLOUD
 
@@ -56,6 +57,7 @@ cdef class Optimiser:
         cdef Parts parts = start.copy(start.size)
         cdef double work = step_work(parts, self.points.n), allowed = ONE_FIT_SHARE * self.budget.allowed
         cdef Effort effort = Effort(tolerance, <Py_ssize_t> min(steps, max(allowed / work, LEAST_STEPS)))
+        PyErr_CheckSignals()
         sort_clouds(parts, True)
         self.points.lapack_failures = 0
         steps = self.points.climb(parts, effort)

@@ -2,7 +2,7 @@
 
 cimport cython
 from libc.math cimport exp, fabs, log
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 from meanshift_fast._kernels.mixture cimport TILE_ROWS, Likelihood
 from meanshift_fast._kernels.mixture_parts cimport Parts
@@ -101,6 +101,31 @@ cdef class Reduction:
                 norm -= y[j * ld] * y[j * ld]
             self.residual[i] = max(norm, 0.0)
 
+    cdef Likelihood likelihood(self, Parts parts):
+        """Of whatever points the tile holds, with the logs of their residuals in the place of the weights."""
+        cdef Py_ssize_t k = self.k
+        cdef Likelihood likelihood = Likelihood(self.tile[:k], self.tile[k], self.tile[k + 2], self.tile[k + 1], self.p)
+        likelihood.take(parts)
+        likelihood.prepare(parts.theta)
+        return likelihood
+
+    cdef void assign(self, Likelihood likelihood, Parts parts, double* chances) noexcept nogil:
+        """Leave each row out, and fill a tile with count * P(part | point)."""
+        cdef Py_ssize_t i, j, width, start = 0
+        self.leave_out()
+        if parts.size == 1:
+            memcpy(chances, self.inside, self.tiles.width * sizeof(double))
+            return
+        for i in range(self.tiles.width if parts.clouds() and self.p else 0):
+            self.weights[i] = log(max(self.residual[i], LEAST_RESIDUAL))
+        likelihood.n = self.tiles.width
+        while start < likelihood.n:
+            width = likelihood.assign(start)
+            for j in range(parts.size):
+                memcpy(chances + j * self.tiles.ld + start, likelihood.posterior + j * TILE_ROWS,
+                       width * sizeof(double))
+            start += width
+
     def points(self, bint with_drift):
         """(y with a column for each row, the residuals, the counts); and, if asked, the sums of e u and of e^2
         residual, where e is the residual less p + 2, before any row is left out."""
@@ -126,28 +151,51 @@ cdef class Reduction:
     def majority_sums(self, Parts parts not None, bint second_order):
         """With w each row's probability of being in the majority: the sums of w, of w u and, if asked, of the lower
         triangle of w u u'."""
-        cdef Py_ssize_t i, start, k = self.k, order = self.tiles.rank if second_order else 0
+        cdef Py_ssize_t order = self.tiles.rank if second_order else 0
         first_sums, second_sums = np.zeros(self.tiles.rank), np.zeros((order, order))
         cdef double[::1] first = first_sums
         cdef double[:, ::1] second = second_sums
-        cdef double* chances = self.tiles.buffer(1) if parts.size > 1 else self.inside
+        cdef double* chances = self.tiles.buffer(parts.size)
         cdef double total = 0
-        cdef bint needs_logs = parts.clouds() and self.p
-        cdef Likelihood tile = Likelihood(self.tile[:k], self.tile[k], self.tile[k + 2], self.tile[k + 1], self.p)
-        tile.take(parts)
-        tile.prepare(parts.theta)
+        cdef Likelihood likelihood = self.likelihood(parts)
         with nogil:
             while self.advance():
-                self.leave_out()
-                for i in range(self.tiles.width if needs_logs else 0):
-                    self.weights[i] = log(max(self.residual[i], LEAST_RESIDUAL))
-                tile.n, start = self.tiles.width, 0
-                while parts.size > 1 and start < tile.n:
-                    i = tile.assign(start)
-                    memcpy(chances + start, tile.posterior, i * sizeof(double))
-                    start += TILE_ROWS
+                self.assign(likelihood, parts, chances)
                 total += self.tiles.math.dot(chances, self.inside, self.tiles.width)
                 self.tiles.add_products(chances, 1, &first[0])
                 if second_order:
                     self.tiles.add_moment(chances, &second[0, 0])
         return total, first_sums, second_sums
+
+    def regression_sums(self, Parts parts not None, const double[:, :, ::1] slopes, const double[:, :] offsets):
+        """For the regressors r = (count, y, psi), the sums of the lower triangle of r r', and of r u'.
+
+        psi is the mean of slopes[j] @ y + offsets[j], under the point's probabilities of being in each part j.
+        """
+        cdef Py_ssize_t i, j, a, k = self.k, q = 2 * k + 1, ld = self.tiles.ld, width
+        if not slopes.shape[0] == offsets.shape[0] == parts.size or not (
+            slopes.shape[1] == slopes.shape[2] == offsets.shape[1] == k
+        ):
+            raise ValueError("the slopes or the offsets do not fit the parts")
+        gram_sums, product_sums = np.zeros((q, q)), np.zeros((q, self.tiles.rank))
+        cdef double[:, ::1] gram = gram_sums, products = product_sums
+        cdef double* chances = self.tiles.buffer(parts.size)
+        cdef double* regressors = self.tiles.buffer(q)
+        cdef double* psi = regressors + (k + 1) * ld
+        cdef double* own = self.weights
+        cdef Likelihood likelihood = self.likelihood(parts)
+        with nogil:
+            while self.advance():
+                width = self.tiles.width
+                self.assign(likelihood, parts, chances)
+                memcpy(regressors, self.inside, width * sizeof(double))
+                memcpy(regressors + ld, self.y, k * ld * sizeof(double))
+                memset(psi, 0, k * ld * sizeof(double))
+                for j in range(parts.size):
+                    for a in range(k):
+                        self.tiles.math.combine(self.y, ld, k, &slopes[j, a, 0], offsets[j, a], width, own)
+                        for i in range(width):
+                            psi[a * ld + i] += chances[j * ld + i] * own[i]
+                self.tiles.math.add_products(regressors, q, regressors, q, True, ld, width, &gram[0, 0])
+                self.tiles.add_products(regressors, q, &products[0, 0])
+        return gram_sums, product_sums

@@ -37,6 +37,9 @@ cdef extern from "vector_math.h" nogil:
                     int32_t*) noexcept nogil
         void integrate(const double**, int, const double*, const double*, ptrdiff_t, double, double,
                        double**) noexcept nogil
+        void blend(const double*, ptrdiff_t, ptrdiff_t, double, double, double*) noexcept nogil
+        double solve(const double*, ptrdiff_t, ptrdiff_t, const int*, double, double, const double*,
+                     double*) noexcept nogil
         double poisson(const double*, const double*, ptrdiff_t, double*, double*) noexcept nogil
         void narrow(const double*, ptrdiff_t, float*) noexcept nogil
         void transform_singles(const float*, ptrdiff_t, ptrdiff_t, int, const float*, ptrdiff_t, ptrdiff_t,

@@ -155,7 +155,8 @@ class Mixture:
 
     @cached_property
     def precisions(self) -> Array:
-        return np.asarray(np.linalg.inv(self.covs), float)
+        whiteners = [inverse_of_lower(cholesky(cov)) for cov in self.covs]
+        return np.array([whitener.T @ whitener for whitener in whiteners])
 
     def slopes(self, y: Array) -> Array:
         """The gradient of each part's log density at each point: parts by k by points."""

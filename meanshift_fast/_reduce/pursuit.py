@@ -16,6 +16,7 @@ from .._data.algebra import eigh
 from .._data.threads import map_in_order
 from .._kernels.arrays import Array, Indices
 from .._kernels.climbs import Index
+from .._kernels.columns import broken_line
 from .._kernels.sheet import Sheet
 
 # Each direction costs a search of its own. Shifts in further ones still show in the residual and the drift.
@@ -106,7 +107,7 @@ def _gaussian_lengths(lengths: Array, d: int) -> Array:
     ranks, expected = _length_knots(len(lengths), d)
     observed = np.sort(lengths)[ranks]
     observed[0] = 0
-    return np.interp(lengths, observed, expected)
+    return broken_line(lengths, observed, expected)
 
 
 @lru_cache(maxsize=4 * MOST_DIRECTIONS)

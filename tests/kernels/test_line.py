@@ -206,6 +206,12 @@ def test_shape_moments():
     assert np.isnan(columns.shape_moments(np.ones((1, 9)))).all()
 
 
+def test_broken_line():
+    knots, values = np.array([0, 0, 1, 2.5, 2.5, 4]), np.arange(6.0) ** 2
+    x = np.r_[np.random.default_rng(0).uniform(0, 4, 100), knots]
+    assert_allclose(columns.broken_line(x, knots, values), np.interp(x, knots, values))
+
+
 def test_look_up():
     table, z = gaussian(64), np.r_[np.random.default_rng(1).standard_t(1, 500), 1e100, -1e100]
     places = columns.table_places(64)

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import pytest
@@ -106,6 +107,17 @@ def test_points_and_the_sums_that_depend_on_them(case, k, route):
         close(moments.mean, mean)
         close(moments.cov, (u - mean).T * chances @ (u - mean) / max(chances.sum() - 1, 1))
 
+        slopes, offsets = rng.standard_normal((len(mixture), k, k)), rng.standard_normal((len(mixture), k))
+        psi = np.einsum("jn,jan->an", mixture.posteriors(points)[0], slopes @ points.y + offsets[..., None])
+        regressors, task = np.vstack([inside, points.y, psi]), partial(regression_sums, mixture, slopes, offsets)
+        gram, products = projection.fold(rows, task)[0]
+        close(gram, np.tril(regressors @ regressors.T))
+        close(products if matrix is None else products @ matrix.T, regressors @ u)
+
+
+def regression_sums(mixture, slopes, offsets, block, start):
+    return block.kernel.regression_sums(mixture.packed(), slopes, offsets)
+
 
 @pytest.mark.parametrize("drift", [None, Drift(9.0, 0.01, np.array([0.3, -0.2]))])
 def test_leaving_out(drift):
@@ -154,7 +166,6 @@ def test_weighted_sums(case, q):
     first, second = sums.weighted_sums(block, whitening, weights, True)
     close(first, weights @ u)
     close(second, np.tril(u.T * weights[0] @ u))
-    close(whitening.sums(block, weights), weights @ u)
 
 
 @pytest.mark.parametrize("q", [None, 2, 7])
