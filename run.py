@@ -63,9 +63,10 @@ def sanitize() -> None:
     python(
         *("-m", "pytest", "--capture=sys", "-W", "error::pytest.PytestUnraisableExceptionWarning"),
         *("tests/kernels", "tests/api/test_invariants.py", "tests/api/test_robust_location.py"),
-        *("tests/api/test_errors.py", "tests/data/test_input.py"),
+        *("tests/api/test_errors.py", "tests/data/test_input.py", "tests/decide/test_gaussian.py"),
         PYTHONPATH=target,
         LD_PRELOAD=" ".join(runtimes),
+        PYTHONMALLOC="malloc",  # so that the kernels' small blocks are watched too
         ASAN_OPTIONS="detect_leaks=0",  # CPython does not free everything at exit
         UBSAN_OPTIONS="halt_on_error=1:print_stacktrace=1",
     )

@@ -143,7 +143,7 @@ def kernels():
         call = partial(sums.reweighted_sums, X, whitening, 0.1, 0, 0, np.inf, True)
         yield row(f"reweighted moment, d = {d}", call, X.nbytes, X.size * (d + 8))
     X, whitening, axis = long.reshape(-1, 32), Whitening.identity(32), np.eye(1, 32)
-    yield row("projection, d = 32", partial(sums.split, X, whitening, axis, 0, 100), X.nbytes, 6 * X.size)
+    yield row("projection, d = 32", partial(sums.project, X, whitening, axis), X.nbytes, 6 * X.size)
     weights = np.ones((1, len(X)))
     yield row("weighted mean, d = 32", partial(sums.weighted_sums, X, whitening, weights, False), X.nbytes, 4 * X.size)
     y, residual = long[:8_000_000], np.zeros(8_000_000)

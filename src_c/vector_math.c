@@ -104,6 +104,14 @@ static void softmax(double *tile, ptrdiff_t ld, ptrdiff_t k, const double *mass,
     }
 }
 
+static void place(const double *t, double density, double origin, double last, ptrdiff_t n, int32_t *nodes, double *past) {
+    SIMD for (ptrdiff_t i = 0; i < n; i++) {
+        const double position = within(t[i] * density + origin, 0, last);
+        nodes[i] = (int32_t)position;
+        past[i] = position - nodes[i];
+    }
+}
+
 static void add_scaled(const double *a, double factor, ptrdiff_t n, double *out) {
     SIMD for (ptrdiff_t i = 0; i < n; i++) out[i] += factor * a[i];
 }
@@ -120,7 +128,7 @@ static void add_scaled(const double *a, double factor, ptrdiff_t n, double *out)
 
 const msf_vector_math TABLE(MSF_BUILD) = {
     NAME(MSF_BUILD), FEW_FEATURES, load_float64, load_float32, squared_distance, combine, transform, dot, add_products,
-    multiply, root, decay, indicate, softmax, add_scaled,
+    multiply, root, decay, indicate, softmax, place, add_scaled,
     sort, locate, integrate, blend, solve, poisson,
     narrow, transform_singles, add_products_singles, logistic, nearest_nodes,
 };

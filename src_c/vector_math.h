@@ -58,7 +58,7 @@ typedef struct {
                          double *out);
     /* out[i] = a[i] * b[i]; out may be a */
     void (*multiply)(const double *a, const double *b, ptrdiff_t n, double *out);
-    /* out[i] = sqrt(a[i]) */
+    /* out[i] = sqrt(a[i]), for any n */
     void (*root)(const double *a, ptrdiff_t n, double *out);
     /* out[i] = exp(offset - rate * norms[i]) where low <= norms[i] <= high, and 0 elsewhere */
     void (*decay)(const double *norms, double rate, double offset, double low, double high, ptrdiff_t n, double *out);
@@ -66,6 +66,8 @@ typedef struct {
     void (*indicate)(const double *norms, double low, double high, ptrdiff_t n, double *out);
     /* log_total[i] = log sum_j exp(tile[j][i]), then tile[j][i] = mass[i] * exp(tile[j][i] - log_total[i]) */
     void (*softmax)(double *tile, ptrdiff_t ld, ptrdiff_t k, const double *mass, ptrdiff_t n, double *log_total);
+    /* nodes[i] + past[i] = t[i] * density + origin, kept from 0 to `last`, for any n; past may be t */
+    void (*place)(const double *t, double density, double origin, double last, ptrdiff_t n, int32_t *nodes, double *past);
     /* out[i] += factor * a[i] */
     void (*add_scaled)(const double *a, double factor, ptrdiff_t n, double *out);
 

@@ -4,10 +4,9 @@ A grid of ``size`` nodes has node b at ``(b - (size - 1) / 2) * step``. Values p
 """
 
 cimport cython
-from libc.math cimport fabs, sqrt
-from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.stdint cimport int32_t, uint64_t
 
-from meanshift_fast._kernels.simd cimport Memory, zeros
+from meanshift_fast._kernels.simd cimport Memory, active, zeros
 from meanshift_fast._kernels.tiles cimport Tiles
 
 import numpy as np
@@ -21,11 +20,6 @@ cdef uint64_t GOLDEN = 0x9E3779B97F4A7C15  # 2^64 / golden ratio: scatters neigh
 cdef double HALF_RANGE = 1 << 30  # a cell's two indices share one 64-bit key
 
 
-cdef inline double bounded(double position, double last) noexcept nogil:
-    position = position if position > 0 else 0
-    return position if position < last else last
-
-
 def histograms(block, whitening, const double[:, ::1] directions, const double[::1] weights, double step,
                Py_ssize_t size, bint linear):
     """The mass at each node, for each direction (each axis if there are none).
@@ -34,14 +28,17 @@ def histograms(block, whitening, const double[:, ::1] directions, const double[:
     """
     cdef Tiles tiles = Tiles(block, whitening)
     cdef bint rotate = directions is not None, weighted = weights is not None
-    cdef Py_ssize_t i, j, node, q = directions.shape[0] if rotate else tiles.rank
+    cdef Py_ssize_t i, j, q = directions.shape[0] if rotate else tiles.rank
     if (rotate and directions.shape[1] != tiles.rank) or (weighted and weights.shape[0] != tiles.n) or size < 2:
         raise ValueError("the directions, weights or grid do not fit the block")
     result = np.zeros((q, size + 1))  # the spare node takes the last node's zero share
     cdef double[:, ::1] mass = result
     cdef double[::1] w = np.ones(tiles.ld)
     cdef double* source = tiles.buffer(q) if rotate else tiles.values
-    cdef double position, share, last = size - 1, middle = last / 2, density = 1 / step
+    cdef int32_t* nodes = <int32_t*> tiles.buffer(1)
+    cdef double* row
+    cdef double* past
+    cdef double share, origin = (size - 1) / 2.0 + (0 if linear else 0.5)
     with nogil:
         while q and tiles.advance():
             if weighted:
@@ -49,15 +46,16 @@ def histograms(block, whitening, const double[:, ::1] directions, const double[:
             if rotate:
                 tiles.transform(&directions[0, 0], q, tiles.rank, tiles.values, source)
             for j in range(q):
-                for i in range(tiles.size):
-                    position = bounded(source[j * tiles.ld + i] * density + middle, last)
-                    if linear:
-                        node = <Py_ssize_t> position
-                        share = (position - node) * w[i]
-                        mass[j, node] += w[i] - share
-                        mass[j, node + 1] += share
-                    else:
-                        mass[j, <Py_ssize_t> (position + 0.5)] += w[i]
+                row, past = &mass[j, 0], source + j * tiles.ld
+                tiles.math.place(past, 1 / step, origin, size - 1, tiles.size, nodes, past)
+                if linear:
+                    for i in range(tiles.size):
+                        share = past[i] * w[i]
+                        row[nodes[i]] += w[i] - share
+                        row[nodes[i] + 1] += share
+                else:
+                    for i in range(tiles.size):
+                        row[nodes[i]] += w[i]
     return result[:, :size]
 
 
@@ -94,21 +92,24 @@ cdef class Cells:
 
     cdef void add(self, const double* y, const double* residual, const double* count, Py_ssize_t n, double y_density,
                   double root_density) noexcept nogil:
-        """Up to RUN points. Their keys come first, in a loop with no wait for memory and no branch to guess."""
-        cdef uint64_t[RUN] keys
+        """Up to RUN points."""
+        cdef int32_t[RUN] along, across
+        cdef double[RUN] spare
+        cdef uint64_t key
         cdef Cell* cell
         cdef Py_ssize_t i, slot, index, used = self.used
-        for i in range(n):
-            keys[i] = <int64_t> bounded(y[i] * y_density + HALF_RANGE, 2 * HALF_RANGE)
-            keys[i] += <uint64_t> <int64_t> bounded(sqrt(fabs(residual[i])) * root_density, HALF_RANGE) << 32
+        active().place(y, y_density, HALF_RANGE, 2 * HALF_RANGE - 1, n, along, spare)
+        active().root(residual, n, spare)
+        active().place(spare, root_density, 0, HALF_RANGE, n, across, spare)
         for i in range(n):
             if count[i]:
-                slot = find(self.cells, self.slots, self.bits, keys[i])
+                key = <uint64_t> across[i] << 32 | <uint64_t> along[i]
+                slot = find(self.cells, self.slots, self.bits, key)
                 index = self.slots[slot]
                 used += index == 0
                 index += (index == 0) * used
                 self.slots[slot], cell = index, self.cells + index
-                cell.key = keys[i]
+                cell.key = key
                 cell.y += count[i] * y[i]
                 cell.residual += count[i] * residual[i]
                 cell.count += count[i]

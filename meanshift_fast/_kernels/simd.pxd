@@ -48,6 +48,7 @@ cdef extern from "vector_math.h" nogil:
                                   double*) noexcept nogil
         void logistic(float*, float, const float*, ptrdiff_t, double*, double*) noexcept nogil
         void nearest_nodes(const float*, float, int, ptrdiff_t, uint8_t*) noexcept nogil
+        void place(const double*, double, double, double, ptrdiff_t, int32_t*, double*) noexcept nogil
         void add_scaled(const double*, double, ptrdiff_t, double*) noexcept nogil
 
     const VectorMath* msf_supported_build(int index)
