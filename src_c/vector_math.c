@@ -68,12 +68,12 @@ static void root(const double *a, ptrdiff_t n, double *out) {
 static void decay(const double *norms, double rate, double offset, double low, double high, ptrdiff_t n, double *out) {
     SIMD for (ptrdiff_t i = 0; i < n; i++) {
         const double weight = vector_exp(offset - rate * norms[i]);
-        out[i] = (norms[i] >= low) & (norms[i] <= high) ? weight : 0.0;
+        out[i] = ((norms[i] >= low) & (norms[i] <= high)) ? weight : 0.0;
     }
 }
 
 static void indicate(const double *norms, double low, double high, ptrdiff_t n, double *out) {
-    SIMD for (ptrdiff_t i = 0; i < n; i++) out[i] = (norms[i] >= low) & (norms[i] <= high) ? 1.0 : 0.0;
+    SIMD for (ptrdiff_t i = 0; i < n; i++) out[i] = ((norms[i] >= low) & (norms[i] <= high)) ? 1.0 : 0.0;
 }
 
 static void softmax(double *tile, ptrdiff_t ld, ptrdiff_t k, const double *mass, ptrdiff_t n, double *log_total) {

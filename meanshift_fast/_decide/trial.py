@@ -19,6 +19,7 @@ from .._kernels.mixture_parts import Kind
 from .._model.diagnostics import Diagnostic, Diagnostics, majority_check
 from .._model.line import Axis, LineFit
 from .._model.mixture import Points
+from .._model.shapes import HEAVY_TAILED
 from .._reduce.columns import DESCRIBED_ROWS, Columns, gaussian_departures
 from .._search.divisions import Known, Proposal, along, by_column
 from .._search.gaussian import Gaussian
@@ -43,6 +44,8 @@ SHAPE_TOLERANCE = 0.005
 # their best Gaussian explanations score this much worse than shapes. Shifts that only look like a shape cost less.
 SCREENED_COLUMNS = 3
 SCREEN_EVIDENCE = 60.0
+# In one column, many small groups on all sides look like heavy tails, so such a column counts for at most this.
+TAIL_EVIDENCE = 30.0
 # Lines and the mixture are fitted to different summaries of the rows, so their scores are comparable to within this.
 SCORE_SLACK = 10.0
 # Two answers disagree when they are this many standard errors apart.
@@ -75,7 +78,8 @@ def screen(sample: Block, columns: Columns, known: Known) -> Verdict:
             break
         line, rivals = fit_with_rivals(columns.scaled_column(sample, j)[rows], Question(noise=known.noise))
         behind = min((rival.score for rival in rivals if rival.family == "gaussian"), default=0.0)
-        evidence += SCREEN_EVIDENCE if line.saw("misfit", "identical_rows") else behind
+        against = SCREEN_EVIDENCE if line.saw("misfit", "identical_rows") else behind
+        evidence += min(against, TAIL_EVIDENCE) if line.noise in HEAVY_TAILED else against
         if evidence >= SCREEN_EVIDENCE:
             return Verdict((Diagnostic("columns_not_gaussian", evidence, SCREEN_EVIDENCE),))
         if behind == 0 and line.one_copy:

@@ -90,6 +90,7 @@ FAMILIES = (
     Family("two-piece", _exponential_power, _grid(0.2, 1.2, 11), _grid(-0.9, 0.9, 19)),
     Family("johnson", _johnson, _grid(0, 1.4, 15), np.sin(_grid(-np.pi / 2, np.pi / 2, 11))),
 )
+HEAVY_TAILED = tuple(family.name for family in FAMILIES if family.use_centre)
 
 
 def tabulate(family: Family) -> Array:

@@ -56,6 +56,11 @@ def many_small_groups_that_lean_one_way_are_no_tail():
     return error(quiet_fit(make_contaminated(10_000, 10, adversary="many_clusters").X)) < 0.1
 
 
+@rule(trial, "TAIL_EVIDENCE", math.inf)
+def one_column_of_many_small_groups_does_not_rule_out_the_mixture():
+    return error(quiet_fit(make_contaminated(10_000, 12, adversary="many_clusters", shift=5.0, rng=9).X)) < 0.1
+
+
 @rule(trial, "_lines_agree", nothing)
 def one_skewed_direction_is_no_copy():
     turn = np.linalg.qr(gaussian((10, 10), 2))[0]
