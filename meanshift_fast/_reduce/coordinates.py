@@ -83,7 +83,7 @@ class Coordinates(ABC):
 
     def _weights(self, squared_lengths: Array, of_inliers: Array) -> Array:
         typical = upper_median(of_inliers) / self.dof or 1.0
-        return np.asarray((TAIL_DOF + self.dof) / (TAIL_DOF + squared_lengths / typical))
+        return np.asarray((TAIL_DOF + self.dof) * typical / (TAIL_DOF * typical + squared_lengths))
 
     def whitening(self, metric: Metric) -> Whitening:
         """The metric, for rows in the user's units."""

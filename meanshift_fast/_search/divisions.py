@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
+from scipy.linalg import norm  # which, unlike NumPy's, does not overflow
 
+from .._data.whitening import NO_SPREAD
 from .._kernels.arrays import Array, Block, Mask
 from .._kernels.growth import Noise
 from .._kernels.mixture_score import DIRECTION_PENALTY
@@ -69,9 +71,10 @@ class Division:
 
 
 def along(axis: Axis, question: Question, sample: Block, columns: Columns, is_vetted: bool) -> Proposal:
-    slopes = axis.coefficients() * axis.whitening.inverse_scale * columns.varies
-    least = math.sqrt(RIDGE) * float(np.linalg.norm(slopes * columns.scale))
-    rounding = float(np.linalg.norm(slopes * columns.step / 2))
+    inverse_scale = axis.whitening.inverse_scale
+    slopes = axis.coefficients() * np.where(inverse_scale < NO_SPREAD, inverse_scale, 0) * columns.varies
+    least = math.sqrt(RIDGE) * float(norm(slopes * columns.scale))
+    rounding = float(norm(slopes * columns.step / 2))
     return Proposal(axis(sample), question, lambda: axis, rounding, least, is_vetted=is_vetted)
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from .._kernels.arrays import Array, Mask
 from .._kernels.growth import Noise
 from .._model.classifier import ByLine, Classifier
-from .._model.diagnostics import Diagnostic, Diagnostics, majority_check
+from .._model.diagnostics import Diagnostic, Diagnostics, in_doubt, majority_check
 from .._model.line import LineFit
 from .._model.tails import far_for_sample
 from .._reduce.coordinates import Coordinates, Metric
@@ -41,6 +41,8 @@ DOUBTS = ("unsettled", "no_majority", "doubtful_group")
 MANY_FAR = 0.005
 # A line has found the group if it sets aside as many rows, within this factor; in doubt, within its cube.
 SAME_GROUP = 2.0
+# Far more than the share by which two computations of one length can differ.
+ROUNDING = 1e-9
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,13 @@ class Groups:
 
     def classifier(self, coordinates: Coordinates) -> Classifier:
         factors = tuple(group.factor for group in self.found if group.is_set_aside)
-        return Classifier(coordinates.whitening(self.metric), self.far, factors)
+        whitening, nearest = (
+            coordinates.whitening(self.metric),
+            np.where(self.kept, self.metric.squared_lengths, np.inf).argmin(),
+        )
+        # If most rows kept are identical, nothing but the rounding of the centre lies between them and what is far.
+        least = float(whitening.squared_norms(coordinates.sample[[nearest]])[0]) * (1 + ROUNDING)
+        return Classifier(whitening, max(self.far, least), factors)
 
 
 def find_groups(coordinates: Coordinates, hints: Sequence[Proposal], known: Known, rng: np.random.Generator) -> Groups:
@@ -100,7 +108,8 @@ def find_groups(coordinates: Coordinates, hints: Sequence[Proposal], known: Know
         found.append(group)
         if group.is_in_doubt:
             break
-    if not found:
+    # A group's line has vouched for the majority, but the rows that then prove far may still cost it that.
+    if not found or (state.kept.mean() <= 0.5 and not in_doubt(notes) and not found[-1].is_in_doubt):
         notes += majority_check(float(state.kept.mean()), len(chances))
     return replace(state, found=tuple(found), near=first.kept, diagnostics=notes)
 

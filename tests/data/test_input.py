@@ -184,6 +184,16 @@ def test_missing_values_in_later_blocks():
         msf.robust_mean(X[130_000:130_009], nan_policy="omit")
 
 
+@pytest.mark.parametrize("wild_share", [0, 0.05])  # with shifted cells, the answer needs no row beyond the sample
+def test_a_missing_value_is_found_whether_or_not_its_row_is_sampled(wild_share):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((40_000, 64)) + 100 * (rng.random((40_000, 64)) < wild_share)
+    for row in range(39_990, 39_996):
+        X[row - 1, 3], X[row, 3] = 0, np.inf
+        with pytest.raises(ValueError, match=f"row {row}, column 3"):
+            msf.robust_mean(X)
+
+
 BAD = {
     "column 'b'.*str": pd.DataFrame({"a": [1.0, 2], "b": ["1", "2"], "c": [1, 2]}),
     "column 'when'.*date": pd.DataFrame({"a": [1.0, 2], "when": pd.to_datetime(["2020", "2021"])}),

@@ -171,6 +171,13 @@ def test_slices_are_fitted_as_tables_are_and_skip_their_gaps(n):
     assert found["n"].tolist() == [n] * 3
 
 
+def test_only_explanations_that_lag_are_left_rough():
+    x = np.r_[gaussian(2000), np.random.default_rng(1).exponential(3, 900) + 2]
+    found = fitted(x)[3]
+    assert any(explanation["is_rough"] for explanation, _ in found)
+    assert not any(explanation["is_rough"] and reading["size"] for explanation, reading in found)
+
+
 def test_best_cuts():
     rng = np.random.default_rng(0)
     x = np.sort(shifted(rng.standard_normal((20, 6)), 0.3, [0, 2, 4, 6, 8, 99]).T.copy())

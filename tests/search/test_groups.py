@@ -164,3 +164,22 @@ def test_a_copy_is_within_chance_of_the_rest_and_a_wider_group_is_not(n, d):
         )
         > allowed
     )
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_identical_rows_that_outnumber_the_rest_once_a_group_is_gone(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.exponential(size=(rng.integers(12, 30), 4))
+    X[: len(X) * 2 // 5] = X[0]
+    X[-(len(X) // 3) :] += 10 ** rng.uniform(1, 3)
+    fit = quiet_fit(X)
+    assert np.abs(fit.mean).max() <= np.abs(X).max() and fit.inlier_proba(X).any()
+    assert fit.contamination < 0.5 or not fit.model_ok
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_column_that_is_constant_in_the_majority_alone_does_not_overflow(seed):
+    X = shifted(gaussian((60, 5), seed), 0.25, 6 * np.eye(5)[0])
+    X[:40, 1], X[40:, 1] = 3.3, 1e60 * X[40:, 1]
+    X[10:40, 2] = -12
+    assert np.isfinite(quiet_fit(X).stderr).all()
