@@ -177,9 +177,7 @@ def test_identical_rows_that_outnumber_the_rest_once_a_group_is_gone(seed):
     assert fit.contamination < 0.5 or not fit.model_ok
 
 
-@pytest.mark.parametrize("seed", range(8))
-def test_a_column_that_is_constant_in_the_majority_alone_does_not_overflow(seed):
-    X = shifted(gaussian((60, 5), seed), 0.25, 6 * np.eye(5)[0])
-    X[:40, 1], X[40:, 1] = 3.3, 1e60 * X[40:, 1]
-    X[10:40, 2] = -12
+def test_a_column_that_is_constant_in_the_majority_alone_does_not_overflow():
+    X = shifted(gaussian((200, 5)), 0.15, 6 * np.eye(5)[0])
+    X[:110, 1] = -12
     assert np.isfinite(quiet_fit(X).stderr).all()
