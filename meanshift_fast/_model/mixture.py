@@ -18,6 +18,8 @@ from .._kernels.mixture_score import direction_charge, score
 # The search may cost about as much as two whole easy fits, and small data always get enough for a dozen parts.
 WORK_PER_VALUE = 10
 LEAST_WORK = 1e8
+# That is for a search on this many rows. Fewer need less, though a step's matrices cost as much as the second number.
+SEARCHED_ROWS, MATRIX_ROWS = 2**12, 700
 
 
 @dataclass(frozen=True)
@@ -178,15 +180,16 @@ CLOSE = Effort(3e-3, 300)
 @dataclass
 class Budget:
     """Bounds the search, so that hard data cost a small multiple of easy data. Work is counted, not timed, which
-    keeps results reproducible; a unit is about a nanosecond."""
+    keeps results reproducible; a unit is about half a nanosecond."""
 
     allowed: float = math.inf
     spent: float = 0.0
     lapack_failures: int = 0
 
     @classmethod
-    def for_values(cls, values: int) -> "Budget":
-        return cls(max(LEAST_WORK, WORK_PER_VALUE * values))
+    def for_shape(cls, n: int, d: int) -> "Budget":
+        share = min((n + MATRIX_ROWS) / (SEARCHED_ROWS + MATRIX_ROWS), 1)
+        return cls(max(LEAST_WORK * share, WORK_PER_VALUE * n * d))
 
     @property
     def used_up(self) -> bool:

@@ -81,7 +81,7 @@ class Summary:
             blur = projection.basis @ self.rounding
             least_cov += blur @ blur.T
         least_weight = rows.n / 2 / max(pile.inside, 1)
-        return Problem(pile.points(), least_weight, self.free_cov, least_cov, Budget.for_values(rows.n * rows.d))
+        return Problem(pile.points(), least_weight, self.free_cov, least_cov, Budget.for_shape(rows.n, rows.d))
 
 
 def _cell_width(n: int) -> float:

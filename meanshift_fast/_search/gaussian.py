@@ -128,7 +128,7 @@ def on_all_rows(gaussian: Gaussian, rng: np.random.Generator) -> Gaussian:
     elif _sample_suffices(gaussian):
         return gaussian
     everything = replace(
-        gaussian, fitted=rows, problem=replace(gaussian.problem, budget=Budget.for_values(rows.n * rows.d))
+        gaussian, fitted=rows, problem=replace(gaussian.problem, budget=Budget.for_shape(rows.n, rows.d))
     )
     turned, gain = _turned(everything, FULL_TILTS)
     problem = turned.problem if gain else summary.of(rows, turned.projection)

@@ -3,10 +3,9 @@
 import numpy as np
 
 from .._kernels import mixture_growth as kernel
-from .._model.mixture import CLOSE, EXACT, Mixture, Problem
+from .._model.mixture import CLOSE, EXACT, SEARCHED_ROWS, Mixture, Problem
 
-# With several coordinates, the search runs on a sample, and goes on in larger ones while they show misfit.
-FIRST_POINTS = 2**12
+# With several coordinates, the search runs on a sample, and goes on in these larger ones while they show misfit.
 LATER_POINTS = (2**15, 2**18)
 
 
@@ -18,7 +17,7 @@ def search(problem: Problem, rng: np.random.Generator, start: Mixture | None = N
         return Mixture.of(problem.optimiser.fit(parts, *(CLOSE if kernel.futile(problem.optimiser, parts) else EXACT)))
 
     if start is None:
-        stage = problem.on(problem.points.thinned(FIRST_POINTS, rng))
+        stage = problem.on(problem.points.thinned(SEARCHED_ROWS, rng))
         parts = kernel.grown(stage.optimiser, stage.single().packed(), rng, False)
     else:
         parts = start.packed()
@@ -30,7 +29,7 @@ def search(problem: Problem, rng: np.random.Generator, start: Mixture | None = N
         parts = kernel.grown(stage.optimiser, before, rng, True)
         if len(stage.points) == len(problem.points) or parts is before:
             break
-    return Mixture.of(problem.optimiser.fit(parts, *(EXACT if len(problem.points) <= FIRST_POINTS else CLOSE)))
+    return Mixture.of(problem.optimiser.fit(parts, *(EXACT if len(problem.points) <= SEARCHED_ROWS else CLOSE)))
 
 
 def simplified(problem: Problem, mixture: Mixture) -> Mixture:
