@@ -34,6 +34,14 @@ def cholesky(cov: Array) -> Array:
     return _lapack("potrf", cov, lower=True)[0] if len(cov) else cov
 
 
+def square_root(cov: Array) -> Array:
+    """Rows R with R' R = cov, as many as its rank, by Cholesky's method with pivots. Rounding past that is dropped."""
+    upper, pivots, rank, _ = _routine("pstrf", cov.dtype)(cov)
+    root = np.empty((rank, len(cov)))
+    root[:, pivots - 1] = np.triu(upper[:rank])
+    return root
+
+
 def inverse_of_lower(lower: Array) -> Array:
     return np.ascontiguousarray(_lapack("trtri", lower, lower=True)[0]) if len(lower) else lower
 

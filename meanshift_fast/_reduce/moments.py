@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._data.algebra import eigh, symmetric
+from .._data.algebra import square_root, symmetric
 from .._data.rows import Rows
 from .._data.whitening import Covariance, Whitening
 from .._kernels.arrays import Array, Block
@@ -50,5 +50,5 @@ class Moments:
 
     def covariance(self, whitening: Whitening) -> Covariance:
         """In the user's units. Kept as a square, so that rounding cannot make a flat direction's variance negative."""
-        values, vectors = eigh(self.cov)
-        return whitening.covariance(np.diag(np.maximum(values, 0)), vectors.T)
+        root = square_root(self.cov)
+        return whitening.covariance(np.eye(len(root)), root)
