@@ -68,8 +68,10 @@ static inline void neighbours(const double *table, const int32_t *nodes, pack ne
 }
 
 static inline void differences(const double *at_edges, const double *shares, ptrdiff_t n, double *out) {
-    for (ptrdiff_t i = 0; i < n; i += WIDTH)
-        *(pack *)(out + i) = *(const pack *)(shares + i) * (*(const pack *)(at_edges + i + 1) - *(const pack *)(at_edges + i));
+    for (ptrdiff_t i = 0; i < n; i += WIDTH) {
+        const pack rise = *(const pack *)(at_edges + i + 1) - *(const pack *)(at_edges + i);
+        *(pack *)(out + i) = *(const pack *)(shares + i) * rise;
+    }
 }
 
 /* A table holds the coefficients of a quadratic B-spline in v, which is smooth, and monotone if they are. */

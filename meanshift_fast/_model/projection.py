@@ -59,9 +59,8 @@ class Measured:
 
 
 class Reduced(NamedTuple):
-    """A block, and the kernel that makes one pass over it."""
+    """A block, as the kernel that makes one pass over it."""
 
-    rows: Block
     kernel: Reduction
     p: int
 
@@ -116,7 +115,7 @@ class Projection:
 
         def reduced(block: Block, start: int) -> Reduced:
             known = None if lengths is None else lengths[start : start + len(block)]
-            return Reduced(block, Reduction(block, whitening, basis, known, low, high, p, leave_out), p)
+            return Reduced(Reduction(block, whitening, basis, known, low, high, p, leave_out), p)
 
         return reduced, matrix
 

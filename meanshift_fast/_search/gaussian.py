@@ -101,9 +101,9 @@ def with_estimated_cov(rows: Rows, sampled: Rows, columns: Columns, rng: np.rand
     steps = scaled * whitening.inverse_scale * (whitening.inverse_scale < NO_SPREAD)
     summary = Summary(
         int(rng.integers(2**32)),
-        True,
-        _narrowest_spread(along_first) if len(basis) else 1.0,
-        np.diag(steps) if whitening.matrix is None else whitening.matrix[: whitening.rank] * steps,
+        free_cov=True,
+        spread=_narrowest_spread(along_first) if len(basis) else 1.0,
+        rounding=np.diag(steps) if whitening.matrix is None else whitening.matrix[: whitening.rank] * steps,
     )
     projection, problem = summarised_with_drift(sampled, replace(projection, basis=basis), summary)
     start = Gaussian(rows, sampled, projection, problem, search(problem, rng), None, summary)

@@ -37,6 +37,11 @@ def test_any_number_of_workers_gives_the_same_bits(X, options):
             assert_array_equal(getattr(other, name), getattr(one, name))
 
 
+def test_many_columns_give_the_same_bits_too():
+    X = make_contaminated(9000, 200, shift=8.0).X
+    assert_array_equal(msf.robust_mean(X, workers=1).mean, msf.robust_mean(X, workers=3).mean)
+
+
 def test_the_moment_gives_the_same_bits_too(X):
     assert_array_equal(msf.reweighted_moment(X, beta=3, workers=1), msf.reweighted_moment(X, beta=3, workers=3))
 

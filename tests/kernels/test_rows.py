@@ -36,7 +36,6 @@ LAYOUTS = {
         (601, 13, True),
         (300, 70, False),
         (40, 110, True),
-        (20, 1030, True),
     ],
     ids=str,
 )
@@ -131,6 +130,21 @@ def test_leaving_out(drift):
         y[2] += drift.lean @ (u.T[:2] - y[:2]) - 0.01 * (unexplained - 9) * unexplained
     close(points.y, y)
     close(points.residual, np.maximum(norms - (y**2).sum(axis=0), 0))
+
+
+def test_products_too_wide_for_our_own_loops_go_to_blas():
+    rng, d = np.random.default_rng(0), 1030
+    block, matrix, weights = (
+        rng.standard_normal((20, d)),
+        np.triu(rng.standard_normal((d, d))) / 30,
+        rng.random((5, 20)),
+    )
+    u = block @ matrix.T
+    for is_upper in (False, True):
+        whitening = Whitening(np.zeros(d), np.ones(d), d, d, matrix, is_upper=is_upper)
+        first, second = sums.weighted_sums(block, whitening, weights, True)
+        close(first, weights @ u)
+        close(second, np.tril(u.T * weights[0] @ u))
 
 
 def test_very_wide_rows_are_projected_a_slab_at_a_time():
