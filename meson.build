@@ -30,7 +30,7 @@ configure_file(
 
 kernels = ['simd', 'dense', 'tiles', 'sums', 'bins', 'columns', 'sheet', 'climbs']
 kernels += ['mixture_parts', 'mixture', 'mixture_problem', 'mixture_score', 'mixture_starts', 'mixture_growth']
-kernels += ['points']
+kernels += ['points', 'information']
 kernels += ['cells', 'copies', 'starts', 'growth', 'verdict', 'few', 'line']  # the fit to one feature
 foreach name : kernels
   py.extension_module(

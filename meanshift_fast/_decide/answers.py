@@ -60,12 +60,13 @@ def from_mixture(gaussian: Gaussian, rng: np.random.Generator) -> Fit:
         cov = moments.covariance(whitening)
         own = Whitening.of_covariance(mean, cov.scaled(), cov.inverse_scale)
         far = far_from_fitted(max(own.dof, 1), rows.n, inliers)
+    shifts = mixture.packed().shift_directions(problem.points.total)
     fit = Fit(
         mean=mean,
         error=whitening.covariance(along, projection.basis, across),
         contamination=1 - inliers / rows.n,
         classifier=Classifier(own, far, (ByMixture(projection.for_new_rows(), mixture),)),
-        subspace=whitening.displacements(mixture.shift_directions(problem.points.total) @ projection.basis),
+        subspace=whitening.displacements(shifts @ projection.basis),
         returned="the inliers' mean",
         rounds=(gaussian.round,),
         cov_source="estimated" if cov else "given",

@@ -2,9 +2,11 @@
 
 from libc.math cimport log, sqrt
 from libc.string cimport memcpy
-from scipy.linalg.cython_lapack cimport dsygv
+from scipy.linalg.cython_lapack cimport dposv, dsygv
 
 from blas_types cimport blas_int
+
+from numpy.linalg import LinAlgError
 
 cdef enum:
     WORKSPACE = 64 * MOST_ORDER  # above dsygv's block size for each dimension
@@ -60,6 +62,16 @@ cdef bint eigen(double* vectors, const double* metric, Py_ssize_t k, double* val
     memcpy(factor, metric, k * k * sizeof(double))
     dsygv(&kind, "V", "U", &order, vectors, &order, factor, &order, values, work, &size, &info)
     return info == 0
+
+
+cdef int solve_positive(double* lower, Py_ssize_t k, double* rows, Py_ssize_t count) except -1:
+    """Multiply so many rows by the inverse of a positive definite matrix, whose lower triangle is overwritten."""
+    cdef blas_int order = k, columns = count, info = 0
+    with nogil:
+        dposv("U", &order, &columns, lower, &order, rows, &order, &info)
+    if info:
+        raise LinAlgError(f"LAPACK's posv failed with status {info}")
+    return 0
 
 
 cdef void rank(const double* keys, Py_ssize_t n, Py_ssize_t* order) noexcept nogil:

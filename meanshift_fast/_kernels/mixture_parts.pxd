@@ -29,6 +29,7 @@ cdef class Parts:
 
     cdef Py_ssize_t clouds(self) noexcept nogil
     cdef void measure(self, double* distances) noexcept nogil
+    cdef void slope(self, Py_ssize_t j, double* matrix, double* offsets) noexcept nogil
     cdef double misshape(self, const double* part, double p) noexcept nogil
     cdef Parts copy(self, Py_ssize_t size)
     cdef Parts plus(self, const double* part, int kind)

@@ -7,9 +7,9 @@ residual ~ scale * chi2(shape * p) / shape. Part 0 is the majority, and has shap
 cimport cython
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from libc.math cimport INFINITY, log, sqrt
-from libc.string cimport memcpy, memmove
+from libc.string cimport memcpy, memmove, memset
 
-from meanshift_fast._kernels.dense cimport MOST_ENTRIES, MOST_ORDER, inner, invert_root
+from meanshift_fast._kernels.dense cimport MOST_ENTRIES, MOST_ORDER, eigen, inner, invert_root
 
 import numpy as np
 
@@ -56,6 +56,33 @@ cdef class Parts:
         self.measure(distances)
         return np.array([distances[j] for j in range(self.size)])
 
+    def shift_directions(self, double n):
+        """As rows, strongest first, the directions in which the other parts add more variance than noise in n rows."""
+        cdef double[MOST_ENTRIES] added
+        cdef double[MOST_ORDER] values
+        cdef const double* cov = self.theta + self.cov
+        cdef const double* mean = self.theta + MEAN
+        cdef const double* part
+        cdef Py_ssize_t j, a, b, k = self.k, count = 0
+        memset(added, 0, sizeof(added))
+        for j in range(1, self.size):
+            part = self.part(j)
+            for a in range(k):
+                for b in range(k):
+                    added[a * k + b] += part[WEIGHT] * (
+                        (part[MEAN + a] - mean[a]) * (part[MEAN + b] - mean[b])
+                        + (part[self.cov + a * k + b] - cov[a * k + b]))
+        if k and eigen(added, cov, k, values):
+            # The strongest counts anyway, since the search accepted its part.
+            while count < k and values[k - 1 - count] > min(2 * sqrt(k / n), max(values[k - 1], 0.0) / 2):
+                count += 1
+        result = np.empty((count, k))
+        cdef double[:, ::1] out = result
+        for j in range(count):
+            for a in range(k):
+                out[j, a] = inner(cov + a * k, &added[(k - 1 - j) * k], k)
+        return result
+
     cdef Py_ssize_t clouds(self) noexcept nogil:
         cdef Py_ssize_t j, count = 0
         for j in range(self.size):
@@ -74,6 +101,18 @@ cdef class Parts:
                 gap[a] = self.part(j)[MEAN + a] - self.theta[MEAN + a]
                 distances[j] += inner(whitener + a * self.k, gap, a + 1) ** 2
             distances[j] = sqrt(distances[j])
+
+    cdef void slope(self, Py_ssize_t j, double* matrix, double* offsets) noexcept nogil:
+        """The gradient of part j's log density is matrix @ y + offsets, where the matrix is minus its precision."""
+        cdef double[MOST_ENTRIES] whitener
+        cdef Py_ssize_t a, b, c, k = self.k
+        invert_root(self.part(j) + self.cov, k, whitener)
+        for a in range(k):
+            for b in range(k):
+                matrix[a * k + b] = 0
+                for c in range(max(a, b), k):
+                    matrix[a * k + b] -= whitener[c * k + a] * whitener[c * k + b]
+            offsets[a] = -inner(matrix + a * k, self.part(j) + MEAN, k)
 
     cdef double misshape(self, const double* part, double p) noexcept nogil:
         """Twice the log-likelihood that a row with this part's scale and cov loses by being taken for a copy's."""

@@ -4,8 +4,9 @@ cimport cython
 from libc.math cimport exp, fabs, log
 from libc.string cimport memcpy, memset
 
+from meanshift_fast._kernels.dense cimport MOST_ENTRIES, MOST_ORDER
 from meanshift_fast._kernels.mixture cimport TILE_ROWS, Likelihood
-from meanshift_fast._kernels.mixture_parts cimport Parts
+from meanshift_fast._kernels.mixture_parts cimport SCALE, Parts
 from meanshift_fast._kernels.tiles cimport Tiles
 
 import numpy as np
@@ -167,16 +168,14 @@ cdef class Reduction:
                     self.tiles.add_moment(chances, &second[0, 0])
         return total, first_sums, second_sums
 
-    def regression_sums(self, Parts parts not None, const double[:, :, ::1] slopes, const double[:, :] offsets):
+    def regression_sums(self, Parts parts not None):
         """For the regressors r = (count, y, psi), the sums of the lower triangle of r r', and of r u'.
 
-        psi is the mean of slopes[j] @ y + offsets[j], under the point's probabilities of being in each part j.
+        psi is the gradient of a part's log density plus y / scale, averaged under the point's chances of each part.
         """
         cdef Py_ssize_t i, j, a, k = self.k, q = 2 * k + 1, ld = self.tiles.ld, width
-        if not slopes.shape[0] == offsets.shape[0] == parts.size or not (
-            slopes.shape[1] == slopes.shape[2] == offsets.shape[1] == k
-        ):
-            raise ValueError("the slopes or the offsets do not fit the parts")
+        cdef double[MOST_ENTRIES] matrix
+        cdef double[MOST_ORDER] offsets
         gram_sums, product_sums = np.zeros((q, q)), np.zeros((q, self.tiles.rank))
         cdef double[:, ::1] gram = gram_sums, products = product_sums
         cdef double* chances = self.tiles.buffer(parts.size)
@@ -192,8 +191,10 @@ cdef class Reduction:
                 memcpy(regressors + ld, self.y, k * ld * sizeof(double))
                 memset(psi, 0, k * ld * sizeof(double))
                 for j in range(parts.size):
+                    parts.slope(j, matrix, offsets)
                     for a in range(k):
-                        self.tiles.math.combine(self.y, ld, k, &slopes[j, a, 0], offsets[j, a], width, own)
+                        matrix[a * k + a] += 1 / parts.part(j)[SCALE]
+                        self.tiles.math.combine(self.y, ld, k, &matrix[a * k], offsets[a], width, own)
                         for i in range(width):
                             psi[a * ld + i] += chances[j * ld + i] * own[i]
                 self.tiles.math.add_products(regressors, q, regressors, q, True, ld, width, &gram[0, 0])

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._data.algebra import EPSILON, cholesky, eigh, inverse_of_lower
+from .._data.algebra import EPSILON
 from .._kernels.arrays import Array, Indices, Kinds
 from .._kernels.mixture import Likelihood
 from .._kernels.mixture_parts import Kind, Parts, packed
@@ -120,10 +120,6 @@ class Mixture:
         return self.parameters[:, 3 + self.k :].reshape(len(self), self.k, self.k)
 
     @property
-    def copies(self) -> list[int]:
-        return [j for j, kind in enumerate(self.kinds.tolist()) if kind == Kind.COPY]
-
-    @property
     def clouds(self) -> list[int]:
         return [j for j, kind in enumerate(self.kinds.tolist()) if kind != Kind.COPY]
 
@@ -137,16 +133,6 @@ class Mixture:
         scatter = np.trace(np.linalg.solve(self.covs[0], self.covs), axis1=1, axis2=2) - self.k
         return np.sqrt(self.distances**2 + np.maximum(scatter + p * (self.scales / self.scales[0] - 1), 0))
 
-    def shift_directions(self, n: float) -> Array:
-        """As rows, strongest first, the directions in which the other parts add more variance than noise would."""
-        gaps, root = self.means - self.means[0], cholesky(self.covs[0])
-        added = gaps.T * self.weights @ gaps + (self.covs - self.covs[0]).T @ self.weights
-        whitener = inverse_of_lower(root)
-        values, vectors = eigh(whitener @ added @ whitener.T)
-        # The strongest counts anyway, since the search accepted its part.
-        least = min(2 * math.sqrt(self.k / n), values.max(initial=0) / 2)
-        return (root @ vectors[:, values > least]).T[::-1]
-
     def posteriors(self, points: Points) -> tuple[Array, Array]:
         """(count * P(part | point), parts by points; log densities, less the terms that all parts share)."""
         return points.likelihood(any(self.kinds)).posteriors(self.packed())
@@ -154,15 +140,6 @@ class Mixture:
     def in_majority(self, points: Points) -> Array:
         """count * P(majority | point)."""
         return points.count if len(self) == 1 else self.posteriors(points)[0][0]
-
-    @cached_property
-    def precisions(self) -> Array:
-        whiteners = [inverse_of_lower(cholesky(cov)) for cov in self.covs]
-        return np.array([whitener.T @ whitener for whitener in whiteners])
-
-    def slopes(self, y: Array) -> Array:
-        """The gradient of each part's log density at each point: parts by k by points."""
-        return np.einsum("jab,jbn->jan", self.precisions, self.means[:, :, None] - y)
 
 
 class Effort(NamedTuple):

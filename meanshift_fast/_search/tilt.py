@@ -16,11 +16,7 @@ def tilted(rows: Rows, projection: Projection, mixture: Mixture) -> tuple[Projec
     Tilting y by T u, for u across the projection, has gradient sum(psi u') and curvature about sum(psi psi'), with
     psi = grad log density + y / scale. So T is the coefficient of psi in a regression of u on (1, y, psi).
     """
-    slopes = np.eye(projection.k) / mixture.scales[:, None, None] - mixture.precisions
-    offsets = np.einsum("jab,jb->ja", mixture.precisions, mixture.means)
-    (gram, products), matrix = projection.fold(
-        rows, lambda block, _: block.kernel.regression_sums(mixture.packed(), slopes, offsets)
-    )
+    (gram, products), matrix = projection.fold(rows, lambda block, _: block.kernel.regression_sums(mixture.packed()))
     k, products = projection.k, projection.across(products if matrix is None else products @ matrix.T)
     # A direction whose signal is no larger than its p unknowns hardly moves.
     gram.flat[(k + 1) * (len(gram) + 1) :: len(gram) + 1] += projection.p

@@ -106,16 +106,16 @@ def test_points_and_the_sums_that_depend_on_them(case, k, route):
         close(moments.mean, mean)
         close(moments.cov, (u - mean).T * chances @ (u - mean) / max(chances.sum() - 1, 1))
 
-        slopes, offsets = rng.standard_normal((len(mixture), k, k)), rng.standard_normal((len(mixture), k))
-        psi = np.einsum("jn,jan->an", mixture.posteriors(points)[0], slopes @ points.y + offsets[..., None])
-        regressors, task = np.vstack([inside, points.y, psi]), partial(regression_sums, mixture, slopes, offsets)
+        slopes = np.linalg.solve(mixture.covs, mixture.means[..., None] - points.y)
+        psi = np.einsum("jn,jan->an", mixture.posteriors(points)[0], slopes + points.y / mixture.scales[:, None, None])
+        regressors, task = np.vstack([inside, points.y, psi]), partial(regression_sums, mixture)
         gram, products = projection.fold(rows, task)[0]
         close(gram, np.tril(regressors @ regressors.T))
         close(products if matrix is None else products @ matrix.T, regressors @ u)
 
 
-def regression_sums(mixture, slopes, offsets, block, start):
-    return block.kernel.regression_sums(mixture.packed(), slopes, offsets)
+def regression_sums(mixture, block, start):
+    return block.kernel.regression_sums(mixture.packed())
 
 
 @pytest.mark.parametrize("drift", [None, Drift(9.0, 0.01, np.array([0.3, -0.2]))])
