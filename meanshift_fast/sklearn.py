@@ -9,8 +9,8 @@ from scipy.special import chdtri
 from ._api.optional import require
 from ._api.robust_mean import robust_mean
 from ._data import validate
-from ._data.whitening import NULL_EIGENVALUE
 from ._kernels.arrays import Array
+from ._kernels.matrices import NULL_EIGENVALUE
 from ._paper.schedule import PaperSchedule
 
 require("sklearn", "sklearn")

@@ -34,29 +34,8 @@ def cholesky(cov: Array) -> Array:
     return _lapack("potrf", cov, lower=True)[0] if len(cov) else cov
 
 
-def square_root(cov: Array) -> Array:
-    """Rows R with R' R = cov, as many as its rank, by Cholesky's method with pivots. Rounding past that is dropped."""
-    upper, pivots, rank, _ = _routine("pstrf", cov.dtype)(cov)
-    root = np.empty((rank, len(cov)))
-    root[:, pivots - 1] = np.triu(upper[:rank])
-    return root
-
-
 def inverse_of_lower(lower: Array) -> Array:
     return np.ascontiguousarray(_lapack("trtri", lower, lower=True)[0]) if len(lower) else lower
-
-
-def pseudo_inverse(gram: Array) -> Array:
-    """From its lower triangle."""
-    values, vectors = eigh(gram)
-    spans = values > len(gram) * EPSILON * values[-1]
-    return vectors[:, spans] / values[spans] @ vectors[:, spans].T
-
-
-def nearest_orthonormal(rows: Array) -> Array:
-    """For independent rows B, (B B')^(-1/2) B."""
-    values, vectors = eigh(rows @ rows.T)
-    return vectors / np.sqrt(values) @ vectors.T @ rows
 
 
 def orthonormalised(rows: Array) -> Array:

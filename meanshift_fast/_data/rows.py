@@ -133,6 +133,7 @@ class ArrayRows(Rows):
         self._block_rows = size
         self._starts = [*range(0, self.n, size), self.n]
         self._unchecked_columns: Sequence[object] | None = None
+        self._only_block: Block | None = None  # small data are read, converted and checked once
 
     def refuse_missing(self, columns: Sequence[object]) -> None:
         """Make the next pass raise at a missing value; it has each block in the cache anyway."""
@@ -145,6 +146,11 @@ class ArrayRows(Rows):
         self.n_omitted = self._values.shape[0] - self.n
 
     def fold(self, task: Callable[[Block, int], T], combine: Callable[[T, T], T] = add) -> T:
+        if self._only_block is not None:
+            self._progress.start_pass(self.n)
+            total = task(self._only_block, 0)
+            self._progress.advance(self.n)
+            return total
         total = reduce(combine, self._each(lambda index: task(self._block(index), self._starts[index])))
         self._unchecked_columns = None
         return total
@@ -185,5 +191,7 @@ class ArrayRows(Rows):
             row, column = np.argwhere(~np.isfinite(block))[0]
             raise missing_value_error(self._starts[index] + row, self._unchecked_columns[column], block[row, column])
         if len(block) > self._starts[index + 1] - self._starts[index]:
-            return block[np.isfinite(block).all(axis=1)]
+            block = block[np.isfinite(block).all(axis=1)]
+        if len(self._starts) == 2:
+            self._only_block = block
         return block

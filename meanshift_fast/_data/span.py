@@ -26,8 +26,7 @@ def scaled_slabs(
 ) -> Iterator[tuple[slice, Array]]:
     """The slabs in a whitening that only shifts and scales each column."""
     for columns, slab in column_slabs(values, which):
-        d = slab.shape[1]
-        yield columns, Whitening(whitening.center[columns], whitening.inverse_scale[columns], d, d).whiten(slab)
+        yield columns, whitening.of_columns(columns).whiten(slab)
 
 
 class Span:

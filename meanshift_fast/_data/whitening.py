@@ -6,17 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .._kernels.arrays import Array, Block
+from .._kernels.matrices import NO_SPREAD, whitening_of
 from .._kernels.sums import project, weighted_sums
-from .algebra import eigh
 
-# The inverse scale of a column without spread: any other value than its centre is then infinitely far.
-NO_SPREAD = 1e300
-# Eigenvalues of a correlation matrix below this share of the largest are collinearity plus rounding.
-NULL_EIGENVALUE = 1e-11
 # Values of wide data handled at a time, which bounds the temporary memory.
 SLAB_VALUES = 2**20
-# A row this far from a singular span, in standard deviations, counts as one unit away. Rounding is far smaller.
-OFF_SPAN_UNIT = 1e-4
 
 
 def inverse_of(deviations: Array) -> Array:
@@ -128,22 +122,15 @@ class Whitening:
         return cls.scaling(np.zeros(d), dof=dof)
 
     @classmethod
-    def of_covariance(cls, center: Array, cov: Array, inverse_scale: Array | float = 1.0) -> "Whitening":
-        """The whitening for a covariance of inverse_scale * x, given as a matrix or as variances."""
-        inverse_deviation = inverse_of(deviations_of(cov))
-        varies = (inverse_deviation < NO_SPREAD) & (inverse_scale < NO_SPREAD)
-        inverse_scale = np.where(varies, inverse_scale * np.where(varies, inverse_deviation, 1), NO_SPREAD)
-        if len(center) == 1 or (cov.ndim == 1 and varies.all()):
-            return cls(center, inverse_scale, int(varies.sum()), int(varies.sum()))
-        inverse_deviation *= varies
-        correlation = np.diag(varies * 1.0) if cov.ndim == 1 else cov * inverse_deviation * inverse_deviation[:, None]
-        values, vectors = eigh(correlation)
-        values, vectors = values[::-1], vectors[:, ::-1]
-        spans = values > NULL_EIGENVALUE * values[0]
-        lengths = np.sqrt(np.where(spans, values, OFF_SPAN_UNIT**2 * max(values[0], 1)))
-        rank = int(np.count_nonzero(spans))
-        matrix = np.ascontiguousarray((vectors / lengths).T)
-        return cls(center, inverse_scale, rank, rank, matrix, vectors * lengths)
+    def of_covariance(cls, center: Array, cov: Array, inverse_scale: Array | None = None) -> "Whitening":
+        """The whitening for a covariance of x, given as a matrix or as variances; or for that of inverse_scale * x."""
+        scaled_by = np.ones(len(center)) if inverse_scale is None else inverse_scale
+        if cov.ndim == 1 and cov.min() > 0:
+            return cls.scaling(center, scaled_by / np.sqrt(cov))
+        inverse_scale, rank, matrix, inverse = whitening_of(np.diag(cov) if cov.ndim == 1 else cov, scaled_by)
+        if len(center) == 1:
+            return cls(center, inverse_scale, rank, rank)
+        return cls(center, inverse_scale, rank, rank, matrix, inverse)
 
     def factorised(self) -> "Whitening":
         if self.matrix is None:
@@ -160,6 +147,11 @@ class Whitening:
     def without_matrix(self) -> "Whitening":
         d = len(self.center)
         return self if self.matrix is None and self.rank == d else Whitening(self.center, self.inverse_scale, d, d)
+
+    def of_columns(self, which: slice) -> "Whitening":
+        """For one that has no matrix."""
+        d = len(center := self.center[which])
+        return self.without_matrix() if d == len(self.center) else Whitening(center, self.inverse_scale[which], d, d)
 
     def with_null_directions(self) -> "Whitening":
         return self if self.rank == len(self.center) else replace(self, rank=len(self.center))

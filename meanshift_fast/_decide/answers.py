@@ -5,8 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._data.whitening import NO_SPREAD, Covariance, Whitening, deviations_of, inverse_of
+from .._data.whitening import Covariance, Whitening, deviations_of, inverse_of
 from .._kernels.arrays import Array
+from .._kernels.matrices import NO_SPREAD
 from .._model.classifier import ByLine, ByMixture, Classifier
 from .._model.diagnostics import Diagnostic, Diagnostics
 from .._model.fit import Fit

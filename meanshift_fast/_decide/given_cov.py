@@ -8,8 +8,9 @@ import scipy
 
 from .._data.algebra import eigh
 from .._data.span import Span
-from .._data.whitening import NO_SPREAD, Whitening, deviations_of, inverse_of
+from .._data.whitening import Whitening, deviations_of, inverse_of
 from .._kernels.arrays import Array, Block
+from .._kernels.matrices import NO_SPREAD
 from .._model.diagnostics import Diagnostic
 from .._model.fit import Fit
 from .._model.mixture import CLOSE, Budget

@@ -9,9 +9,10 @@ import numpy as np
 from .._data import validate
 from .._data.rows import ArrayRows, Rows
 from .._data.span import Span
-from .._data.whitening import NO_SPREAD, Whitening, deviations_of, inverse_of
+from .._data.whitening import Whitening, deviations_of, inverse_of
 from .._kernels.arrays import Array, Block
 from .._kernels.growth import Noise
+from .._kernels.matrices import NO_SPREAD
 from .._model.classifier import NotRepeated
 from .._model.diagnostics import Diagnostic, in_doubt
 from .._model.fit import Fit

@@ -73,7 +73,7 @@ def screen(sample: Block, columns: Columns, known: Known) -> Verdict:
     """Under the Gaussian explanation every column is a Gaussian with shifted copies. This only saves fitting it."""
     rows = np.arange(0, len(sample), math.ceil(len(sample) / DESCRIBED_ROWS))
     departures, evidence = gaussian_departures(sample, rows, columns), 0.0
-    for j in np.argsort(-departures)[:SCREENED_COLUMNS]:
+    for j in (-departures).argsort()[:SCREENED_COLUMNS]:
         if departures[j] < SCREEN_EVIDENCE:
             break
         line, rivals = fit_with_rivals(columns.scaled_column(sample, j)[rows], Question(noise=known.noise))
@@ -108,14 +108,14 @@ def judge(gaussian: Gaussian, sampled: Rows, columns: Columns, known: Known, rng
 def _majority(gaussian: Gaussian) -> Diagnostics:
     mixture = gaussian.mixture
     share = mixture.share / (2 * gaussian.problem.least_weight)
-    unlike = mixture.weights @ (mixture.kinds != Kind.COPY) if gaussian.problem.free_cov else 0.0
+    unlike = sum(mixture.weights[j] for j in mixture.clouds) if gaussian.problem.free_cov else 0.0
     if unlike > RIVAL_WEIGHT and share < CLEAR_MAJORITY:
         return (Diagnostic("no_gaussian_majority", share, CLEAR_MAJORITY),)
     return tuple(replace(seen, code="no_gaussian_majority") for seen in majority_check(share, gaussian.rows.n))
 
 
 def _columns_are_gaussian(sample: Block, kept: Mask, columns: Columns) -> Diagnostics:
-    rows = np.flatnonzero(kept)[:: math.ceil(len(kept) / DESCRIBED_ROWS)]
+    rows = kept.nonzero()[0][:: math.ceil(len(kept) / DESCRIBED_ROWS)]
     departures = gaussian_departures(sample, rows, columns)
     terms = 2 * np.count_nonzero(departures)
     evidence = (departures.sum() - terms - SHAPE_TOLERANCE * len(rows)) / math.sqrt(2 * terms or 1)
@@ -126,7 +126,7 @@ def _no_column_is_shifted(sample: Block, kept: Mask, columns: Columns, known: Kn
     for j, proposal in by_column(sample, kept, columns, known, 1).items():
         values = proposal.values[kept]
         line = fit_values(values, proposal.question)
-        if abs(line.mean - values.mean()) > line.scale / math.sqrt(line.n) and line.contamination > 0:
+        if line.contamination > 0 and abs(line.mean - values.mean()) > line.scale / math.sqrt(line.n):
             return (Diagnostic("shifted_column", j),)
     return ()
 
@@ -134,7 +134,7 @@ def _no_column_is_shifted(sample: Block, kept: Mask, columns: Columns, known: Kn
 def _clouds_are_not_tails(gaussian: Gaussian, rng: np.random.Generator) -> Diagnostics:
     """With a given covariance there is no such doubt: tails would leave the majority narrower than it."""
     mixture, points = gaussian.mixture, gaussian.problem.points
-    if not gaussian.problem.free_cov or Kind.CLOUD not in mixture.kinds:
+    if not gaussian.problem.free_cov or Kind.CLOUD not in mixture.kinds.tolist():
         return ()
     offsets, shifts, d = mixture.distances**2, mixture.shift_lengths(points.p) ** 2, points.k + points.p
     by_chance = offsets * mixture.weights * points.total < TAIL_CHANCE * (d + shifts)

@@ -1,6 +1,6 @@
 """Kernels on the values of single features: the best cut of sorted values, their shape, and table look-ups."""
 
-from libc.math cimport INFINITY, NAN, fabs, log, sqrt
+from libc.math cimport INFINITY, fabs, log
 
 from meanshift_fast._kernels.simd cimport SQUASH
 
@@ -77,40 +77,27 @@ def describe_sorted(const double[:, ::1] halves):
     return result
 
 
-def shape_moments(const double[:, ::1] values):
-    """Each row's skewness and kurtosis, which are NaN without spread."""
-    cdef Py_ssize_t i, j, n = values.shape[1]
-    cdef double[:, ::1] out = np.empty((2, values.shape[0]))
-    cdef double origin, mean, z, second, third, fourth
+def departures(const double[:, ::1] values):
+    """For each row, its squared skewness and kurtosis in a Gaussian's standard errors; zero without spread."""
+    cdef Py_ssize_t i, j
+    result = np.zeros(values.shape[0])
+    cdef double[::1] out = result
+    cdef double origin, mean, z, second, third, fourth, n = values.shape[1]
+    cdef double skewness_variance = 6 * (n - 2) / ((n + 1) * (n + 3)), usual_kurtosis = 3 - 6 / (n + 1)
+    cdef double kurtosis_variance = 24 * n * (n - 2) * (n - 3) / ((n + 1) * (n + 1) * (n + 3) * (n + 5))
     with nogil:
-        for j in range(values.shape[0]):
-            origin, mean, second, third, fourth = min(max(values[j, 0], -MOST), MOST) if n else 0, 0, 0, 0, 0
-            for i in range(n):  # about one of the values, which loses at most the digits of n squared
+        for j in range(values.shape[0] if n > 3 else 0):
+            origin, mean, second, third, fourth = min(max(values[j, 0], -MOST), MOST), 0, 0, 0, 0
+            for i in range(values.shape[1]):  # about one of the values, which loses at most the digits of n squared
                 z = min(max(values[j, i], -MOST), MOST) - origin
                 mean, second, third, fourth = mean + z, second + z * z, third + z * z * z, fourth + z * z * (z * z)
             mean, second, third, fourth = mean / n, second / n, third / n, fourth / n
             fourth -= mean * (4 * third - mean * (6 * second - 3 * mean * mean))
             third -= mean * (3 * second - 2 * mean * mean)
-            second = second - mean * mean if second - mean * mean > 1 / MOST else NAN
-            out[0, j], out[1, j] = third / (second * sqrt(second)), fourth / (second * second)
-    return np.asarray(out)
-
-
-def broken_line(const double[::1] x, const double[::1] knots, const double[::1] values):
-    """NumPy's ``interp`` within a few rising knots, which are counted, since a search would branch at random."""
-    cdef Py_ssize_t i, j, below, last = knots.shape[0] - 1
-    if last < 0 or values.shape[0] != last + 1:
-        raise ValueError("the values do not fit the knots")
-    result = np.empty(x.shape[0])
-    cdef double[::1] out = result, slopes = np.zeros(last + 1)
-    with nogil:
-        for j in range(last):
-            slopes[j] = (values[j + 1] - values[j]) / max(knots[j + 1] - knots[j], TINY)
-        for i in range(x.shape[0]):
-            below = 0
-            for j in range(1, last + 1):
-                below += knots[j] <= x[i]
-            out[i] = values[below] + slopes[below] * (x[i] - knots[below])
+            second -= mean * mean
+            if second > 1 / MOST:
+                out[j] = (third * third / (second * second * second) / skewness_variance
+                          + (fourth / (second * second) - usual_kurtosis) ** 2 / kurtosis_variance)
     return result
 
 

@@ -2,6 +2,7 @@
 
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
+from libc.math cimport sqrt
 from libc.string cimport memcpy, memset
 
 from meanshift_fast._kernels.simd cimport active, zeros
@@ -9,10 +10,17 @@ from meanshift_fast._kernels.tiles cimport Tiles
 
 import numpy as np
 
+cdef enum:
+    MOST_KNOTS = 32
 
-cdef void add_squares(Sheet sheet, Py_ssize_t t, float* out) noexcept nogil:
+cdef double TINY = 1e-300
+
+
+cdef void measure(Sheet sheet, Py_ssize_t t, float* out) noexcept nogil:
+    """The squared lengths of a tile's rows."""
     cdef const float* tile = sheet.tile(t)
     cdef Py_ssize_t i, j, width = sheet.width(t)
+    memset(out, 0, width * sizeof(float))
     for j in range(sheet.d):
         for i in range(width):
             out[i] += tile[j * LD + i] * tile[j * LD + i]
@@ -69,14 +77,37 @@ cdef class Sheet:
                     self.at(i, j)[0] = 0
         self.n, self.tiles = count, (count + ROWS - 1) // ROWS
 
-    def squared_lengths(self):
-        result = np.zeros(self.tiles * ROWS + 1, np.float32)
-        cdef float[::1] out = result
-        cdef Py_ssize_t t
+    def stretch(self, const Py_ssize_t[::1] ranks, const double[::1] targets):
+        """Map the rows' lengths by the broken line that takes zero to zero, and the length at each of the rising ranks
+        to its target. Returns the new lengths, and each row's factor."""
+        cdef Py_ssize_t t, i, j, below, count = ranks.shape[0]
+        if not 0 < count == targets.shape[0] < MOST_KNOTS or not all([0 <= ranks[j] < self.n for j in range(count)]):
+            raise ValueError("the ranks or the targets do not fit the sheet")
+        cdef float[ROWS] squares
+        result = np.empty((2, self.n))
+        cdef double[:, ::1] out = result
         with nogil:
             for t in range(self.tiles):
-                add_squares(self, t, &out[t * ROWS])
-        return result[:self.n]
+                measure(self, t, squares)
+                for i in range(self.size(t)):
+                    out[0, t * ROWS + i] = out[1, t * ROWS + i] = sqrt(<double> squares[i])
+        lengths, factors = result[0], result[1]
+        factors.sort()  # their place holds the sorted lengths until then
+        cdef double[MOST_KNOTS] knots, values, slopes
+        cdef double length
+        knots[0] = values[0] = slopes[count] = 0
+        for j in range(count):
+            knots[j + 1], values[j + 1] = out[1, ranks[j]], targets[j]
+            slopes[j] = (values[j + 1] - values[j]) / max(knots[j + 1] - knots[j], TINY)
+        with nogil:
+            for i in range(self.n):
+                below, length = 0, out[0, i]
+                for j in range(1, count + 1):  # a search would branch at random
+                    below += knots[j] <= length
+                out[0, i] = values[below] + slopes[below] * (length - knots[below])
+                out[1, i] = out[0, i] / length if length else 1
+        self.scale(factors)
+        return lengths, factors
 
     def scale(self, const double[::1] factors):
         """Multiply each row by its factor."""

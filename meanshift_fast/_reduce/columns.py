@@ -8,9 +8,10 @@ import numpy as np
 import scipy
 
 from .._data.span import column_slabs, scaled_slabs
-from .._data.whitening import NO_SPREAD, Whitening, inverse_of
+from .._data.whitening import Whitening, inverse_of
 from .._kernels.arrays import Array, Block, Indices, Mask
-from .._kernels.columns import best_cuts, describe_sorted, shape_moments
+from .._kernels.columns import best_cuts, departures, describe_sorted
+from .._kernels.matrices import NO_SPREAD
 
 # The median absolute deviation of a standard normal.
 NORMAL_MAD = 0.6744897501960817
@@ -64,9 +65,7 @@ class Columns:
         return (self.scale > 1 / NO_SPREAD).astype(float)
 
     def scaled_column(self, values: Block, j: int) -> Array:
-        return Whitening(self.median[j : j + 1], self.scaling.inverse_scale[j : j + 1], 1, 1).whiten(
-            values[:, j : j + 1]
-        )[:, 0]
+        return self.scaling.of_columns(slice(j, j + 1)).whiten(values[:, j : j + 1])[:, 0]
 
     def scaled(self, lengths: Array) -> Array:
         return lengths * self.scaling.inverse_scale * self.varies
@@ -106,15 +105,7 @@ def column_cuts(values: Block, which: Indices, columns: Columns) -> tuple[Array,
 
 def gaussian_departures(values: Block, which: Indices, columns: Columns) -> Array:
     """For each column of the chosen rows, its squared skewness and kurtosis in a Gaussian's standard errors."""
-    n = len(which)
-    if n <= 3:
-        return np.zeros(values.shape[1])
-    skewness, kurtosis = np.concatenate(
-        [shape_moments(slab.T) for _, slab in scaled_slabs(values, columns.scaling, which)], axis=1
-    )
-    skewness_variance = 6 * (n - 2) / ((n + 1) * (n + 3))
-    kurtosis_variance = 24 * n * (n - 2) * (n - 3) / ((n + 1) ** 2 * (n + 3) * (n + 5))
-    return np.fmax(skewness**2 / skewness_variance + (kurtosis - (3 - 6 / (n + 1))) ** 2 / kurtosis_variance, 0)
+    return np.concatenate([departures(slab.T) for _, slab in scaled_slabs(values, columns.scaling, which)])
 
 
 def share_with_wild_cells(values: Block, columns: Columns) -> float:

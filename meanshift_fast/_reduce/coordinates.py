@@ -11,11 +11,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .._data.algebra import cholesky, eigh, inverse_of_lower, rows_of, symmetric
+from .._data.algebra import cholesky, eigh, inverse_of_lower, rows_of
 from .._data.rows import Rows
 from .._data.span import Span, scaled_slabs
-from .._data.whitening import NULL_EIGENVALUE, Covariance, Whitening
+from .._data.whitening import Covariance, Whitening
 from .._kernels.arrays import Array, Block, Mask
+from .._kernels.matrices import NULL_EIGENVALUE, central
 from .._kernels.sums import project, weighted_sums
 from .._model.fit import CovSource
 from .._model.spectrum import Round, noise_edge
@@ -145,7 +146,7 @@ class FullRank(Coordinates):
     def spectrum(self, metric: Metric, near: Mask, kept: Mask) -> Round:
         def cov(rows: Mask) -> Array:
             first, second = weighted_sums(metric.u, identity, rows[None] / np.count_nonzero(rows), True)
-            return symmetric(second) - first.T * first + RIDGE * np.eye(self.rows.d)
+            return central(second, first[0], 1, 1) + RIDGE * np.eye(self.rows.d)
 
         identity = Whitening.identity(self.rows.d)
         whitener = inverse_of_lower(cholesky(cov(kept)))

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._data.algebra import square_root, symmetric
 from .._data.rows import Rows
 from .._data.whitening import Covariance, Whitening
 from .._kernels.arrays import Array, Block
+from .._kernels.matrices import central, square_root
 from .._kernels.sums import weighted_sums
 from .._model.mixture import Mixture
 from .._model.projection import Projection
@@ -44,9 +44,7 @@ class Moments:
     @classmethod
     def _of(cls, totals: Array, first: Array, second: Array) -> "Moments":
         mean = first / totals[0]
-        if second.size:
-            second = (symmetric(second) - totals[0] * mean[:, None] * mean) / max(totals[0] - 1, 1)
-        return cls(totals, mean, second)
+        return cls(totals, mean, central(second, mean, totals[0], max(totals[0] - 1, 1)) if second.size else second)
 
     def covariance(self, whitening: Whitening) -> Covariance:
         """In the user's units. Kept as a square, so that rounding cannot make a flat direction's variance negative."""

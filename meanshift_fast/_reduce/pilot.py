@@ -5,10 +5,10 @@ import math
 import numpy as np
 import scipy
 
-from .._data.algebra import symmetric
 from .._data.rows import Rows
 from .._data.whitening import Whitening
 from .._kernels.arrays import Array
+from .._kernels.matrices import central
 from .._kernels.sheet import Sheet
 from .._kernels.sums import weighted_sums
 from .._model.projection import Measured, Projection
@@ -48,7 +48,7 @@ def pilot(rows: Rows, sampled: Rows, columns: Columns, rng: np.random.Generator)
         first, second = sampled.fold(
             lambda block, start: weighted_sums(block, anchored, weights[:, start : start + len(block)], True)
         )
-        cov = (symmetric(second) - first.T * first) * (count / max(count - 1, 1))
+        cov = central(second, first[0], 1, max(count - 1, 1) / count)
         whitening = Whitening.of_covariance(anchored.point(first[0]), cov + floor, scaled.inverse_scale)
         return whitening if whitening.rank else anchored
 

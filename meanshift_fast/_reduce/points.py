@@ -13,8 +13,8 @@ from .._model.projection import Projection
 
 # Cells are this wide times n^(-1/4), so the variance that merging loses, width² / 12, stays far below the noise.
 CELL_WIDTH = 1.5
-# Small samples gain nothing from wider cells than this.
-WIDEST_CELL = 0.1
+# Wider cells than this would save little more time, and would blur a small sample's groups.
+WIDEST_CELL = 0.2
 # Cells in sqrt(residual) are this much wider: the likelihood is linear in it, and only wide clouds depend on it.
 RESIDUAL_WIDTH = 4.0
 # With more than one coordinate, cells would be as many as rows, so a random share of the rows is kept instead.

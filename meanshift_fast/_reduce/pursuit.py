@@ -16,7 +16,6 @@ from .._data.algebra import eigh
 from .._data.threads import map_in_order
 from .._kernels.arrays import Array, Indices
 from .._kernels.climbs import Index
-from .._kernels.columns import broken_line
 from .._kernels.sheet import Sheet
 
 # Each direction costs a search of its own. Shifts in further ones still show in the residual and the drift.
@@ -70,10 +69,8 @@ def pursue(u: Sheet, hints: Array, workers: int, rng: np.random.Generator) -> tu
         direction = np.ones(1)
         if u.d > 1:
             # Rows get chi-square lengths, so that tails which are heavy all round favour no direction.
-            lengths = np.sqrt(u.squared_lengths(), dtype=float)
-            mapped = _gaussian_lengths(lengths, u.d)
-            u.scale(factors := np.divide(mapped, lengths, out=np.ones(n), where=mapped > 0))
-            starts = np.concatenate([_cumulant_starts(u, mapped, workers), hints])
+            lengths, factors = u.stretch(*_length_knots(n, u.d))
+            starts = np.concatenate([_cumulant_starts(u, lengths, workers), hints])
             direction, index = _index(u).climb(starts, 1)
             # The mixture can afford to take two whole, but their lines must be the telling ones.
             threshold = (NOISE_FLOOR + NOISE_SLOPE * math.sqrt(u.d)) ** 2 / n if u.d > 2 else 0
@@ -103,20 +100,13 @@ def _index(u: Sheet, every: int = 1) -> Index:
     return Index(u, *_features(), STEP, every)
 
 
-def _gaussian_lengths(lengths: Array, d: int) -> Array:
-    ranks, expected = _length_knots(len(lengths), d)
-    observed = np.sort(lengths)[ranks]
-    observed[0] = 0
-    return broken_line(lengths, observed, expected)
-
-
 @lru_cache(maxsize=4 * MOST_DIRECTIONS)
 def _length_knots(n: int, d: int) -> tuple[Indices, Array]:
-    """Ranks among n lengths, and a Gaussian's lengths there. The first knot is for the length zero."""
+    """Ranks among n lengths, and a Gaussian's lengths there."""
     knots = min(LENGTH_KNOTS, max(n // 50, 2))
     levels = scipy.special.ndtr(np.linspace(-1, 1, knots) * math.sqrt(scipy.special.chdtri(1, min(20 / n, 0.5))))
-    ranks = np.concatenate([[0], (levels * (n - 1)).round(), [n - 1]]).astype(np.intp)
-    return ranks, np.sqrt(scipy.special.chdtri(d, np.concatenate([[1], 1 - levels, [0.5 / n]])))
+    ranks = np.append((levels * (n - 1)).round(), n - 1).astype(np.intp)
+    return ranks, np.sqrt(scipy.special.chdtri(d, np.append(1 - levels, 0.5 / n)))
 
 
 def _cumulant_starts(u: Sheet, lengths: Array, workers: int) -> Array:

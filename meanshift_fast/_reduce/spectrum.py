@@ -7,13 +7,13 @@ is free of shrinkage, and c times the weighted covariance is I plus a term that 
 import math
 from dataclasses import dataclass
 
-import numpy as np
 import scipy
 
-from .._data.algebra import eigh, symmetric
+from .._data.algebra import eigh
 from .._data.rows import Rows
 from .._data.whitening import Whitening
 from .._kernels.arrays import Array
+from .._kernels.matrices import central
 from .._kernels.sums import reweighted_sums
 from .._model.projection import LeaveOut, Projection
 from .._model.spectrum import VARIANCE_TOLERANCE, Round, lower_edge, noise_edge
@@ -53,7 +53,7 @@ class Spectrum:
     def of(cls, sums: tuple[float, float, Array, Array], dof: int, b: float) -> "Spectrum":
         total, total_squares, first, second = sums
         c, mean, effective_rows = 1 + 2 / b, first / total, total**2 / total_squares
-        variances, vectors = eigh(c * (symmetric(second) / total - np.outer(mean, mean)))
+        variances, vectors = eigh(central(second, mean, total, total / c))
         # Log-normal weights, of log-variance 2 dof / b², stretch the edge's second-order term.
         edge = noise_edge(dof, effective_rows) + dof / effective_rows * math.expm1(2 * dof / b**2)
         record = Round(dof, b / math.sqrt(dof), c * (edge - 1), c * (variances[::-1] - 1))

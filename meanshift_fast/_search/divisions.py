@@ -8,9 +8,9 @@ from functools import cached_property, partial
 import numpy as np
 from scipy.linalg import norm  # which, unlike NumPy's, does not overflow
 
-from .._data.whitening import NO_SPREAD
 from .._kernels.arrays import Array, Block, Mask
 from .._kernels.growth import Noise
+from .._kernels.matrices import NO_SPREAD
 from .._kernels.mixture_score import DIRECTION_PENALTY
 from .._model.line import Axis
 from .._reduce.columns import Columns, column_cuts, cuts, spread_of_sorted
@@ -84,7 +84,7 @@ def by_column(
     """For the columns that fall best into two groups, best first."""
     if (n := np.count_nonzero(kept)) < LEAST_ROWS:
         return {}
-    gains, places = column_cuts(sample, np.flatnonzero(kept)[:: math.ceil(n / RANKING_ROWS)], columns)
+    gains, places = column_cuts(sample, kept.nonzero()[0][:: math.ceil(n / RANKING_ROWS)], columns)
     d = len(gains)
     charge = 2 * math.log(d) - BIC_EXCESS + FEW_ROWS_CHARGE / n
 

@@ -2,14 +2,16 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from .._data.algebra import eigh
 from .._data.rows import Rows
 from .._data.span import Span
-from .._data.whitening import NO_SPREAD, Whitening
+from .._data.whitening import Whitening
 from .._kernels.arrays import Array
+from .._kernels.matrices import NO_SPREAD
 from .._model.diagnostics import Diagnostic, Diagnostics
 from .._model.mixture import CLOSE, EXACT, Budget, Mixture, Problem
 from .._model.projection import Projection
@@ -72,12 +74,12 @@ class Gaussian:
     def effort(self) -> Diagnostics:
         """Whatever cut the search short."""
         budget = self.problem.budget
-        seen = {
-            Diagnostic("budget_spent", budget.spent, budget.allowed): budget.used_up,
-            Diagnostic("not_converged"): not self.mixture.converged,
-            Diagnostic("lapack_failed", budget.lapack_failures, 0): budget.lapack_failures > 0,
+        seen: dict[tuple[Any, ...], bool] = {
+            ("budget_spent", budget.spent, budget.allowed): budget.used_up,
+            ("not_converged",): not self.mixture.converged,
+            ("lapack_failed", budget.lapack_failures, 0): budget.lapack_failures > 0,
         }
-        return tuple(diagnostic for diagnostic, happened in seen.items() if happened)
+        return tuple(Diagnostic(*what) for what, happened in seen.items() if happened)
 
 
 def with_given_cov(rows: Rows, whitening: Whitening, rng: np.random.Generator) -> Gaussian | None:

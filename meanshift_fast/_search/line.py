@@ -153,6 +153,9 @@ def _described(
 
 
 def diagnose(answer: Answer, given_scale: float, spikes: int = 0) -> Diagnostics:
+    repeated = (Diagnostic("repeated_rows", spikes),) if spikes else ()
+    if not answer["seen"]:
+        return repeated
     share = 1 - answer["contamination"]
     possible = {
         Seen.FEW_VALUES: ("few_values", answer["n"], FEW_VALUES),
@@ -164,7 +167,6 @@ def diagnose(answer: Answer, given_scale: float, spikes: int = 0) -> Diagnostics
         Seen.UNSETTLED: ("unsettled", answer["disagreement"], DISAGREEMENT_BOUND),
         Seen.NOT_CONVERGED: ("not_converged",),
     }
-    repeated = (Diagnostic("repeated_rows", spikes),) if spikes else ()
     return repeated + tuple(Diagnostic(*seen) for bit, seen in possible.items() if answer["seen"] & bit)
 
 

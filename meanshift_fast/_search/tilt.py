@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._data.algebra import nearest_orthonormal, pseudo_inverse
 from .._data.rows import Rows
+from .._kernels.matrices import inverse_power
 from .._model.mixture import Mixture
 from .._model.projection import Projection
 
@@ -20,7 +20,8 @@ def tilted(rows: Rows, projection: Projection, mixture: Mixture) -> tuple[Projec
     k, products = projection.k, projection.across(products if matrix is None else products @ matrix.T)
     # A direction whose signal is no larger than its p unknowns hardly moves.
     gram.flat[(k + 1) * (len(gram) + 1) :: len(gram) + 1] += projection.p
-    step = pseudo_inverse(gram)[-k:] @ products
+    step = inverse_power(gram, 1)[-k:] @ products
     gain = np.vdot(step, products[-k:]) / 2
-    # The nearest orthonormal basis keeps the meaning of each coordinate.
-    return replace(projection, basis=nearest_orthonormal(projection.basis + step)), float(abs(gain))
+    # The nearest orthonormal basis to the rows B is (B B')^(-1/2) B. It keeps the meaning of each coordinate.
+    turned = projection.basis + step
+    return replace(projection, basis=inverse_power(turned @ turned.T, 0.5) @ turned), float(abs(gain))

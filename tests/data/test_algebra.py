@@ -23,21 +23,9 @@ def test_factors_of_a_covariance(k):
     close(algebra.inverse_of_lower(algebra.cholesky(cov)) @ algebra.cholesky(cov), np.eye(k))
 
 
-@pytest.mark.parametrize("rank", [0, 2, 6])
-def test_singular_matrices(rank):
-    rows = gaussian((rank, 6))
-    cov = rows.T @ rows
-    root = algebra.square_root(cov)
-    assert len(root) == rank
-    close(root.T @ root, cov)
-    assert_allclose(algebra.pseudo_inverse(np.tril(cov)), np.linalg.pinv(cov, 1e-10), atol=1e-7)
-
-
 @pytest.mark.parametrize("k", [1, 3, 5])
 def test_orthonormal_rows(k):
     rows = gaussian((k, 5))
-    left, _, right = np.linalg.svd(rows, full_matrices=False)
-    close(algebra.nearest_orthonormal(rows), left @ right)
     close(algebra.orthonormalised(rows), np.linalg.qr(rows.T)[0].T)
 
 

@@ -220,11 +220,11 @@ def test_the_rule_is_needed(name, monkeypatch):
 
 
 def test_a_spent_budget_and_a_fit_that_stops_short_are_reported(monkeypatch):
-    monkeypatch.setattr(mixture, "LEAST_WORK", 1e5)
+    monkeypatch.setattr(mixture, "LEAST_WORK", 5e4)
     monkeypatch.setattr(mixture, "WORK_PER_VALUE", 0)
     fit = quiet_fit(make_contaminated(5000, 4, shift=3.0).X, cov=1.0)
     spent = fit.diagnostics[codes(fit).index("budget_spent")]
-    assert spent.statistic > spent.threshold == 1e5 and "not_converged" in codes(fit) and fit.model_ok
+    assert spent.statistic > spent.threshold == 5e4 and "not_converged" in codes(fit) and fit.model_ok
 
 
 def test_a_failed_lapack_call_is_counted():

@@ -207,16 +207,14 @@ def test_values_in_memory_are_fitted_as_their_table_is():
     assert_array_equal(classes[0][3], fitted(x)[2][3])
 
 
-def test_shape_moments():
-    x = np.random.default_rng(0).gamma(2, size=(4, 333))
-    assert_allclose(columns.shape_moments(x), [stats.skew(x, axis=1), stats.kurtosis(x, axis=1) + 3])
-    assert np.isnan(columns.shape_moments(np.ones((1, 9)))).all()
-
-
-def test_broken_line():
-    knots, values = np.array([0, 0, 1, 2.5, 2.5, 4]), np.arange(6.0) ** 2
-    x = np.r_[np.random.default_rng(0).uniform(0, 4, 100), knots]
-    assert_allclose(columns.broken_line(x, knots, values), np.interp(x, knots, values))
+def test_departures():
+    n = 333
+    x = np.random.default_rng(0).gamma(2, size=(4, n))
+    skewness = stats.skew(x, axis=1) ** 2 * (n + 1) * (n + 3) / (6 * (n - 2))
+    kurtosis = (stats.kurtosis(x, axis=1) + 6 / (n + 1)) ** 2 * (n + 1) ** 2 * (n + 3) * (n + 5)
+    assert_allclose(columns.departures(x), skewness + kurtosis / (24 * n * (n - 2) * (n - 3)))
+    assert columns.departures(gaussian((20_000, 30))).mean() == pytest.approx(2, rel=0.05)
+    assert not columns.departures(np.ones((1, 9))).any() and not columns.departures(gaussian((2, 3))).any()
 
 
 def test_look_up():

@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import special, stats
+from scipy import linalg, special, stats
 
+from meanshift_fast._kernels.information import Information
 from meanshift_fast._kernels.mixture_starts import proposals
 from meanshift_fast._model.mixture import CLOSE, EXACT, Effort, Mixture, Points, Problem, part
 from meanshift_fast._search.growth import search, simplified
@@ -47,6 +48,75 @@ def test_mixture_posteriors(k, p):
     joint = log_joint(points, mixture)
     close(log_density, special.logsumexp(joint, axis=0))
     close(masses, special.softmax(joint, axis=0) * points.count)
+
+
+def numerical_scores(points, mixture, free):
+    """Of the means, the weights, and each covariance and scale that is estimated, by central differences."""
+    k, steps = points.k, []
+
+    def step():
+        steps.append(Mixture(np.zeros_like(mixture.parameters), mixture.kinds))
+        return steps[-1]
+
+    for j, a in np.ndindex(3, k):
+        step().means[j, a] = 1
+    for j in 1, 2:
+        step().weights[[0, j]] = -1, 1
+    for together in [[2]] + [[0, 1]] * free:
+        if points.p:
+            step().scales[together] = 1
+        for a, b in zip(*np.triu_indices(k), strict=True):
+            covs = step().covs
+            covs[together, a, b] = covs[together, b, a] = 1
+
+    def log_density(change):
+        return special.logsumexp(log_joint(points, Mixture(mixture.parameters + change, mixture.kinds)), axis=0)
+
+    return (
+        np.array([log_density(1e-5 * each.parameters) - log_density(-1e-5 * each.parameters) for each in steps]) / 2e-5
+    )
+
+
+@pytest.mark.parametrize("free", [False, True])
+@pytest.mark.parametrize(("k", "p"), [(0, 6), (1, 0), (1, 3), (3, 20)])
+def test_the_information_about_the_mean(k, p, free):
+    mixture, rng, m = mixture_case(k, p)[1], np.random.default_rng(0), 256
+    normals, gammas = rng.standard_normal((k, m)), rng.standard_gamma(p / 2 * mixture.shapes[:, None], (3, m))
+    information = Information(mixture.packed(), p, free)
+    for j in range(3):
+        information.add(j, normals, gammas[j])
+    along, across = information.of_the_mean()
+
+    y = np.hstack(mixture.means[..., None] + np.linalg.cholesky(mixture.covs) @ normals)
+    mass = np.repeat(mixture.weights / m, m)
+    points = Points(y, np.ravel(gammas * (2 * mixture.scales / mixture.shapes)[:, None]), mass, p)
+    scores = numerical_scores(points, mixture, free)
+    assert_allclose(along, np.linalg.pinv(scores * mass @ scores.T)[:k, :k], rtol=1e-3)
+
+    chances, centred = special.softmax(log_joint(points, mixture), axis=0), y - mixture.means[0][:, None]
+    shifts = centred - mixture.covs[0] @ scores[: 3 * k].reshape(3, k, 3 * m).sum(axis=0)
+    regressors = np.vstack([np.ones(3 * m), shifts] + [centred] * free)
+    intercept = np.linalg.inv(regressors * mass * (1 / mixture.scales @ chances) @ regressors.T)[0, 0]
+    own_noise = mass @ (chances[0] ** 2 * (points.residual / p if p else 1)) / mixture.weights[0] ** 2
+    assert_allclose(across, max(intercept, own_noise), rtol=1e-4)
+
+
+def test_draws_that_do_not_fit_are_refused():
+    information = Information(mixture_case(2, 3)[1].packed(), 3, True)
+    for j, k, m in (3, 2, 128), (0, 1, 128), (0, 2, 100):
+        with pytest.raises(ValueError, match="not fit"):
+            information.add(j, np.zeros((k, m)), np.ones(m))
+
+
+@pytest.mark.parametrize(("n", "count"), [(10, 1), (1e6, 3)])
+def test_the_directions_of_the_shifts(n, count):
+    mixture = mixture_case(3, 5)[1]
+    gaps, cov = mixture.means - mixture.means[0], mixture.covs[0]
+    added = gaps.T * mixture.weights @ gaps + (mixture.covs - cov).T @ mixture.weights
+    values, directions = linalg.eigvalsh(added, cov)[::-1], mixture.packed().shift_directions(n)
+    duals = np.linalg.solve(cov, directions.T)
+    close(directions @ duals, np.eye(count))
+    close(added @ duals, directions.T * values[:count])
 
 
 @pytest.mark.parametrize("free", [False, True])

@@ -31,6 +31,11 @@ def close(actual, desired):
     assert_allclose(actual, desired, rtol=1e-4, atol=2e-5 * np.abs(desired).max(initial=1))
 
 
+def lengths_of(sheet):
+    """This uses the sheet up."""
+    return np.sqrt(sum((sheet.take_out(np.zeros(sheet.d)) ** 2 for _ in range(sheet.d)), np.zeros(sheet.n)))
+
+
 def unit(vectors):
     return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
 
@@ -42,10 +47,23 @@ def test_keeping_scaling_and_taking_out(u):
     sheet.keep(kept.view(np.uint8))
     sheet.scale(factors)
     u = u[kept] * factors[:, None]
-    close(sheet.squared_lengths(), (u**2).sum(axis=1))
     u -= np.outer(u @ mirror, mirror)
     close(sheet.take_out(mirror), u[:, -1])
-    close(sheet.squared_lengths(), (u[:, :-1] ** 2).sum(axis=1))
+    close(lengths_of(sheet), np.linalg.norm(u[:, :-1], axis=1))
+
+
+def test_stretching(u):
+    sheet, lengths = sheet_of(u), np.linalg.norm(u, axis=1)
+    ranks = np.unique([len(u) // 4, len(u) // 2, len(u) - 1])
+    targets = np.arange(1.0, len(ranks) + 1) ** 2
+    expected = np.interp(lengths, np.r_[0, np.sort(lengths)[ranks]], np.r_[0, targets])
+    close(np.array(sheet.stretch(ranks, targets)), np.array([expected, expected / lengths]))
+    close(lengths_of(sheet), expected)
+
+
+def test_rows_of_no_length_are_not_stretched():
+    sheet = sheet_of(np.vstack([np.zeros((5, 2)), [[3, 4]]]))
+    assert_allclose(sheet.stretch(np.array([1, 3, 5]), np.array([1.0, 2, 10]))[1], [1, 1, 1, 1, 1, 2])
 
 
 def test_moments(u):
@@ -103,6 +121,8 @@ def test_shapes_that_do_not_fit_are_refused():
         lambda: sheet.keep(np.ones(5, np.uint8)),
         lambda: sheet.scale(np.ones(5)),
         lambda: sheet.take_out(np.ones(2)),
+        lambda: sheet.stretch(np.array([4]), np.ones(1)),
+        lambda: sheet.stretch(np.array([1, 2]), np.ones(1)),
         lambda: sheet.moments(np.ones(5), 0, 3),
         lambda: sheet.moments(np.ones(4), 0, 4),
         lambda: Index(sheet, tables, tables, 1.0, 1).climb(np.ones((2, 2)), 1),
