@@ -28,7 +28,7 @@ configure_file(
   configuration: {'DECLARATION': found ? blas_int : 'ctypedef int blas_int'},
 )
 
-kernels = ['simd', 'dense', 'matrices', 'tiles', 'sums', 'bins', 'columns', 'sheet', 'climbs']
+kernels = ['simd', 'dense', 'matrices', 'tiles', 'sums', 'bins', 'columns', 'sheet', 'climbs', 'sides']
 kernels += ['mixture_parts', 'mixture', 'mixture_problem', 'mixture_score', 'mixture_starts', 'mixture_growth']
 kernels += ['points', 'information']
 kernels += ['cells', 'copies', 'starts', 'growth', 'verdict', 'few', 'line']  # the fit to one feature

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from .._data.algebra import rows_of, squared_lengths
 from .._kernels.arrays import Array, Indices
+from .._kernels.sides import Side
 from .._reduce.columns import spread_of_sorted, upper_median
 from .._reduce.coordinates import TAIL_DOF
 
@@ -45,47 +45,27 @@ def unlikeness(u: Array, sides: list[tuple[Indices, Array]]) -> float:
     """
     if min(len(rows) for rows, _ in sides) < LEAST_ROWS:
         return 0.0
-    groups, centres, alongs, spreads = [], [], [], []
+    groups, spreads, d = [], [], u.shape[1]
     for rows, values in sides:
         some = slice(None, None, math.ceil(len(rows) / COMPARED_ROWS))
-        groups.append(rows_of(u, rows[some]))
-        centres.append(_trimmed_mean(groups[-1]))
         ordered = np.sort(values[some])
-        alongs.append(values[some] - ordered[len(ordered) // 2])
+        groups.append(Side(u, rows[some], values[some] - ordered[len(ordered) // 2]))
         spreads.append(spread_of_sorted(ordered))
+    centres = [group.trimmed_mean(STRAY / 2, TRIMMING_STEPS) for group in groups]
     shift = centres[0] - centres[1]
     shift /= np.linalg.norm(shift) or 1
-    for group, centre in zip(groups, centres, strict=True):
-        group -= centre
-        group -= (shift[:, None] * (group @ shift)).T
-    lengths = np.concatenate([squared_lengths(group) for group in groups])
-    typical = upper_median(lengths) / max(len(shift) - 1, 1) or 1.0
+    lengths = np.concatenate([group.flatten(centre, shift) for group, centre in zip(groups, centres, strict=True)])
+    typical = upper_median(lengths) / max(d - 1, 1) or 1.0
     # In each row, the part along the shift gives way to the value along the direction, on the other coordinates' scale.
     unit = math.sqrt(2 * typical) / (math.hypot(*spreads) or 1)
-    whole = [np.concatenate([group.T, [along * unit]]).T for group, along in zip(groups, alongs, strict=True)]
-    return _covariance_gap(groups, typical) + ALONG_WEIGHT * _covariance_gap(whole, typical)
+    return _covariance_gap(groups, typical, 0, d - 1) + ALONG_WEIGHT * _covariance_gap(groups, typical, unit, d)
 
 
-def _trimmed_mean(u: Array) -> Array:
-    centre = u.mean(axis=0)
-    for _ in range(TRIMMING_STEPS):
-        lengths = squared_lengths(u - centre)
-        near = lengths <= STRAY / 2 * upper_median(lengths)
-        centre = near @ u / np.count_nonzero(near)
-    return centre
-
-
-def _covariance_gap(groups: list[Array], typical: float) -> float:
+def _covariance_gap(groups: list[Side], typical: float, unit: float, dimension: int) -> float:
     grams, squares = [], []
-    for u in groups:
-        lengths = squared_lengths(u) / typical
-        ordered = np.sort(lengths)
-        stray = (STRAY + STRAY_IN_FEW / max(u.shape[1] - 1, 1)) * ordered[len(u) // 2]
-        kept = lengths <= max(stray, ordered[LEAST_ROWS - 1])
-        y = rows_of(u, kept)
-        y /= np.sqrt(typical * (TAIL_DOF + lengths[kept]))[:, None]
-        y -= y.mean(axis=0)
-        n, gram, lengths = len(y), y.T @ y, squared_lengths(y)
+    for group in groups:
+        y, n, lengths = group.bounded(unit, STRAY + STRAY_IN_FEW / max(dimension, 1), LEAST_ROWS, TAIL_DOF * typical)
+        gram = y @ y.T
         grams.append(gram / (n - 1))
         # The unbiased estimate of the covariance's squared norm (a U-statistic), for centred rows.
         off_diagonal = np.vdot(gram, gram) - lengths @ lengths * n / (n - 2) + lengths.sum() ** 2 / ((n - 1) * (n - 2))
