@@ -18,7 +18,7 @@ from threadpoolctl import threadpool_limits
 import meanshift_fast as msf
 from meanshift_fast._data.whitening import Whitening
 from meanshift_fast._kernels import bins, sums
-from meanshift_fast._model.mixture import Effort, Mixture, Points, Problem, part
+from meanshift_fast._model.mixture import Effort, Mixture, Points, Problem
 from meanshift_fast.datasets import make_contaminated
 
 # Timed inside R, so that neither its start nor reading the rows counts.
@@ -155,7 +155,7 @@ def kernels():
     problem = Problem(
         Points(long[:20_480].reshape(5, -1), np.ones(4096), np.ones(4096), 27), 0.1, False, np.zeros((5, 5))
     )
-    parts = np.array([part(1 / 6, 1, rng.standard_normal(5), np.eye(5)) for _ in range(6)])
+    parts = np.array([[1 / 6, 1, 1, *rng.standard_normal(5), *np.eye(5).flat] for _ in range(6)])
     mixture = Mixture(parts, np.zeros(6, np.uint8))
     # A point costs 30 operations to whiten, about 30 for the logarithm, and about 65 for each part with its exp.
     call = partial(problem.fit, mixture, Effort(-np.inf, 301))

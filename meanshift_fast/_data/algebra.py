@@ -8,7 +8,7 @@ from scipy.linalg import get_lapack_funcs
 
 from .._kernels.arrays import Array, Block, Indices, Mask
 
-EPSILON, TINY = float(np.finfo(float).eps), float(np.finfo(float).tiny)
+TINY = float(np.finfo(float).tiny)
 
 
 @cache

@@ -81,7 +81,7 @@ class Covariance:
     def deviations(self) -> Array:
         width = max(SLAB_VALUES // max(len(self.core), 1), 1)
         slabs = (self.directions[:, start : start + width] for start in range(0, len(self.inverse_scale), width))
-        spread = np.concatenate([np.einsum("ij,ij->j", self.core @ slab, slab) for slab in slabs])
+        spread = np.concatenate([(self.core @ slab * slab).sum(axis=0) for slab in slabs])
         spread += self.diagonal  # in place throughout: with a million columns, each copy counts
         np.sqrt(np.maximum(spread, 0, out=spread), out=spread)
         with np.errstate(over="ignore"):

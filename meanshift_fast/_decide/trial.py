@@ -71,7 +71,7 @@ class Verdict:
 
 def screen(sample: Block, columns: Columns, known: Known) -> Verdict:
     """Under the Gaussian explanation every column is a Gaussian with shifted copies. This only saves fitting it."""
-    rows = np.arange(0, len(sample), math.ceil(len(sample) / DESCRIBED_ROWS))
+    rows = slice(None, None, math.ceil(len(sample) / DESCRIBED_ROWS))
     departures, evidence = gaussian_departures(sample, rows, columns), 0.0
     for j in (-departures).argsort()[:SCREENED_COLUMNS]:
         if departures[j] < SCREEN_EVIDENCE:

@@ -3,7 +3,7 @@
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
 from libc.float cimport DBL_EPSILON
-from libc.math cimport log, sqrt
+from libc.math cimport sqrt
 from libc.string cimport memcpy, memset
 
 from meanshift_fast._kernels.dense cimport MOST_ENTRIES, MOST_ORDER, factorise, solve_positive
@@ -44,10 +44,10 @@ cdef class Information:
             if parts.kinds[j] != COPY or (j == 0 and free):
                 self.shapes[j], q = q, q + shape
         self.parts, self.free, self.k, self.parameters, self.terms = parts, free, k, q, 1 + k + k * free
-        tile = np.ones((k + 3, TILE_ROWS))
+        tile = np.ones((k + 2, TILE_ROWS))
         cdef double[:, ::1] rows = tile
         self.y, self.residual = &rows[0, 0], &rows[k, 0]
-        self.points = Likelihood(tile[:k], tile[k], tile[k + 1], tile[k + 2], p)
+        self.points = Likelihood(tile[:k], tile[k], tile[k + 1], p)
         self.points.take(parts)
         self.points.prepare(parts.theta)
         self.memory = zeros((k + q + self.terms) * TILE_ROWS + q * q + self.terms * self.terms)
@@ -74,8 +74,7 @@ cdef class Information:
                                              self.y + a * TILE_ROWS)
                 for i in range(TILE_ROWS):
                     self.residual[i] = gammas[start + i] * (2 * part[SCALE] / part[SHAPE])
-                for i in range(TILE_ROWS if self.parts.clouds() else 0):
-                    self.residual[TILE_ROWS + i] = log(max(self.residual[i], DBL_EPSILON))
+                self.points.take_logs()
                 self.points.assign(0)
                 self.add_scores(part[WEIGHT] / m)
                 self.add_regressors(part[WEIGHT] / m)

@@ -25,12 +25,14 @@ cdef struct Bounds:
 cdef class Likelihood:
     cdef const VectorMath* math
     cdef const double[:, ::1] y
-    cdef const double[::1] residual, log_residual, count
+    cdef const double[::1] residual, count
+    cdef Memory logs  # of the residuals, once a cloud needs them
     cdef double p, total, log_gamma_of_half_p
     cdef Py_ssize_t k, n, cov, length
     cdef Bounds bounds
     cdef double identity[MOST_ENTRIES]
     cdef Py_ssize_t lapack_failures
+    cdef double* log_residual
     # Of the mixture at hand.
     cdef Py_ssize_t parts
     cdef const unsigned char* kinds
@@ -50,6 +52,7 @@ cdef class Likelihood:
     cdef double* pooled_mass
 
     cdef int take(self, Parts parts) except -1
+    cdef void take_logs(self) noexcept nogil
     cdef void prepare(self, double* theta) noexcept nogil
     cdef void whiten(self, Py_ssize_t j, Py_ssize_t width, double* out) noexcept nogil
     cdef void load(self, const double* values, Py_ssize_t size, Py_ssize_t row) noexcept nogil

@@ -7,6 +7,7 @@ chi-square, for shifts all of one length. Sufficient statistics have the layout 
 
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
+from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, log, sqrt
 from libc.string cimport memcpy, memset
 
@@ -53,12 +54,12 @@ cdef double gamma_shape(double gap) noexcept nogil:
 cdef class Likelihood:
     """The likelihood of fixed points. It holds the memory for one mixture at a time."""
 
-    def __init__(self, y, residual, log_residual, count, double p):
+    def __init__(self, y, residual, count, double p):
         self.math = active()
-        self.y, self.residual, self.log_residual, self.count, self.p = y, residual, log_residual, count, p
+        self.y, self.residual, self.count, self.p = y, residual, count, p
         cdef Py_ssize_t i, k = self.y.shape[0]
         self.k, self.n, self.cov, self.length = k, self.y.shape[1], MEAN + k, MEAN + k + k * k
-        if not self.n == self.residual.shape[0] == self.log_residual.shape[0] == self.count.shape[0] or k > MOST_ORDER:
+        if not self.n == self.residual.shape[0] == self.count.shape[0] or k > MOST_ORDER:
             raise ValueError("the arrays do not fit each other or the kernel")
         self.log_gamma_of_half_p = log_gamma(p / 2) if p else 0
         self.memory = zeros((3 * k + Y + 3 + CAPACITY) * TILE_ROWS + CAPACITY * (k * k + k + Y + 5 * self.length))
@@ -82,7 +83,18 @@ cdef class Likelihood:
         if parts is None or parts.k != self.k:
             raise ValueError("the parameters do not fit the points")
         self.parts, self.kinds = parts.size, parts.kinds
+        if self.logs is None and self.p and parts.clouds():
+            self.logs = zeros(self.residual.shape[0])
+            self.log_residual = self.logs.doubles
+            with nogil:
+                self.take_logs()
         return 0
+
+    cdef void take_logs(self) noexcept nogil:
+        """Of the residuals as they are now. Without a cloud they have no part in the likelihood."""
+        cdef Py_ssize_t i
+        for i in range(self.n if self.log_residual else 0):
+            self.log_residual[i] = log(max(self.residual[i], DBL_EPSILON))
 
     cdef void prepare(self, double* theta) noexcept nogil:
         """Less common terms, a log density is linear in a squared distance, the residual and its log."""
@@ -126,7 +138,8 @@ cdef class Likelihood:
         for j in range(k):
             self.load(&self.y[j, start], size, Y + j)
         self.load(&self.residual[start], size, RESIDUAL)
-        self.load(&self.log_residual[start], size, LOG_RESIDUAL)
+        if self.log_residual:
+            self.load(self.log_residual + start, size, LOG_RESIDUAL)
         self.load(&self.count[start], size, Y + k)
         self.whiten(0, width, self.shared)
         for j in range(self.parts):

@@ -37,3 +37,6 @@ cdef class Parts:
     cdef Parts with_kind(self, Py_ssize_t j, int kind)
     cdef Parts led_by(self, Py_ssize_t j)
     cdef Parts divided(self, Py_ssize_t j, const double* direction, tuple weights, tuple offsets)
+
+
+cdef Parts standard(Py_ssize_t k)

@@ -28,6 +28,17 @@ cdef Parts blank(Py_ssize_t size, Py_ssize_t k):
     return parts
 
 
+cdef Parts standard(Py_ssize_t k):
+    """One part, with mean zero and unit variances."""
+    cdef Parts parts = blank(1, k)
+    cdef Py_ssize_t a
+    memset(parts.theta, 0, parts.length * sizeof(double))
+    parts.theta[WEIGHT], parts.theta[SCALE], parts.theta[SHAPE], parts.kinds[0] = 1, 1, 1, COPY
+    for a in range(k):
+        parts.theta[parts.cov + a * k + a] = 1
+    return parts
+
+
 def packed(const double[:, ::1] parameters, const unsigned char[::1] kinds, double log_likelihood, double share,
            bint converged):
     """From the fields of a ``Mixture``."""

@@ -3,7 +3,7 @@
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
 
-from meanshift_fast._kernels.mixture_parts cimport CAPACITY, CLOUD, COPY, REMOTE_CLOUD
+from meanshift_fast._kernels.mixture_parts cimport CAPACITY, CLOUD, COPY, REMOTE_CLOUD, standard
 
 # A cloud beyond this distance hardly touches the majority, so it may be narrower: a tight group of outliers
 # must not drag an estimated covariance down.
@@ -52,6 +52,10 @@ cdef class Optimiser:
     cdef double spent(self) except -1:
         """As a share of the budget."""
         return self.budget.spent / self.budget.allowed
+
+    def single(self, double tolerance, Py_ssize_t steps):
+        """The majority alone."""
+        return self.fit(standard(self.points.k), tolerance, steps)
 
     cpdef Parts fit(self, Parts start, double tolerance, Py_ssize_t steps):
         cdef Parts parts = start.copy(start.size)

@@ -1,7 +1,7 @@
 """Rows reduced to points, with the sums that depend on a row's point taken while its tile is still in the cache."""
 
 cimport cython
-from libc.math cimport exp, fabs, log
+from libc.math cimport exp, fabs
 from libc.string cimport memcpy, memset
 
 from meanshift_fast._kernels.dense cimport MOST_ENTRIES, MOST_ORDER
@@ -10,8 +10,6 @@ from meanshift_fast._kernels.mixture_parts cimport SCALE, Parts
 from meanshift_fast._kernels.tiles cimport Tiles
 
 import numpy as np
-
-cdef double LEAST_RESIDUAL = np.finfo(float).eps  # whose logarithm is taken
 
 
 @cython.final
@@ -103,23 +101,22 @@ cdef class Reduction:
             self.residual[i] = max(norm, 0.0)
 
     cdef Likelihood likelihood(self, Parts parts):
-        """Of whatever points the tile holds, with the logs of their residuals in the place of the weights."""
+        """Of whatever points the tile holds."""
         cdef Py_ssize_t k = self.k
-        cdef Likelihood likelihood = Likelihood(self.tile[:k], self.tile[k], self.tile[k + 2], self.tile[k + 1], self.p)
+        cdef Likelihood likelihood = Likelihood(self.tile[:k], self.tile[k], self.tile[k + 1], self.p)
         likelihood.take(parts)
         likelihood.prepare(parts.theta)
         return likelihood
 
     cdef void assign(self, Likelihood likelihood, Parts parts, double* chances) noexcept nogil:
         """Leave each row out, and fill a tile with count * P(part | point)."""
-        cdef Py_ssize_t i, j, width, start = 0
+        cdef Py_ssize_t j, width, start = 0
         self.leave_out()
         if parts.size == 1:
             memcpy(chances, self.inside, self.tiles.width * sizeof(double))
             return
-        for i in range(self.tiles.width if parts.clouds() and self.p else 0):
-            self.weights[i] = log(max(self.residual[i], LEAST_RESIDUAL))
         likelihood.n = self.tiles.width
+        likelihood.take_logs()
         while start < likelihood.n:
             width = likelihood.assign(start)
             for j in range(parts.size):

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._data.algebra import EPSILON
 from .._kernels.arrays import Array, Indices, Kinds
 from .._kernels.mixture import Likelihood
 from .._kernels.mixture_parts import Kind, Parts, packed
@@ -42,10 +41,6 @@ class Points:
     def total(self) -> float:
         return float(self.count.sum())
 
-    @cached_property
-    def log_residual(self) -> Array:
-        return np.log(np.maximum(self.residual, EPSILON))
-
     @classmethod
     def joined(cls, pieces: Sequence["Points"]) -> "Points":
         if len(pieces) == 1:
@@ -60,14 +55,8 @@ class Points:
     def thinned(self, size: int, rng: np.random.Generator) -> "Points":
         return self if len(self) <= size else self.take(rng.choice(len(self), size, replace=False))
 
-    def likelihood(self, has_clouds: bool = True) -> Likelihood:
-        log_residual = self.log_residual if self.p and has_clouds else self.residual  # otherwise its factor is zero
-        return Likelihood(self.y, self.residual, log_residual, self.count, self.p)
-
-
-def part(weight: float, scale: float, mean: Array, cov: Array) -> Array:
-    """One part's parameters, in the kernel's layout."""
-    return np.concatenate([(weight, scale, 1.0), mean, cov.ravel()])
+    def likelihood(self) -> Likelihood:
+        return Likelihood(self.y, self.residual, self.count, self.p)
 
 
 @dataclass(frozen=True)
@@ -135,7 +124,7 @@ class Mixture:
 
     def posteriors(self, points: Points) -> tuple[Array, Array]:
         """(count * P(part | point), parts by points; log densities, less the terms that all parts share)."""
-        return points.likelihood(any(self.kinds)).posteriors(self.packed())
+        return points.likelihood().posteriors(self.packed())
 
     def in_majority(self, points: Points) -> Array:
         """count * P(majority | point)."""
@@ -197,8 +186,7 @@ class Problem:
 
     def single(self) -> Mixture:
         """The majority alone."""
-        start = part(1.0, 1.0, np.zeros(self.points.k), np.eye(self.points.k))
-        return self.fit(Mixture(start[None], np.zeros(1, np.uint8)), CLOSE)
+        return Mixture.of(self.optimiser.single(*CLOSE))
 
     def fit(self, start: Mixture, effort: Effort) -> Mixture:
         return Mixture.of(self.optimiser.fit(start.packed(), *effort))

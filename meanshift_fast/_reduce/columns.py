@@ -103,7 +103,7 @@ def column_cuts(values: Block, which: Indices, columns: Columns) -> tuple[Array,
     return np.concatenate(gains), np.concatenate(places)
 
 
-def gaussian_departures(values: Block, which: Indices, columns: Columns) -> Array:
+def gaussian_departures(values: Block, which: Indices | slice, columns: Columns) -> Array:
     """For each column of the chosen rows, its squared skewness and kurtosis in a Gaussian's standard errors."""
     return np.concatenate([departures(slab.T) for _, slab in scaled_slabs(values, columns.scaling, which)])
 

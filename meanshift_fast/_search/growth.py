@@ -12,13 +12,14 @@ LATER_POINTS = (2**15, 2**18)
 def search(problem: Problem, rng: np.random.Generator, start: Mixture | None = None) -> Mixture:
     """The best mixture found, converged on all the points."""
     if problem.points.k <= 1:  # cells are few already, and a sample of them would not be a sample of the rows
-        first = problem.single() if start is None else simplified(problem, problem.fit(start, CLOSE))
-        parts = kernel.grown(problem.optimiser, first.packed(), rng, False)
-        return Mixture.of(problem.optimiser.fit(parts, *(CLOSE if kernel.futile(problem.optimiser, parts) else EXACT)))
+        optimiser = problem.optimiser
+        first = optimiser.single(*CLOSE) if start is None else optimiser.fit(start.packed(), *CLOSE)
+        parts = kernel.grown(optimiser, kernel.simplified(optimiser, first), rng, False)
+        return Mixture.of(optimiser.fit(parts, *(CLOSE if kernel.futile(optimiser, parts) else EXACT)))
 
     if start is None:
         stage = problem.on(problem.points.thinned(SEARCHED_ROWS, rng))
-        parts = kernel.grown(stage.optimiser, stage.single().packed(), rng, False)
+        parts = kernel.grown(stage.optimiser, stage.optimiser.single(*CLOSE), rng, False)
     else:
         parts = start.packed()
     for size in LATER_POINTS:
