@@ -94,7 +94,7 @@ def _worst_ratio(inliers: Block, cov: Array, columns: Columns) -> float:
         return float((n - 1) * 2 / max(kurtosis - 1, 2))
 
     # The covariance may be that before rounding.
-    rounding = np.max(np.minimum(columns.step * scaling.inverse_scale * (deviations > 0), 2) ** 2) / 12
+    rounding = np.max((np.minimum(columns.step, 2 * deviations) * scaling.inverse_scale) ** 2) / 12
     if values[0] > (VARIANCE_TOLERANCE + rounding) * noise_edge(rank, steady_rows(scores[0]), CONTRADICTION_MARGIN):
         return float(values[0])
     last, count = min(rank, n - 1) - 1, min(map(steady_rows, scores[[0, min(rank, n - 1) - 1]]))

@@ -62,6 +62,13 @@ def test_shifts_under_the_noise_edge_seldom_leave_more_than_the_means_error():
     assert np.mean(ratios**2) < 0.9 and np.mean(ratios > 1.1) < 0.12 and ratios.max() < 2.3
 
 
+@pytest.mark.parametrize("unit", [1e-12, 1.0, 1e12])
+def test_counts_in_any_unit_contradict_a_variance_of_zero(unit):
+    X = np.random.default_rng(0).poisson(9, (500, 2)) * unit
+    fit = quiet_fit(X, cov=[9 * unit**2, 0])
+    assert fit.cov_source == "estimated" and "cov_contradicted" in [seen.code for seen in fit.diagnostics]
+
+
 @both_covs
 def test_probabilities_are_calibrated_on_new_rows(cov):
     X, _, outliers = make_contaminated(100_000, 5, shift=2.5)
