@@ -7,8 +7,11 @@
 #define NAMED(name) name##_singles
 #include "products.h"
 
+/* Millions of products of two such values still have a finite sum. */
+#define MOST_SINGLE 1e15
+
 static void narrow(const double *a, ptrdiff_t n, float *out) {
-    SIMD for (ptrdiff_t i = 0; i < n; i++) out[i] = (float)within(a[i], -FLT_MAX, FLT_MAX);
+    SIMD for (ptrdiff_t i = 0; i < n; i++) out[i] = (float)within(a[i], -MOST_SINGLE, MOST_SINGLE);
 }
 
 /* Log odds are cut here, so that a squared probability times a weight is still a normal number. */

@@ -1,7 +1,6 @@
 /* Compiled once for each instruction set, with MSF_BUILD as its name. */
 #include "vector_math.h"
 
-#include <float.h>
 #include <math.h>
 
 #include "elementary.h"

@@ -95,7 +95,7 @@ typedef struct {
     double (*poisson)(const double *counts, const double *expected, ptrdiff_t n, double *roots, double *residuals);
 
     /* In single precision, where n is a multiple of MSF_SINGLE_LANES. */
-    /* out[i] = a[i], cut to the range of single precision, for any n */
+    /* out[i] = a[i], cut to where sums of squares stay finite in single precision, for any n */
     void (*narrow)(const double *a, ptrdiff_t n, float *out);
     void (*transform_singles)(const float *matrix, ptrdiff_t q, ptrdiff_t k, int upper, const float *tile, ptrdiff_t ld,
                               ptrdiff_t n, float *out);

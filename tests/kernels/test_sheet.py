@@ -73,10 +73,12 @@ def test_moments(u):
     close(products, u[:, first:last].T * weights @ u[:, :last])
 
 
-def test_values_beyond_single_precision_stay_finite():
-    sheet = Sheet(2, 1)
-    sheet.fill(np.array([[1e300], [-1e60]]), Whitening.identity(1), 0)
-    assert_allclose(sheet.take_out(np.zeros(1)), np.finfo(np.float32).max * np.array([1, -1]))
+def test_values_beyond_single_precision_keep_finite_lengths():
+    sheet = Sheet(3, 2)
+    sheet.fill(np.array([[3, 4], [1e300, 1e30], [0, -1e60]]), Whitening.identity(2), 0)
+    lengths, _ = sheet.stretch(np.array([0, 2]), np.array([1.0, 2]))
+    close(lengths, np.array([1, 2, 1 + 0.5**0.5]))
+    close(sheet.take_out(np.zeros(2)), np.array([0.8, 2**0.5, -lengths[2]]))
 
 
 @pytest.mark.parametrize(("q", "every"), [(1, 1), (11, 1), (3, 2)])
