@@ -34,6 +34,11 @@ cdef double VARIANCE_TOLERANCE = 0.05
 cdef double REFIT_CHARGE = 2, CONTRADICTION_CHARGE = 16
 # For a null, too narrow a majority means false discoveries, so near parts are dearer.
 cdef double NULL_OVERLAP_CHARGE = 35
+# Overlap is a ratio, so it misses how much is at stake: half of a heavy-tailed null can pass for near parts. A null of
+# free width also pays this for each unit of the share of all values that are ambiguous, beyond the free part. Twice as
+# much cost a quarter of the true discoveries where 30% of a Gaussian are shifted by two, to both sides.
+cdef double NULL_AMBIGUITY_CHARGE = 400
+cdef double FREE_AMBIGUITY = 0.12  # a Gaussian copy two deviations away makes at most 0.112
 # What a shape pays if the user vouches for the Gaussian: this, and this for each value.
 cdef double VOUCHED_CHARGE = 20, VOUCHED_CHARGE_PER_VALUE = 0.005
 # The answer is unsettled if the doubt between explanations multiplies its standard error by more than this.
@@ -180,6 +185,8 @@ cdef void read(Explanation* explanation, Search* search, Reading* reading) noexc
         reading.score += SHAPE_OVERLAP_CHARGE * excess + SKEW_CHARGE * (reading.mean - reading.median) ** 2
     elif not explanation.given_width:
         reading.score += (NULL_OVERLAP_CHARGE if is_null else GAUSSIAN_OVERLAP_CHARGE) * excess
+    if is_null and not explanation.given_width:
+        reading.score += NULL_AMBIGUITY_CHARGE * max(explanation.ambiguous / cells.n - FREE_AMBIGUITY, 0.0)
 
     if given_width and not explanation.given_width:
         for i in range(cells.size):

@@ -97,6 +97,16 @@ def test_an_imperfect_null_makes_no_more_false_discoveries_than_efrons(law, shar
     assert np.mean(ours) < 1.2 * (np.mean(theirs) + 5)
 
 
+@pytest.mark.filterwarnings("ignore::meanshift_fast.ModelWarning")
+@pytest.mark.parametrize("dof", [6, 10])
+def test_a_heavy_tailed_null_is_not_split_into_near_groups(dof):
+    for seed in range(60):
+        rng = np.random.default_rng(seed)
+        z = rng.standard_t(dof, 10_000) + (rng.random(10_000) < 0.05) * rng.choice([3.5, 3.5, -3.5], 10_000)
+        null = msf.empirical_null(z)
+        assert null.null_fraction > 0.7 and abs(null.mean) < 0.1
+
+
 @pytest.mark.parametrize("share", [0, 0.05])
 def test_inflation_under_a_given_scale_is_refitted(share):
     for seed in range(8):
