@@ -20,14 +20,12 @@ from .._model.diagnostics import Diagnostic, Diagnostics, majority_check
 from .._model.line import Axis, LineFit
 from .._model.mixture import Points
 from .._model.shapes import HEAVY_TAILED
-from .._reduce.columns import DESCRIBED_ROWS, Columns, gaussian_departures
+from .._reduce.columns import DESCRIBED_ROWS, Columns, gaussian_departures, shape_evidence
 from .._search.divisions import Known, Proposal, along, by_column
 from .._search.gaussian import Gaussian
-from .._search.groups import thinned
+from .._search.groups import CLEAR_MAJORITY, thinned
 from .._search.line import Question, fit_line, fit_values, fit_with_rivals
 
-# Beside heavy parts that are not copies of it, and so may be the inliers' own, a majority must hold this share.
-CLEAR_MAJORITY = 0.55
 # A cloud is the noise's own tail if its centre makes less than this share of its squared shifts, and more than this
 # share of its rows could be the majority's.
 TAIL_OFFSET = 0.1
@@ -38,8 +36,6 @@ TAIL_CHANCE = 12.0
 OVERLAP_POINTS = 2**12
 # Squared skewness and kurtosis are far from Gaussian in their own distribution, so it takes this many standard errors.
 SHAPE_EVIDENCE = 9.0
-# They must also pass this much for each row, as one column with a skewness of 0.17 does. Imperfect parts leave less.
-SHAPE_TOLERANCE = 0.005
 # Before any mixture is fitted, so many of the least Gaussian columns are tried as lines. Together they rule it out if
 # their best Gaussian explanations score this much worse than shapes. Shifts that only look like a shape cost less.
 SCREENED_COLUMNS = 3
@@ -115,10 +111,7 @@ def _majority(gaussian: Gaussian) -> Diagnostics:
 
 
 def _columns_are_gaussian(sample: Block, kept: Mask, columns: Columns) -> Diagnostics:
-    rows = kept.nonzero()[0][:: math.ceil(len(kept) / DESCRIBED_ROWS)]
-    departures = gaussian_departures(sample, rows, columns)
-    terms = 2 * np.count_nonzero(departures)
-    evidence = (departures.sum() - terms - SHAPE_TOLERANCE * len(rows)) / math.sqrt(2 * terms or 1)
+    evidence = shape_evidence(sample, kept, columns)
     return (Diagnostic("columns_not_gaussian", evidence, SHAPE_EVIDENCE),) if evidence > SHAPE_EVIDENCE else ()
 
 

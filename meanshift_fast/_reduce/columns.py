@@ -20,6 +20,9 @@ DESCRIBED_ROWS = 2**13
 # Beyond this many scales from its column's median, a cell is wild. No tail thins out before that and then thickens.
 WILD_CELL = 8.0
 WILD_EXCESS = 3
+# Squared skewness and kurtosis count beyond this much for each row, which one column with a skewness of 0.17 has.
+# Imperfect parts leave less.
+SHAPE_TOLERANCE = 0.005
 
 
 @dataclass(frozen=True)
@@ -106,6 +109,14 @@ def column_cuts(values: Block, which: Indices, columns: Columns) -> tuple[Array,
 def gaussian_departures(values: Block, which: Indices | slice, columns: Columns) -> Array:
     """For each column of the chosen rows, its squared skewness and kurtosis in a Gaussian's standard errors."""
     return np.concatenate([departures(slab.T) for _, slab in scaled_slabs(values, columns.scaling, which)])
+
+
+def shape_evidence(values: Block, kept: Mask, columns: Columns) -> float:
+    """The standard errors by which the columns of the kept rows, taken together, are not Gaussian."""
+    rows = kept.nonzero()[0][:: math.ceil(len(kept) / DESCRIBED_ROWS)]
+    each = gaussian_departures(values, rows, columns)
+    terms = 2 * np.count_nonzero(each)
+    return float(each.sum() - terms - SHAPE_TOLERANCE * len(rows)) / math.sqrt(2 * terms or 1)
 
 
 def share_with_wild_cells(values: Block, columns: Columns) -> float:

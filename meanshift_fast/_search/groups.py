@@ -16,6 +16,7 @@ from .._model.classifier import ByLine, Classifier
 from .._model.diagnostics import Diagnostic, Diagnostics, in_doubt, majority_check
 from .._model.line import LineFit
 from .._model.tails import far_for_sample
+from .._reduce.columns import shape_evidence
 from .._reduce.coordinates import Coordinates, Metric
 from .divisions import LEAST_ROWS, Division, Known, Proposal, by_column, by_search, measured
 from .likeness import allowed_unlikeness, unlikeness
@@ -31,6 +32,11 @@ SAME_ROWS, CLEARER = 0.5, 1.15
 APART, CLEARLY_APART = 4.0, 6.0
 # Even among inliers that come in groups, none of their own is this far away.
 PLAINLY_FAR = 30.0
+# Beside heavy parts that are not copies of it, and so may be the inliers' own, a majority must hold this share.
+CLEAR_MAJORITY = 0.55
+# To vouch for Gaussian rows, their columns must be within this many standard errors of that, over at least this many
+# rows. With looser bounds, samples of public tables lost groups of their own.
+GAUSSIAN_WITHIN, GAUSSIAN_ROWS = 3.0, 100
 # A valley counts if the density in it falls below this share of that on both sides.
 VALLEY = 0.7
 # A group that stands apart, and is up to this many times as unlike the rest as a copy may be, could be either.
@@ -137,6 +143,9 @@ def _next_group(coordinates: Coordinates, state: Groups, divisions: list[Divisio
     """The first group that is surely shifted, or else one that may be; and any that are the inliers' own."""
     apart = [division for division in divisions if division.distance > APART]
     ratios = {id(division): _strangeness(state, division, apart) for division in apart}
+    clearest = max(apart, key=lambda division: division.distance, default=None)
+    if clearest and ratios[id(clearest)] > 1 and _rest_is_gaussian(coordinates, state, clearest):
+        ratios[id(clearest)] = 1
     own = [division for division in apart if ratios[id(division)] > 1]
     candidates = [division for division in divisions if ratios.get(id(division), 0) < DOUBTFUL]
     # The most faithful copy that stands apart goes first, since each group set aside leaves less room for another.
@@ -191,6 +200,17 @@ def _strangeness(state: Groups, division: Division, apart: list[Division]) -> fl
         if ratio < 1:
             break
     return ratio
+
+
+def _rest_is_gaussian(coordinates: Coordinates, state: Groups, division: Division) -> bool:
+    """Whether the group leaves a clear, Gaussian majority. Such inliers have no groups of their own.
+
+    The Gaussian explanation would say the same, but a group much tighter than the noise often derails its search.
+    """
+    rest = state.kept.copy()
+    rest[state.kept] = ~division.outside
+    is_enough = np.count_nonzero(rest) >= max(CLEAR_MAJORITY * len(rest), GAUSSIAN_ROWS)
+    return bool(is_enough and shape_evidence(coordinates.sample, rest, coordinates.columns) < GAUSSIAN_WITHIN)
 
 
 def _found_shifts(line: LineFit, division: Division) -> bool:

@@ -139,6 +139,16 @@ def test_a_failed_model_does_no_harm(kind, d, cov):
     assert error(quiet_fit(X, cov=cov)) < max(0.6 * np.linalg.norm(geometric_median(X)), 0.15)
 
 
+@both_covs
+@pytest.mark.parametrize("share", [0.15, 0.35])
+@pytest.mark.parametrize("width", [0.01, 0.1, 0.3])
+def test_a_tight_group_beside_gaussian_inliers_goes(width, share, cov):
+    for seed in range(4):
+        X, m = np.random.default_rng(seed).standard_normal((5000, 16)), round(share * 5000)
+        X[:m] = width * X[:m] + 5 / 4
+        assert np.linalg.norm(quiet_fit(X, cov=cov).mean - X[m:].mean(axis=0)) < 0.05
+
+
 def test_the_fields_describe_inliers_that_are_not_gaussian():
     X = off_model("uniform", 100_000, 2, 0)
     fit = msf.robust_mean(X)

@@ -154,6 +154,36 @@ def a_far_group_goes_whatever_it_looks_like():
     return error(quiet_fit(two_kinds(0.3, 50, [0.1, 0.1, 3]))) < 0.08
 
 
+def with_a_tight_group(X, share):
+    X[: round(share * len(X))] *= 0.01
+    return shifted(X, share, np.full(X.shape[1], 5 / math.sqrt(X.shape[1])))
+
+
+@rule(groups, "_rest_is_gaussian", nothing)
+def gaussian_inliers_have_no_groups_of_their_own():
+    return error(quiet_fit(with_a_tight_group(gaussian((3000, 8)), 0.35))) < 0.12
+
+
+def skewed_rows_keep_a_tight_group(n):
+    draws = (with_a_tight_group(standard(stats.gamma(35), (n, 4), seed), 0.35) for seed in range(20))
+    return np.mean([quiet_fit(X).contamination < 0.05 for X in draws]) > 0.65
+
+
+@rule(groups, "GAUSSIAN_WITHIN", trial.SHAPE_EVIDENCE)
+def a_slightly_skewed_rest_keeps_its_group():
+    return skewed_rows_keep_a_tight_group(600)
+
+
+@rule(groups, "GAUSSIAN_ROWS", 0)
+def a_few_rows_cannot_be_vouched_for():
+    return skewed_rows_keep_a_tight_group(150)
+
+
+@rule(groups, "CLEAR_MAJORITY", 0.5)
+def a_bare_gaussian_majority_keeps_its_group():
+    return quiet_fit(with_a_tight_group(gaussian((3000, 8)), 0.46)).contamination < 0.05
+
+
 @rule(groups, "DOUBTFUL", 1.0)
 def a_group_that_may_be_a_copy_gives_the_median():
     return any(
