@@ -58,5 +58,12 @@ def shifted(X, share, shift):
     return X
 
 
+def with_a_tight_group(X, share, width=0.01):
+    """With the first rows shrunk to this width, and five deviations away."""
+    X = np.array(X, float)
+    X[: round(share * len(X))] *= width
+    return shifted(X, share, 5)
+
+
 def gaussian(size, seed=0):
     return np.random.default_rng(seed).standard_normal(size)

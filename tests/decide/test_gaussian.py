@@ -7,7 +7,7 @@ import weakref
 
 import numpy as np
 import pytest
-from helpers import error, geometric_median, noise, quiet_fit
+from helpers import error, gaussian, geometric_median, noise, quiet_fit, with_a_tight_group
 from numpy.testing import assert_allclose, assert_array_equal
 
 import meanshift_fast as msf
@@ -144,9 +144,8 @@ def test_a_failed_model_does_no_harm(kind, d, cov):
 @pytest.mark.parametrize("width", [0.01, 0.1, 0.3])
 def test_a_tight_group_beside_gaussian_inliers_goes(width, share, cov):
     for seed in range(4):
-        X, m = np.random.default_rng(seed).standard_normal((5000, 16)), round(share * 5000)
-        X[:m] = width * X[:m] + 5 / 4
-        assert np.linalg.norm(quiet_fit(X, cov=cov).mean - X[m:].mean(axis=0)) < 0.05
+        X = with_a_tight_group(gaussian((5000, 16), seed), share, width)
+        assert error(quiet_fit(X, cov=cov), X[round(share * 5000) :].mean(axis=0)) < 0.05
 
 
 def test_the_fields_describe_inliers_that_are_not_gaussian():

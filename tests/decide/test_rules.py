@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from helpers import codes, error, gaussian, quiet_fit, shifted, standard
+from helpers import codes, error, gaussian, quiet_fit, shifted, standard, with_a_tight_group
 from scipy import stats
 
 from meanshift_fast._decide import any_shape, given_cov, procedure, trial
@@ -152,11 +152,6 @@ def a_near_group_of_another_shape_is_the_inliers_own():
 @rule(likeness, "DISTANCE_POWER", 0.0)
 def a_far_group_goes_whatever_it_looks_like():
     return error(quiet_fit(two_kinds(0.3, 50, [0.1, 0.1, 3]))) < 0.08
-
-
-def with_a_tight_group(X, share):
-    X[: round(share * len(X))] *= 0.01
-    return shifted(X, share, np.full(X.shape[1], 5 / math.sqrt(X.shape[1])))
 
 
 @rule(groups, "_rest_is_gaussian", nothing)
