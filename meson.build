@@ -28,23 +28,29 @@ configure_file(
   configuration: {'DECLARATION': found ? blas_int : 'ctypedef int blas_int'},
 )
 
-kernels = ['simd', 'dense', 'matrices', 'tiles', 'sums', 'bins', 'columns', 'sheet', 'climbs', 'sides']
-kernels += ['mixture_parts', 'mixture', 'mixture_problem', 'mixture_score', 'mixture_starts', 'mixture_growth']
-kernels += ['points', 'information']
-kernels += ['cells', 'copies', 'starts', 'growth', 'verdict', 'few', 'line']  # the fit to one feature
-foreach name : kernels
-  py.extension_module(
-    name,
-    'meanshift_fast/_kernels' / name + '.pyx',
-    cython_args: cython_args,
-    dependencies: vector_math,
-    limited_api: '3.11',
-    subdir: 'meanshift_fast/_kernels',
-    install: true,
-  )
+compiled = {
+  '_kernels': [
+    'simd', 'dense', 'matrices', 'tiles', 'sums', 'bins', 'columns', 'sheet', 'climbs', 'sides',
+    'mixture_parts', 'mixture', 'mixture_problem', 'mixture_score', 'mixture_starts', 'mixture_growth',
+    'points', 'information', 'cells', 'starts', 'growth', 'verdict', 'few', 'line', 'copies',
+  ],
+  '_univariate': ['grid', 'histogram', 'cuts', 'curves', 'parts', 'centre', 'fit'],
+}
+foreach package, names : compiled
+  foreach name : names
+    py.extension_module(
+      name,
+      'meanshift_fast' / package / name + '.pyx',
+      cython_args: cython_args,
+      dependencies: vector_math,
+      limited_api: '3.11',
+      subdir: 'meanshift_fast' / package,
+      install: true,
+    )
+  endforeach
 endforeach
 
-packages = ['.', '_api', '_data', '_decide', '_interval', '_kernels', '_model', '_paper', '_reduce', '_search']
+packages = ['.', '_univariate', '_api', '_data', '_decide', '_interval', '_kernels', '_model', '_paper', '_reduce', '_search']
 caches = []
 foreach package : packages
   caches += package / '__pycache__'

@@ -116,6 +116,7 @@ static void add_scaled(const double *a, double factor, ptrdiff_t n, double *out)
 }
 
 #include "line_math.h"
+#include "histogram_math.h"
 #include "single_math.h"
 
 /* With AVX-512's registers our products keep up with BLAS for as long as a tile fits the L2 cache. */
@@ -128,6 +129,6 @@ static void add_scaled(const double *a, double factor, ptrdiff_t n, double *out)
 const msf_vector_math TABLE(MSF_BUILD) = {
     NAME(MSF_BUILD), FEW_FEATURES, load_float64, load_float32, squared_distance, combine, transform, dot, add_products,
     multiply, root, decay, indicate, softmax, place, add_scaled,
-    sort, locate, integrate, blend, solve, poisson,
+    sort, locate, integrate, blend, solve, poisson, bin_values, add_curve, poisson_deviance,
     narrow, transform_singles, add_products_singles, logistic, nearest_nodes,
 };

@@ -31,6 +31,28 @@
 /* The most values that `sort` takes. */
 #define MSF_MOST_SORTED 2048
 
+/* A histogram's nodes lie one apart at first. Their spacing doubles after every MSF_OCTAVE_NODES, on either side. */
+#define MSF_OCTAVE_NODES 12
+#define MSF_OCTAVES 10
+#define MSF_SIDE_NODES (MSF_OCTAVE_NODES * MSF_OCTAVES)
+#define MSF_FARTHEST (MSF_OCTAVE_NODES * ((1 << MSF_OCTAVES) - 1.0))
+/* Both sides, the centre, and a spare node that takes the last one's zero share. */
+#define MSF_HISTOGRAM_NODES (2 * MSF_SIDE_NODES + 2)
+/* At each node, for values t of precision p: the sums of 1, p^2, p t and t^2. */
+#define MSF_SUMS 4
+
+/* What a curve is fitted to. A bin's values are blurred by a variance of blurs[i] + smear * (location * precisions[i])^2. */
+typedef struct {
+    ptrdiff_t size;
+    double smear;
+    double *places, *precisions, *blurs, *exposures;
+} msf_bins;
+
+/* exp(height - ((1 + y^2 / 2)^tail - 1) / tail) / width, for y = log(1 + skew z) / skew and z = (t - location) / width */
+typedef struct {
+    double height, location, width, skew, tail;
+} msf_curve;
+
 /* tile[j][i] = clamp((source[i][j] - center[j]) * inverse_scale[j]), for any number of rows. Strides count elements. */
 typedef void (*msf_load)(const void *source, ptrdiff_t row_stride, ptrdiff_t column_stride, ptrdiff_t rows,
                          ptrdiff_t columns, const double *center, const double *inverse_scale, double *tile, ptrdiff_t ld);
@@ -93,6 +115,18 @@ typedef struct {
     /* The Poisson deviance of the counts. With roots[i]^2 the curvature of cell i's term in expected[i],
      * residuals[i] * roots[i] is its slope. */
     double (*poisson)(const double *counts, const double *expected, ptrdiff_t n, double *roots, double *residuals);
+    /* Shares each t = (value - center) * inverse_spacing * precision between its two nodes, so as to keep its mean, for
+     * any n. Without precisions they are one, and all are in class 0. A value equal to `pile` has its own weight.
+     * `occupied`, the first and the last node with a share, is widened to hold these. */
+    void (*bin_values)(const double *values, const double *precisions, const int32_t *classes, ptrdiff_t n, double center,
+                       double inverse_spacing, double pile, double pile_weight, double *histogram, int *occupied);
+    /* Adds the curve, times the exposures, to `expected`. Sets slopes[0..2] to its derivatives by the height, the location
+     * and the log of the width, and adds to slopes[3..4] those by the skew and the log of the tail. If these two are
+     * NULL, the curve is Gaussian. */
+    void (*add_curve)(const msf_bins *bins, const msf_curve *curve, double *expected, double *const *slopes);
+    /* The Poisson deviance of the counts. With roots[i]^2 the curvature of bin i's term in expected[i], residuals[i] *
+     * roots[i] is its slope. That curvature is Fisher's, unless the count is so high that this would understate it. */
+    double (*poisson_deviance)(const double *counts, const double *expected, ptrdiff_t n, double *roots, double *residuals);
 
     /* In single precision, where n is a multiple of MSF_SINGLE_LANES. */
     /* out[i] = a[i], cut to where sums of squares stay finite in single precision, for any n */

@@ -19,7 +19,7 @@ from .._kernels.arrays import Array, Labelled
 from .._kernels.growth import Noise
 from .._model.diagnostics import Diagnostics, ModelWarning, in_doubt, warning_text
 from .._search.null import Null, fit_null
-from .._search.slices import LONGEST_IN_ONE_CALL
+from .._univariate.slices import LONGEST_IN_ONE_CALL
 from .plots import plot_nulls
 from .robust_location import prepare
 
@@ -235,7 +235,7 @@ def empirical_null(
         j, line = doubts[0]
         name = j if data.columns is None else data.columns[j]
         where = f"in {len(doubts)} of {len(lines)} columns, first in column {name!r}: " if slices.shape else ""
-        warnings.warn(where + warning_text(line.diagnostics, line.returned, "scale"), ModelWarning, stacklevel=2)
+        warnings.warn(where + warning_text(line.diagnostics, "scale"), ModelWarning, stacklevel=2)
 
     def each(name: str, absent: Any = math.nan) -> Any:
         return np.array([absent if line is None else getattr(line, name) for line in lines])

@@ -12,14 +12,13 @@ from .._data.containers import Held, as_floats, held, is_dask
 from .._data.progress import Progress
 from .._data.slices import Layout, Policy, Slices, aligned, axes_of, blocks, checked, relabelled
 from .._kernels.arrays import Array, Labelled
-from .._kernels.verdict import Seen
 from .._model.diagnostics import Diagnostics, ModelWarning, warning_text
-from .._model.line import Edges
-from .._model.shapes import FAMILIES
-from .._search.line import diagnose, returned
-from .._search.slices import BLOCK_VALUES, Answers, fit_slices
+from .._model.feature import Edges, Stated
+from .._univariate.feature import NOISES, diagnose
+from .._univariate.fit import Seen
+from .._univariate.slices import BLOCK_VALUES, Answers, fit_slices
 
-DOUBTS = Seen.NO_MAJORITY | Seen.UNSETTLED | Seen.MISFIT | Seen.SCALE_CONTRADICTED | Seen.NOT_GAUSSIAN
+DOUBTS = Seen.NO_MAJORITY | Seen.UNSETTLED | Seen.LONG_TAIL | Seen.SCALE_CONTRADICTED | Seen.NOT_GAUSSIAN
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,8 +56,8 @@ class Location:
 
     @property
     def noise(self) -> Labelled:
-        """The name of each slice's noise shape."""
-        return self._layout.result(np.array([family.name for family in FAMILIES])[self._fields["family"]])
+        """For each slice, "gaussian" if the inliers pass for that, and otherwise "empirical"."""
+        return self._layout.result(np.array(NOISES)[self._fields["gaussian"]])
 
     def inlier_proba(self, a: Any, *, errors: Any = None) -> Labelled:
         """Each value's probability of being unshifted, in the shape of ``a``. Below one half, it is rejected.
@@ -95,6 +94,7 @@ class Location:
                 offsets = (block - fitted["mean"][index]) / np.where(scale > 0, scale, 1)
                 offsets /= 1 if own_errors is None else own_errors
             chances[index] = Edges(*(fitted[name][index] for name in Edges.__annotations__)).chance(offsets)
+            chances[index][block == fitted["padding"][index]] = 0
         return relabelled(chances, data.labelled)
 
 
@@ -105,6 +105,7 @@ def robust_location(
     scale: Any = None,
     errors: Any = None,
     noise: Literal["auto", "gaussian"] = "auto",
+    side: Literal["above", "below"] | None = None,
     nan_policy: Literal["raise", "omit"] = "raise",
     keepdims: bool = False,
     workers: int | None = None,
@@ -128,6 +129,9 @@ def robust_location(
         The factor is estimated unless given; ``scale=1`` trusts the errors.
     noise : {"auto", "gaussian"}
         "auto" learns the inliers' shape. "gaussian" vouches for it, which resolves nearer shifts; it is still checked.
+    side : {"above", "below"}, optional
+        That shifts go only this way, as light does on the sky or delays do on a timing. The noise is then taken to be
+        symmetric and learned from the clean side, so a longer tail on this side counts as shifts.
     nan_policy : {"raise", "omit"}
         What to do about NaN, infinity, and errors that are not positive. Masked entries are always skipped.
     keepdims : bool
@@ -171,13 +175,13 @@ def robust_location(
     >>> print(np.median(frames).round(1))
     100.4
     """
-    assumed, threads = validate.noise(noise), validate.threads(workers)
+    stated, threads = Stated(0.0, validate.is_gaussian(noise), validate.side(side)), validate.threads(workers)
     validate.choice("keepdims", keepdims, (True, False))
     validate.choice("progress", progress, (None, True, False))
     data = held(a, "a")
     slices, layout, scales = prepare(data, axis, scale, errors, Policy(validate.omits(nan_policy)), keepdims)
     with closing(Progress(progress, "robust_location")) as bar:
-        answers = fit_slices(slices, scales, assumed, threads, bar)
+        answers = fit_slices(slices, scales, stated, threads, bar)
 
     fields = answers.fields
     # A majority of identical values leaves no scale to estimate, which among a few rounded values is ordinary.
@@ -229,5 +233,5 @@ def _as_dict(answer: Any) -> dict[str, Any]:
 def _warning(answers: Answers, doubtful: Any) -> str:
     examples = [example for bit, example in answers.examples.items() if bit & (DOUBTS | Seen.IDENTICAL)]
     place, answer, given = min(examples, key=lambda example: (not doubtful[example[0]], example[0]))
-    text = warning_text(diagnose(answer, given), returned(answer), "scale")
+    text = warning_text(diagnose(answer, given), "scale")
     return f"{doubtful.sum()} of {doubtful.size} slices are in doubt; in {place}, {text}" if place else text

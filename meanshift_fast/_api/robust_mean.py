@@ -117,6 +117,5 @@ def robust_mean(
                 raise ValueError(f"{seen}; correct it, or pass refit_cov=True or cov=None to estimate it")
         result = MeanEstimate._of(fit, rows, given, table)
     if in_doubt(fit.diagnostics):
-        refit = " with an estimated covariance" if given is not None and fit.cov is not None else ""
-        warnings.warn(warning_text(fit.diagnostics, fit.returned + refit), ModelWarning, stacklevel=2)
+        warnings.warn(warning_text(fit.diagnostics), ModelWarning, stacklevel=2)
     return result

@@ -206,6 +206,15 @@ def noise(value: Any) -> Noise:
     return Noise.VOUCHED_GAUSSIAN if choice("noise", value, ("auto", "gaussian")) == "gaussian" else Noise.UNKNOWN
 
 
+def is_gaussian(noise: Any) -> bool:
+    return bool(choice("noise", noise, ("auto", "gaussian")) == "gaussian")
+
+
+def side(value: Any) -> int:
+    sides = {None: 0, "above": 1, "below": -1}
+    return sides[choice("side", value, tuple(sides))]
+
+
 def count(argument: str, value: Any) -> int:
     if not isinstance(value, numbers.Integral) or int(value) < 1:
         raise ValueError(f"{argument} must be a positive integer, not {value!r}")

@@ -9,8 +9,24 @@ cdef extern from "vector_math.h" nogil:
         SINGLE_LANES "MSF_SINGLE_LANES"
         NODES "MSF_NODES"
         MOST_SORTED "MSF_MOST_SORTED"
+        MOST_UNKNOWNS "MSF_MOST_UNKNOWNS"
+        OCTAVE_NODES "MSF_OCTAVE_NODES"
+        SIDE_NODES "MSF_SIDE_NODES"
+        HISTOGRAM_NODES "MSF_HISTOGRAM_NODES"
+        NODE_SUMS "MSF_SUMS"
 
     const double SQUASH "MSF_SQUASH"
+
+    ctypedef struct Layout "msf_bins":
+        ptrdiff_t size
+        double smear
+        double* places
+        double* precisions
+        double* blurs
+        double* exposures
+
+    ctypedef struct Curve "msf_curve":
+        double height, location, width, skew, tail
 
     ctypedef void (*Load "msf_load")(const void*, ptrdiff_t, ptrdiff_t, ptrdiff_t, ptrdiff_t, const double*,
                                      const double*, double*, ptrdiff_t) noexcept nogil
@@ -41,6 +57,10 @@ cdef extern from "vector_math.h" nogil:
         double solve(const double*, ptrdiff_t, ptrdiff_t, const int*, double, double, const double*,
                      double*) noexcept nogil
         double poisson(const double*, const double*, ptrdiff_t, double*, double*) noexcept nogil
+        void bin_values(const double*, const double*, const int32_t*, ptrdiff_t, double, double, double, double,
+                        double*, int*) noexcept nogil
+        void add_curve(const Layout*, const Curve*, double*, double**) noexcept nogil
+        double poisson_deviance(const double*, const double*, ptrdiff_t, double*, double*) noexcept nogil
         void narrow(const double*, ptrdiff_t, float*) noexcept nogil
         void transform_singles(const float*, ptrdiff_t, ptrdiff_t, int, const float*, ptrdiff_t, ptrdiff_t,
                                float*) noexcept nogil

@@ -7,43 +7,55 @@ from dataclasses import dataclass
 class ModelWarning(UserWarning):
     """The answer is a plain robust estimate, or rests on a choice that the data do not settle.
 
-    The message says what was seen and what was returned. The result's ``diagnostics`` hold the same as data.
+    The message says what was seen, what was returned and what to do next. The result's ``diagnostics`` hold the same
+    as data.
     """
 
 
-# What makes ``model_ok`` False.
+# What makes ``model_ok`` False: what was seen, and then what was returned and what to do.
 _DOUBTS = {
-    "no_majority": "no group holds a clear majority of the rows (the largest found holds {statistic:.1%})",
-    "unsettled": "explanations that fit about equally well disagree, which multiplies the standard error by "
-    "{statistic:.3g}",
-    "misfit": "no noise shape with shifted copies fits (the best loses {statistic:.3g} in deviance for each row)",
-    "lopsided_tails": "long tails pull the mean {statistic:.2g} standard deviations from the bulk, and may or may not "
-    "be the inliers' own",
-    "own_groups": "a group of {statistic:.1%} of the rows stands out, but is no copy of the rest, and was kept as the "
-    "inliers' own",
-    "doubtful_group": "a group stands out that may or may not be a copy of the rest",
-    "cov_contradicted": "the data contradict {given}: their standard deviation is {statistic:.3g} "
-    "times its own where they differ most",
-    "not_gaussian": "the noise is not Gaussian, as was assumed",
-    "identical_rows": "{statistic:.1%} of the rows are identical, so the spread cannot be estimated",
-    "one_row": "there is only one row, so the spread cannot be estimated",
-    "shifted_cells": "single cells are shifted in {statistic:.1%} of the rows, so no majority of rows is clean; "
-    "robust_location fits each column by itself",
-    "direction_dropped": "a round dropped a direction with eigenvalue {statistic:.3g}, above epsilon² = "
-    "{threshold:.3g}, so the error may exceed epsilon",
+    "no_majority": (
+        "no group holds a clear majority of the rows (the largest holds at most {statistic:.1%})",
+        "The answer may lie between the groups, or in either; if you can tell them apart, fit each by itself",
+    ),
+    "unsettled": (
+        "a group may or may not be shifted, which multiplies the standard error by {statistic:.3g}",
+        "The answer lies between the two readings; pass {given}= or noise='gaussian' if you know either",
+    ),
+    "lopsided_tails": (
+        "a long tail on one side pulls the mean by {statistic:.2g} robust standard deviations, and may be shifts or data",
+        "The answer lies between the median and the mean; if the tail is shifts, pass side= to robust_location, and if "
+        "it is data, use np.mean",
+    ),
+    "cov_contradicted": (
+        "the data contradict {given}: their standard deviation is {statistic:.3g} times its own where they differ most",
+        "It was estimated instead; check its units, or leave it out",
+    ),
+    "not_gaussian": (
+        "the noise is not Gaussian, as was assumed",
+        "Its shape was learned instead where that is possible; use the default method with noise='auto'",
+    ),
+    "identical_rows": (
+        "{statistic:.1%} of the rows are identical, so the spread cannot be estimated",
+        "The answer is that row; drop it if it is padding, or use np.mean if the others are data too",
+    ),
+    "one_row": ("there is only one row, so the spread cannot be estimated", "The answer is that row"),
+    "shifted_cells": (
+        "single cells are shifted in {statistic:.1%} of the rows, so no majority of rows is clean",
+        "Each column was fitted by itself; use robust_location, which also scores each cell",
+    ),
+    "direction_dropped": (
+        "a round dropped a direction with eigenvalue {statistic:.3g}, above epsilon² = {threshold:.3g}",
+        "The error may exceed epsilon; lower the schedule's thresholds, or leave it out",
+    ),
+    "misfit": ("TEMP", ""),
+    "own_groups": ("TEMP", ""),
+    "doubtful_group": ("TEMP", ""),
 }
 # What is only noted.
 _NOTES = {
-    "few_values": "{statistic:.0f} values are too few to tell shifts from shape, which takes {threshold:.0f}",
+    "few_values": "{statistic:.0f} values are too few to tell near shifts from shape, which takes {threshold:.0f}",
     "repeated_rows": "{statistic:.0f} distinct rows are far more frequent than any other, and were set aside",
-    "columns_not_gaussian": "the columns have a shape that Gaussian noise with shifts does not give",
-    "no_gaussian_majority": "no Gaussian holds a clear majority of the rows (the largest found holds {statistic:.1%})",
-    "heavy_tails": "{statistic:.1%} of the rows are wider than the rest, but not shifted away from it",
-    "shape_along_line": "along a shift's direction, a noise shape explains the rows otherwise than Gaussian copies do",
-    "shifted_column": "column {statistic:.0f} holds a shifted group that the search for directions missed",
-    "budget_spent": "the search stopped at its budget, after {statistic:.3g} of {threshold:.3g} units of work",
-    "not_converged": "the optimiser stopped at its limit of steps",
-    "lapack_failed": "an eigenproblem failed {statistic:.0f} times, and a bound on a covariance was then not enforced",
 }
 
 
@@ -82,10 +94,10 @@ class Diagnostic:
     @property
     def sentence(self) -> str:
         """What was seen, in words."""
-        return self._said_of("cov")
+        return self._filled(_DOUBTS[self.code][0] if self.is_doubt else _NOTES[self.code], "cov")
 
-    def _said_of(self, given: str) -> str:
-        return (_DOUBTS | _NOTES)[self.code].format(statistic=self.statistic, threshold=self.threshold, given=given)
+    def _filled(self, text: str, given: str) -> str:
+        return text.format(statistic=self.statistic, threshold=self.threshold, given=given)
 
     def __str__(self) -> str:
         return self.sentence
@@ -106,6 +118,7 @@ def in_doubt(diagnostics: Diagnostics) -> bool:
     return any(diagnostic.is_doubt for diagnostic in diagnostics)
 
 
-def warning_text(diagnostics: Diagnostics, returned: str, given: str = "cov") -> str:
-    """``given`` is the argument that stated the noise's size."""
-    return "; ".join([*(seen._said_of(given) for seen in diagnostics if seen.is_doubt), f"returned {returned}"])
+def warning_text(diagnostics: Diagnostics, given: str = "cov") -> str:
+    """``given`` is the argument that states the noise's size."""
+    doubts = (seen._filled("{}. {}".format(*_DOUBTS[seen.code]), given) for seen in diagnostics if seen.is_doubt)
+    return ". Also, ".join(doubts) + "."

@@ -11,10 +11,9 @@ from .._data.progress import Progress
 from .._data.slices import Index, Slices, blocks
 from .._data.threads import map_in_order
 from .._kernels.arrays import Array
-from .._kernels.growth import Noise
-from .._kernels.line import ANSWER
-from .._kernels.verdict import Seen
-from .line import Answer, Question, fit_line, only_column, own_kernel
+from .._model.feature import Stated
+from .feature import Answer, fitter, in_passes
+from .fit import ANSWER, Seen
 
 # Values in a block: they fit the L2 cache as float64, and Ctrl-C waits for at most about a second of the hardest fits.
 BLOCK_VALUES = 2**16
@@ -24,9 +23,9 @@ LONGEST_IN_ONE_CALL = 2**20
 LEAST_SLICES = 8
 
 # What is kept of each answer. The edges of the inliers need no more than single precision.
-KEPT = {"mean": float, "scale": float, "stderr": float, "contamination": float, "n": np.int64}
+KEPT = {"mean": float, "scale": float, "stderr": float, "contamination": float, "padding": float, "n": np.int64}
 KEPT |= dict.fromkeys(("reach_below", "reach_above", "slope_below", "slope_above"), np.float32)
-KEPT |= dict.fromkeys(("family", "seen"), np.uint8)
+KEPT |= dict.fromkeys(("gaussian", "seen"), np.uint8)
 
 
 @dataclass
@@ -64,28 +63,28 @@ class Answers:
                 self.examples[bit] = (place, *example)  # type: ignore[assignment]
 
 
-def fit_slices(slices: Slices, scales: Array, noise: Noise, workers: int, progress: Progress) -> Answers:
+def fit_slices(slices: Slices, scales: Array, stated: Stated, workers: int, progress: Progress) -> Answers:
     """``scales`` has the shape of the results, and is zero where a scale is unknown."""
     answers = Answers.empty(slices.shape)
     if slices.length > LONGEST_IN_ONE_CALL:
         for place in np.ndindex(slices.shape):
             index = tuple(slice(i, i + 1) for i in place)
-            answers.put(index, _fit_long(slices, place, np.asarray(scales[index]), noise, workers, progress))
+            answers.put(index, _fit_long(slices, place, np.asarray(scales[index]), stated, workers, progress))
         return answers
 
     progress.start_pass(math.prod(slices.shape), " slices")
     fit = _fit_chunks if is_dask(slices.values) else _fit_blocks
-    for index, part in fit(slices, scales, noise, workers):
+    for index, part in fit(slices, scales, stated, workers):
         answers.put(index, part)
         progress.advance(part.fields["n"].size)
     return answers
 
 
-def _fit_blocks(slices: Slices, scales: Array, noise: Noise, workers: int) -> Any:
+def _fit_blocks(slices: Slices, scales: Array, stated: Stated, workers: int) -> Any:
     def fit(index: Index) -> tuple[Index, Answers]:
         own = np.asarray(scales[index])
         return index, Answers.of(
-            own_kernel().fit_slices(*slices.block(index), own.ravel(), noise).reshape(own.shape),
+            fitter().fit_slices(*slices.block(index), own.ravel(), vars(stated)).reshape(own.shape),
             own,
         )
 
@@ -94,7 +93,7 @@ def _fit_blocks(slices: Slices, scales: Array, noise: Noise, workers: int) -> An
     return map_in_order(fit, list(blocks(slices.shape, most)), workers)
 
 
-def _fit_chunks(slices: Slices, scales: Array, noise: Noise, workers: int) -> Any:
+def _fit_chunks(slices: Slices, scales: Array, stated: Stated, workers: int) -> Any:
     """Each slice must lie in one chunk. Only the answers travel."""
     import dask
 
@@ -109,22 +108,22 @@ def _fit_chunks(slices: Slices, scales: Array, noise: Noise, workers: int) -> An
         index = tuple(slice(origin[axis], origin[axis] + sizes[axis][origin[axis]]) for axis in slices.kept_axes)
         bare = replace(slices, values=None, errors=None, origin=origin)
         indices.append(index)
-        tasks.append(dask.delayed(_fit_chunk)(chunk, errors, bare, np.array(scales[index]), int(noise)))
+        tasks.append(dask.delayed(_fit_chunk)(chunk, errors, bare, np.array(scales[index]), stated))
     return zip(indices, dask.compute(*tasks), strict=True)
 
 
-def _fit_chunk(values: Any, errors: Any, bare: Slices, scales: Array, noise: int) -> Answers:
-    return fit_slices(replace(bare, values=values, errors=errors), scales, Noise(noise), 1, Progress())
+def _fit_chunk(values: Any, errors: Any, bare: Slices, scales: Array, stated: Stated) -> Answers:
+    return fit_slices(replace(bare, values=values, errors=errors), scales, stated, 1, Progress())
 
 
 def _fit_long(
-    slices: Slices, place: tuple[int, ...], scale: Array, noise: Noise, workers: int, progress: Progress
+    slices: Slices, place: tuple[int, ...], scale: Array, stated: Stated, workers: int, progress: Progress
 ) -> Answers:
     rows, answer = slices.rows(place, workers, progress), np.zeros(scale.shape, ANSWER)
     for name in ("mean", "scale", "stderr", "contamination"):
         answer[name] = np.nan
     if rows.n:
-        found = fit_line(rows, only_column, Question(scale.item(), noise), slices.errors is not None).answer
+        found = in_passes(rows, replace(stated, scale=scale.item()))[0]
         for name in ANSWER.names:
             answer[name] = found[name]
     return Answers.of(answer, scale)

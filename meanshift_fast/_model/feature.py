@@ -1,0 +1,91 @@
+"""The fit to one feature, as arrays and numbers."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._kernels.arrays import Array
+from .diagnostics import Diagnostics
+
+
+@dataclass(frozen=True)
+class Stated:
+    """What the user has said of the noise and the shifts."""
+
+    scale: float = 0.0  # or zero
+    gaussian: bool = False
+    side: int = 0  # 1 if shifts only go up, and -1 if only down
+
+
+@dataclass(frozen=True)
+class Edges:
+    """A summary of which values are inliers, small enough to keep for millions of fits: the log odds of being shifted
+    pass zero at these distances below and above the mean, with these slopes."""
+
+    reach_below: Any
+    reach_above: Any
+    slope_below: Any
+    slope_above: Any
+
+    def chance(self, offsets: Array) -> Array:
+        below = offsets < 0
+        beyond = np.abs(offsets) - np.where(below, self.reach_below, self.reach_above)
+        with np.errstate(over="ignore", invalid="ignore"):  # an infinite slope is a step, with the edge inside
+            log_odds = beyond * np.where(below, self.slope_below, self.slope_above)
+            return np.where((offsets == 0) & (beyond == 0), 1.0, 1 / (1 + np.exp(log_odds)))
+
+
+@dataclass(frozen=True)
+class Histogram:
+    """A value x of standard error e lies at (x - center) / spacing * precision, where its precision is error / e."""
+
+    center: float
+    spacing: float
+    error: float
+    step: float  # of the values' levels, or zero
+    places: Array
+    precisions: Array  # of each class, rising
+    counts: Array  # classes by places
+    kept: Array  # the share of each count that is inliers
+
+    def standardised(self, values: Array, errors: Array | None) -> tuple[Array, Array | float]:
+        """The values' places and precisions."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            precisions = 1.0 if errors is None else self.error / errors
+            return np.nan_to_num((values - self.center) / self.spacing * precisions), precisions
+
+    def look_up(self, table: Array, values: Array, errors: Array | None) -> Array:
+        """A table in the shape of the counts, at each value: in its class, and linear between the places."""
+        t, precisions = self.standardised(values, errors)
+        found = np.interp(t, self.places, table[0])
+        for k in range(1, len(table)):
+            nearer = np.broadcast_to(precisions > math.sqrt(self.precisions[k - 1] * self.precisions[k]), t.shape)
+            found[nearer] = np.interp(t[nearer], self.places, table[k])
+        return found
+
+
+@dataclass(frozen=True)
+class FeatureFit:
+    """In the feature's units."""
+
+    mean: float
+    scale: float
+    stderr: float
+    contamination: float
+    n: int
+    noise: str
+    diagnostics: Diagnostics
+    histogram: Histogram | None  # none if the majority is one value
+    padding: float  # the value that was set aside as that, or NaN
+
+    def chance(self, values: Array, errors: Array | None = None) -> Array:
+        """Of being an inlier."""
+        if self.histogram is None:
+            return (values == self.mean).astype(float)
+        chances = self.histogram.look_up(self.histogram.kept, values, errors)
+        return chances if math.isnan(self.padding) else chances * (values != self.padding)
+
+    def saw(self, *codes: str) -> bool:
+        return any(diagnostic.code in codes for diagnostic in self.diagnostics)

@@ -1,0 +1,89 @@
+"""The fit to one feature, from Python. The kernels do all of it; this feeds them and reads them."""
+
+import threading
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from .._data.rows import Rows
+from .._kernels.arrays import Array, Block, Indices
+from .._model import settings
+from .._model.diagnostics import Diagnostic, Diagnostics
+from .._model.feature import FeatureFit, Histogram, Stated
+from .fit import Fitter, Seen
+
+# What the kernels call an answer: a mapping, or a record of an array.
+Answer = Any
+# The values in a block of rows, and their standard errors if they have any.
+Reader = Callable[[Block], tuple[Array, Array | None]]
+
+NOISES = ("empirical", "gaussian")
+
+_own = threading.local()
+
+
+def fitter() -> Fitter:
+    """This thread's, with the current settings. Its memory is too large to clear for each fit."""
+    if not hasattr(_own, "fitter"):
+        _own.fitter, _own.settings = Fitter(), None
+    kernel: Fitter = _own.fitter
+    if _own.settings != (current := vars(settings.one_feature)):
+        kernel.configure(current)
+        _own.settings = dict(current)
+    return kernel
+
+
+def first_column(block: Block) -> tuple[Array, Array | None]:
+    """A second column holds the standard errors."""
+    errors = np.ascontiguousarray(block[:, 1], float) if block.shape[1] > 1 else None
+    return np.ascontiguousarray(block[:, 0], float), errors
+
+
+def fit_values(values: Array, errors: Array | None = None, stated: Stated = Stated()) -> FeatureFit:  # noqa: B008
+    own_errors = None if errors is None else np.ascontiguousarray(errors, float)
+    return described(*fitter().fit(np.ascontiguousarray(values, float), own_errors, vars(stated)), stated)
+
+
+def fit_rows(rows: Rows, stated: Stated, read: Reader = first_column) -> FeatureFit:
+    return described(*in_passes(rows, stated, read), stated)
+
+
+def in_passes(rows: Rows, stated: Stated, read: Reader = first_column) -> tuple[Answer, dict[str, Any], Array]:
+    def take(indices: Indices) -> tuple[Array, Array | None]:
+        return read(rows.take(indices))
+
+    return fitter().fit_in_passes(rows.n, take, lambda grid: rows.sum(partial(_histogram, grid, read)), vars(stated))
+
+
+def _histogram(grid: dict[str, Any], read: Reader, block: Block) -> Array:
+    return fitter().histogram_of(grid, *read(block))
+
+
+def described(answer: Answer, grid: dict[str, Any], table: Array, stated: Stated) -> FeatureFit:
+    places, precisions, counts, kept = table
+    histogram = None
+    if table.size:
+        frame = grid["center"], grid["spacing"], grid["error"], grid["step"] * grid["spacing"]
+        histogram = Histogram(*frame, places[0], precisions[:, 0], counts, kept)
+    figures = (answer[name] for name in ("mean", "scale", "stderr", "contamination", "n"))
+    diagnostics = diagnose(answer, stated.scale)
+    return FeatureFit(*figures, NOISES[answer["gaussian"]], diagnostics, histogram, answer["padding"])  # type: ignore[call-arg]
+
+
+def diagnose(answer: Answer, given_scale: float) -> Diagnostics:
+    if not answer["seen"]:
+        return ()
+    rules, share = settings.one_feature, 1 - answer["contamination"]
+    possible = {
+        Seen.FEW_VALUES: ("few_values", answer["n"], rules.enough_values[1]),
+        Seen.PADDING: ("repeated_rows", 1),
+        Seen.SCALE_CONTRADICTED: ("cov_contradicted", answer["scale"] / (given_scale or 1)),
+        Seen.IDENTICAL: ("one_row",) if answer["n"] == 1 else ("identical_rows", share, 0.5),
+        Seen.NOT_GAUSSIAN: ("not_gaussian",),
+        Seen.NO_MAJORITY: ("no_majority", min(share, 0.5), 0.5),
+        Seen.LONG_TAIL: ("lopsided_tails", answer["tail_pull"], rules.long_tail[1]),
+        Seen.UNSETTLED: ("unsettled", answer["widening"], rules.unsettled[0]),
+    }
+    return tuple(Diagnostic(*seen) for bit, seen in possible.items() if answer["seen"] & bit)
