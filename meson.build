@@ -23,18 +23,16 @@ found = run_command(
   check: true,
 ).stdout().strip() == 'True'
 configure_file(
-  input: 'meanshift_fast/_kernels/blas_types.pxd.in',
+  input: 'meanshift_fast/_native/blas_types.pxd.in',
   output: 'blas_types.pxd',
   configuration: {'DECLARATION': found ? blas_int : 'ctypedef int blas_int'},
 )
 
 compiled = {
-  '_kernels': [
-    'simd', 'dense', 'matrices', 'tiles', 'sums', 'bins', 'columns', 'sheet', 'climbs', 'sides',
-    'mixture_parts', 'mixture', 'mixture_problem', 'mixture_score', 'mixture_starts', 'mixture_growth',
-    'points', 'information', 'cells', 'starts', 'growth', 'verdict', 'few', 'line', 'copies',
-  ],
-  '_univariate': ['grid', 'histogram', 'cuts', 'curves', 'parts', 'centre', 'fit'],
+  '_native': ['simd', 'matrices', 'tiles', 'sums', 'bins', 'columns', 'sheet'],
+  '_univariate': ['grid', 'histogram', 'cuts', 'curves', 'copies', 'centre', 'fit'],
+  '_multivariate': ['splits'],
+  '_paper': ['points'],
 }
 foreach package, names : compiled
   foreach name : names
@@ -50,7 +48,7 @@ foreach package, names : compiled
   endforeach
 endforeach
 
-packages = ['.', '_univariate', '_api', '_data', '_decide', '_interval', '_kernels', '_model', '_paper', '_reduce', '_search']
+packages = ['.', '_api', '_data', '_model'] + compiled.keys()
 caches = []
 foreach package : packages
   caches += package / '__pycache__'

@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_limits
 
 import meanshift_fast as msf
 from meanshift_fast._data.whitening import Whitening
-from meanshift_fast._kernels import bins, sums
+from meanshift_fast._native import bins, sums
 from meanshift_fast._model.mixture import Effort, Mixture, Points, Problem
 from meanshift_fast.datasets import make_contaminated
 

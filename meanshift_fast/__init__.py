@@ -5,15 +5,15 @@ from pkgutil import extend_path
 # From the root of a checkout these sources hide the installed package; this lets its compiled modules be found.
 __path__ = extend_path(__path__, __name__)
 
-from . import _kernels, datasets  # noqa: F401  (the kernels go first, to say so plainly if they are not built)
+from . import _native, datasets  # noqa: F401  (the kernels go first, to say so plainly if they are not built)
 from ._api.empirical_null import EmpiricalNull, empirical_null
 from ._api.mean_estimate import MeanEstimate
 from ._api.mean_interval import MeanInterval, mean_interval
 from ._api.robust_location import Location, robust_location
 from ._api.robust_mean import robust_mean
-from ._kernels.simd import instruction_set
 from ._model.diagnostics import Diagnostic, ModelWarning
 from ._model.spectrum import Round
+from ._native.simd import instruction_set
 from ._paper.deconvolve import deconvolve_mean
 from ._paper.moment import reweighted_moment
 from ._paper.schedule import PaperSchedule

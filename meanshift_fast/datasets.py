@@ -7,7 +7,7 @@ import numpy as np
 
 from ._data import validate
 from ._data.labels import Labels
-from ._kernels.arrays import Array, Mask
+from ._native.arrays import Array, Mask
 
 __all__ = ["ADVERSARIES", "NOISES", "Contaminated", "make_contaminated"]
 

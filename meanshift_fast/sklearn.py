@@ -4,13 +4,12 @@ from typing import Any, Literal
 
 import numpy as np
 from scipy.linalg import pinvh
-from scipy.special import chdtri
 
 from ._api.optional import require
 from ._api.robust_mean import robust_mean
 from ._data import validate
-from ._kernels.arrays import Array
-from ._kernels.matrices import NULL_EIGENVALUE
+from ._native.arrays import Array
+from ._native.matrices import NULL_EIGENVALUE
 from ._paper.schedule import PaperSchedule
 
 require("sklearn", "sklearn")
@@ -22,9 +21,6 @@ from sklearn.utils.validation import check_is_fitted, validate_data  # noqa: E40
 
 __all__ = ["RobustMean"]
 
-# A fit in doubt has no trusted model of the outliers, so it also flags the rows in this tail of the distances.
-DOUBTFUL_TAIL = 0.05
-
 
 class RobustMean(OutlierMixin, BaseEstimator):
     """The majority's mean and covariance, and a detector of shifted rows.
@@ -35,8 +31,7 @@ class RobustMean(OutlierMixin, BaseEstimator):
     ----------
     contamination : float, optional
         The share of training rows that ``predict`` calls outliers, as in ``EllipticEnvelope``. It does not affect the
-        fit. By default, a row is an outlier if it is more likely shifted than not. If the fit is in doubt, so is a row
-        past the 95% Gaussian ellipsoid.
+        fit. By default, a row is an outlier if it is more likely shifted than not.
 
     Attributes
     ----------
@@ -159,13 +154,8 @@ class RobustMean(OutlierMixin, BaseEstimator):
         squared distance, whichever is less. ``estimate_.inlier_proba`` gives probabilities.
         """
         check_is_fitted(self)
-        scores = self.estimate_._new_rows(self._validated(X)).each_row(
-            self.estimate_._classifier.score, self.nan_policy
-        )
-        if self.estimate_.model_ok:
-            return scores
-        reach = self.mahalanobis(X) / chdtri(len(self.location_), DOUBTFUL_TAIL)
-        return np.minimum(scores, -np.log(np.maximum(reach, np.finfo(float).tiny)))
+        score = self.estimate_._on_batches(self.estimate_._classifier.score)
+        return self.estimate_._new_rows(self._validated(X)).each_row(score, self.nan_policy)
 
     def decision_function(self, X: Any) -> Array:
         """Negative for outliers."""

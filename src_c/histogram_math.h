@@ -3,11 +3,16 @@
 /* Values placed at a time. */
 #define BINNED_RUN 256
 
-static inline double octaves(double t) {
+static inline double position_of(double t) {
     /* For y >= 1, the bits of y less those of 1 are its exponent plus its mantissa, in units of 2^-52. */
     const uint64_t bits = to_bits(1 + fabs(t) / MSF_OCTAVE_NODES);
     const double exponent = from_bits(to_bits(ROUNDER) + (bits >> 52)) - (ROUNDER + 1024.0);
-    return copysign(exponent + from_bits((bits & (UINT64_MAX >> 12)) | ONE_BITS), t);
+    const double octaves = exponent + from_bits((bits & (UINT64_MAX >> 12)) | ONE_BITS);
+    return MSF_SIDE_NODES + MSF_OCTAVE_NODES * copysign(octaves, t);
+}
+
+static void locate(const double *t, ptrdiff_t n, double *positions) {
+    SIMD for (ptrdiff_t i = 0; i < n; i++) positions[i] = position_of(within(t[i], -MSF_FARTHEST, MSF_FARTHEST));
 }
 
 static void bin_values(const double *values, const double *precisions, const int32_t *classes, ptrdiff_t n, double center,
@@ -21,7 +26,7 @@ static void bin_values(const double *values, const double *precisions, const int
         if (p) SIMD for (ptrdiff_t i = 0; i < run; i++) t[i] *= p[i];
         SIMD for (ptrdiff_t i = 0; i < run; i++) {
             t[i] = within(t[i], -MSF_FARTHEST, MSF_FARTHEST);
-            const double position = MSF_SIDE_NODES + MSF_OCTAVE_NODES * octaves(t[i]);
+            const double position = position_of(t[i]);
             const double weight = x[i] == pile ? pile_weight : 1.0;
             nodes[i] = (int32_t)position;
             above[i] = weight * (position - nodes[i]);

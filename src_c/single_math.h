@@ -31,30 +31,35 @@ static inline float single_exp(float x) {
 
 static inline float bounded_odds(float x) { return single_within(x, -MOST_LOG_ODDS, MOST_LOG_ODDS); }
 
-static void logistic(float *t, float offset, const float *weights, ptrdiff_t n, double *sums, double *entropy) {
-    float first[SINGLE_WIDTH] = {0}, second[SINGLE_WIDTH] = {0}, doubt[SINGLE_WIDTH] = {0};
-    for (ptrdiff_t i = 0; entropy && i < n; i += SINGLE_WIDTH) SIMD for (int l = 0; l < SINGLE_WIDTH; l++) {
-        /* With e = exp(-|x|), the entropy is log(1 + e) + |x| e / (1 + e), and log(1 + e) = 2 atanh(e / (2 + e)). */
-        const float x = fabsf(bounded_odds(t[i + l] + offset)), e = single_exp(-x), v = e / (2 + e), s = v * v + 1e-10f;
-        doubt[l] += weights[i + l] * (v * (2 + s * (2.0f / 3 + s * (2.0f / 5 + s * (2.0f / 7)))) + x * e / (1 + e));
+static void assign_three(float *t, const float *weights, ptrdiff_t n, const double *odds, const double *means, int with_logs,
+                         double *sums) {
+    const float slope_low = odds[0], offset_low = odds[1], slope_high = odds[2], offset_high = odds[3];
+    const float mean_low = means[0] - means[1], mean = means[1], mean_high = means[2] - means[1];
+    float lanes[6][SINGLE_WIDTH] = {{0}};
+    double logs[SINGLE_WIDTH] = {0};
+    for (ptrdiff_t i = 0; with_logs && i < n; i += SINGLE_WIDTH) SIMD for (int l = 0; l < SINGLE_WIDTH; l++) {
+        const float low = slope_low * t[i + l] + offset_low, high = slope_high * t[i + l] + offset_high;
+        const float top = single_within(low > high ? low : high, 0, MOST_SINGLE);
+        const float total = single_exp(bounded_odds(-top)) + single_exp(bounded_odds(low - top)) + single_exp(bounded_odds(high - top));
+        logs[l] += weights[i + l] * (top + vector_log(total));
     }
     for (ptrdiff_t i = 0; i < n; i += SINGLE_WIDTH) SIMD for (int l = 0; l < SINGLE_WIDTH; l++) {
-        const float chance = 1 / (1 + single_exp(-bounded_odds(t[i + l] + offset)));
-        t[i + l] = weights[i + l] * chance;
-        first[l] += t[i + l];
-        second[l] += t[i + l] * chance;
+        const float x = t[i + l], weight = weights[i + l];
+        const float low = single_exp(bounded_odds(slope_low * x + offset_low));
+        const float high = single_exp(bounded_odds(slope_high * x + offset_high));
+        const float share = weight / (1 + low + high), in_low = share * low, in_high = share * high;
+        lanes[0][l] += in_low;
+        lanes[1][l] += in_low * x;
+        lanes[2][l] += in_high;
+        lanes[3][l] += in_high * x;
+        lanes[4][l] += weight * x;
+        lanes[5][l] += weight * x * x;
+        t[i + l] = weight * mean + in_low * mean_low + in_high * mean_high;
     }
-    UNROLLED for (int half = SINGLE_WIDTH / 2; half > 0; half /= 2) SIMD for (int l = 0; l < half; l++) {
-        first[l] += first[l + half];
-        second[l] += second[l + half];
-        doubt[l] += doubt[l + half];
+    for (int s = 0; s < 6; s++) {
+        UNROLLED for (int half = SINGLE_WIDTH / 2; half > 0; half /= 2)
+            SIMD for (int l = 0; l < half; l++) lanes[s][l] += lanes[s][l + half];
+        sums[s] += lanes[s][0];
     }
-    sums[0] += first[0];
-    sums[1] += second[0];
-    if (entropy) *entropy += doubt[0];
-}
-
-static void nearest_nodes(const float *t, float step, int size, ptrdiff_t n, uint8_t *nodes) {
-    const float density = 1 / step, middle = size / 2.0f;
-    SIMD for (ptrdiff_t i = 0; i < n; i++) nodes[i] = (uint8_t)(int32_t)single_within(t[i] * density + middle, 0, size - 1);
+    for (int l = 0; with_logs && l < SINGLE_WIDTH; l++) sums[6] += logs[l];
 }

@@ -7,9 +7,6 @@
 #include "packs.h"
 #include "load.h"
 
-/* Values that softmax holds on the stack at a time. */
-#define SOFTMAX_RUN 256
-
 static void squared_distance(const double *tile, ptrdiff_t ld, ptrdiff_t k, const double *center, ptrdiff_t n,
                              double *out) {
     for (ptrdiff_t i = 0; i < n; i += MSF_LANES) {
@@ -75,34 +72,6 @@ static void indicate(const double *norms, double low, double high, ptrdiff_t n, 
     SIMD for (ptrdiff_t i = 0; i < n; i++) out[i] = ((norms[i] >= low) & (norms[i] <= high)) ? 1.0 : 0.0;
 }
 
-static void softmax(double *tile, ptrdiff_t ld, ptrdiff_t k, const double *mass, ptrdiff_t n, double *log_total) {
-    double sum[SOFTMAX_RUN];
-    for (ptrdiff_t start = 0; start < n; start += SOFTMAX_RUN) {
-        const ptrdiff_t run = n - start < SOFTMAX_RUN ? n - start : SOFTMAX_RUN;
-        double *top = log_total + start;
-        SIMD for (ptrdiff_t i = 0; i < run; i++) {
-            top[i] = tile[start + i];
-            sum[i] = 0.0;
-        }
-        for (ptrdiff_t j = 1; j < k; j++) {
-            const double *x = tile + j * ld + start;
-            SIMD for (ptrdiff_t i = 0; i < run; i++) top[i] = x[i] > top[i] ? x[i] : top[i];
-        }
-        for (ptrdiff_t j = 0; j < k; j++) {
-            double *x = tile + j * ld + start;
-            SIMD for (ptrdiff_t i = 0; i < run; i++) {
-                x[i] = vector_exp(x[i] - top[i]);
-                sum[i] += x[i];
-            }
-        }
-        SIMD for (ptrdiff_t i = 0; i < run; i++) {
-            top[i] += vector_log(sum[i]);
-            sum[i] = mass[start + i] / sum[i];
-        }
-        for (ptrdiff_t j = 0; j < k; j++) multiply(tile + j * ld + start, sum, run, tile + j * ld + start);
-    }
-}
-
 static void place(const double *t, double density, double origin, double last, ptrdiff_t n, int32_t *nodes, double *past) {
     SIMD for (ptrdiff_t i = 0; i < n; i++) {
         const double position = within(t[i] * density + origin, 0, last);
@@ -115,7 +84,7 @@ static void add_scaled(const double *a, double factor, ptrdiff_t n, double *out)
     SIMD for (ptrdiff_t i = 0; i < n; i++) out[i] += factor * a[i];
 }
 
-#include "line_math.h"
+#include "small_math.h"
 #include "histogram_math.h"
 #include "single_math.h"
 
@@ -128,7 +97,7 @@ static void add_scaled(const double *a, double factor, ptrdiff_t n, double *out)
 
 const msf_vector_math TABLE(MSF_BUILD) = {
     NAME(MSF_BUILD), FEW_FEATURES, load_float64, load_float32, squared_distance, combine, transform, dot, add_products,
-    multiply, root, decay, indicate, softmax, place, add_scaled,
-    sort, locate, integrate, blend, solve, poisson, bin_values, add_curve, poisson_deviance,
-    narrow, transform_singles, add_products_singles, logistic, nearest_nodes,
+    multiply, root, decay, indicate, place, add_scaled,
+    sort, solve, locate, bin_values, add_curve, poisson_deviance,
+    narrow, transform_singles, add_products_singles, assign_three,
 };

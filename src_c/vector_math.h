@@ -16,17 +16,8 @@
 /* Loaded values are clamped here, so that their squares stay finite even after whitening. */
 #define MSF_CLAMP 1e100
 
-/* v = u / (1 + |u| / MSF_SQUASH) maps the line to an interval, and is nearly even out to a few deviations. */
-#define MSF_SQUASH 10.0
-
-/* A shape's distribution function is tabulated at this many nodes, even in v from -MSF_SQUASH to MSF_SQUASH. */
-#define MSF_NODES 512
-
-/* A shape, and its derivatives by two parameters. */
-#define MSF_MOST_TABLES 3
-
 /* The most that `solve` takes. */
-#define MSF_MOST_UNKNOWNS 24
+#define MSF_MOST_UNKNOWNS 16
 
 /* The most values that `sort` takes. */
 #define MSF_MOST_SORTED 2048
@@ -86,8 +77,6 @@ typedef struct {
     void (*decay)(const double *norms, double rate, double offset, double low, double high, ptrdiff_t n, double *out);
     /* out[i] = 1 where low <= norms[i] <= high, and 0 elsewhere */
     void (*indicate)(const double *norms, double low, double high, ptrdiff_t n, double *out);
-    /* log_total[i] = log sum_j exp(tile[j][i]), then tile[j][i] = mass[i] * exp(tile[j][i] - log_total[i]) */
-    void (*softmax)(double *tile, ptrdiff_t ld, ptrdiff_t k, const double *mass, ptrdiff_t n, double *log_total);
     /* nodes[i] + past[i] = t[i] * density + origin, kept from 0 to `last`, for any n; past may be t */
     void (*place)(const double *t, double density, double origin, double last, ptrdiff_t n, int32_t *nodes, double *past);
     /* out[i] += factor * a[i] */
@@ -96,25 +85,12 @@ typedef struct {
     /* For the fit to one feature. */
     /* Ascending, for any n up to MSF_MOST_SORTED, without NaN. Both arrays have room for n rounded up to whole lanes. */
     void (*sort)(double *values, ptrdiff_t n, double *scratch);
-    /* z[i] = (values[i] - center) * inverse_scales[i], and cells[i] = (size - 1) / 2 + v(z[i]) / width, rounded, for any n.
-     * With a step, the cell is that of the nearest point of the lattice center + k step. */
-    void (*locate)(const double *values, const double *inverse_scales, double center, double step, double width,
-                   ptrdiff_t size, ptrdiff_t n, double *z, int32_t *cells);
-    /* out[2 + t][i] = shares[i] times the integral of the shape in table t, at this location and width, from edges[i] to
-     * edges[i + 1]. out[0] and out[1] get the first one's derivatives by the location and by the log of the width.
-     * The edges and the tables are followed by MSF_LANES spare entries. */
-    void (*integrate)(const double *const *tables, int count, const double *edges, const double *shares, ptrdiff_t n,
-                      double location, double width, double *const *out);
-    /* A table that is linear between those at `corner`, `down` further at s = 1, and `across` further at t = 1; and after
-     * it its derivatives by s and, unless `across` is zero, by t. */
-    void (*blend)(const double *corner, ptrdiff_t down, ptrdiff_t across, double s, double t, double *out);
     /* Solves (A + damping diag(A) + ridge I) out = right, from the lower triangle of A, with the `held` unknowns at zero.
      * Returns right . out. The matrix is followed by MSF_LANES spare entries. */
     double (*solve)(const double *matrix, ptrdiff_t ld, ptrdiff_t n, const int *held, double damping, double ridge,
                     const double *right, double *out);
-    /* The Poisson deviance of the counts. With roots[i]^2 the curvature of cell i's term in expected[i],
-     * residuals[i] * roots[i] is its slope. */
-    double (*poisson)(const double *counts, const double *expected, ptrdiff_t n, double *roots, double *residuals);
+    /* positions[i] = the index among a histogram's nodes, with its fraction, of t[i], for any n */
+    void (*locate)(const double *t, ptrdiff_t n, double *positions);
     /* Shares each t = (value - center) * inverse_spacing * precision between its two nodes, so as to keep its mean, for
      * any n. Without precisions they are one, and all are in class 0. A value equal to `pile` has its own weight.
      * `occupied`, the first and the last node with a share, is widened to hold these. */
@@ -135,11 +111,11 @@ typedef struct {
                               ptrdiff_t n, float *out);
     void (*add_products_singles)(const float *a, ptrdiff_t q, const float *b, ptrdiff_t k, int lower, ptrdiff_t ld,
                                  ptrdiff_t n, double *out);
-    /* With p the probability whose log odds are t[i] + offset, t[i] = weights[i] * p. Adds the weighted sums of p and
-     * p^2 to sums[0] and sums[1], and that of the entropy to `entropy` unless it is NULL. */
-    void (*logistic)(float *t, float offset, const float *weights, ptrdiff_t n, double *sums, double *entropy);
-    /* nodes[i] = t[i] / step + (size - 1) / 2, rounded and kept below size, which is at most 256 */
-    void (*nearest_nodes)(const float *t, float step, int size, ptrdiff_t n, uint8_t *nodes);
+    /* An E-step for three groups. Against the middle one, the lower has the log odds odds[0] t + odds[1], and the upper
+     * odds[2] t + odds[3]. Each t[i] becomes its weight times its expected group's mean. Adds to `sums` the weighted sums
+     * of p and p t for the lower group, the same for the upper, of t and t^2 and, if asked, of log(1 + both odds). */
+    void (*assign_three)(float *t, const float *weights, ptrdiff_t n, const double *odds, const double *means,
+                         int with_logs, double *sums);
 } msf_vector_math;
 
 /* The builds that this CPU can run, slowest first; NULL past the last. */

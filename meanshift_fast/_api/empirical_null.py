@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import Any, Literal
 
 import numpy as np
@@ -12,13 +13,14 @@ import numpy as np
 from .._data import validate
 from .._data.containers import as_floats, held, is_dask
 from .._data.labels import Labels
+from .._data.missing import FAR_AWAY, Policy, checked
 from .._data.progress import Progress
-from .._data.slices import FAR_AWAY, Policy, aligned, checked, relabelled
+from .._data.slices import aligned, relabelled
 from .._data.threads import map_in_order
-from .._kernels.arrays import Array, Labelled
-from .._kernels.growth import Noise
 from .._model.diagnostics import Diagnostics, ModelWarning, in_doubt, warning_text
-from .._search.null import Null, fit_null
+from .._model.feature import Stated
+from .._native.arrays import Array, Labelled
+from .._univariate.null import Null, fit_null
 from .._univariate.slices import LONGEST_IN_ONE_CALL
 from .plots import plot_nulls
 from .robust_location import prepare
@@ -39,7 +41,7 @@ class EmpiricalNull:
     null_fraction
         The share of values that follow the null.
     noise
-        The name of the null's shape.
+        "gaussian", or "empirical" for a learned shape.
     model_ok
         False where the values contradict the null's shape or the given scale, or leave the null in doubt.
     n_samples, n_omitted
@@ -68,17 +70,15 @@ class EmpiricalNull:
 
         Its mean over any selection estimates that selection's false discovery rate.
         """
-        return self._each_value(z, errors, lambda null, *given: null.line.chance(*given))
+        return self._each_value(z, errors, Null.local_fdr)
 
     def qvalues(self, z: Any, *, errors: Any = None) -> Labelled:
-        """The false discovery rate of selecting each value and all with a lower local rate.
+        """Benjamini and Hochberg's adjusted p-values, times the null's share.
 
-        Selecting ``qvalues(z) <= 0.1`` has a false discovery rate of 10%. A value's q does not depend on the others
-        that are passed with it.
+        Selecting ``qvalues(z) <= 0.1`` has a false discovery rate of 10%. The p-values are two-sided, unless the fit had
+        a ``side``. They are ranked among the fitted values, so a q does not depend on the others passed with it.
         """
-        return self._each_value(
-            z, errors, lambda null, *given: np.interp(null.line.chance(*given), null.local_rates, null.q_values)
-        )
+        return self._each_value(z, errors, Null.qvalues)
 
     def zscores(self, z: Any, *, errors: Any = None) -> Labelled:
         """The values in the null's standard deviations from its mean."""
@@ -87,7 +87,7 @@ class EmpiricalNull:
     def pvalues(
         self, z: Any, alternative: Literal["two-sided", "less", "greater"] = "two-sided", *, errors: Any = None
     ) -> Labelled:
-        """P-values under the null, with its learned shape if ``noise="auto"``."""
+        """P-values under the null, with its learned shape if ``noise="auto"``. They allow for its uncertainty."""
         tails: dict[str, Callable[[Array, Array], Array]] = {
             "two-sided": lambda below, above: 2 * np.minimum(below, above),
             "less": lambda below, above: below,
@@ -148,6 +148,7 @@ def empirical_null(
     scale: Any = None,
     errors: Any = None,
     noise: Literal["auto", "gaussian"] = "gaussian",
+    side: Literal["above", "below"] | None = None,
     nan_policy: Literal["raise", "omit"] = "raise",
     workers: int | None = None,
     progress: bool | None = None,
@@ -166,6 +167,8 @@ def empirical_null(
     noise : {"gaussian", "auto"}
         With "gaussian", as in Efron's null, heavy tails are discoveries. "auto" learns the null's shape, which suits
         log-ratios.
+    side : {"above", "below"}, optional
+        Where the values that are not null lie. Discoveries are made only there.
     nan_policy : {"raise", "omit"}
         With "omit", each column drops its own missing values, and the result's methods give NaN for them. Masked
         entries are always dropped.
@@ -208,7 +211,7 @@ def empirical_null(
     >>> print(round(found[5000:].sum() / found.sum(), 2))
     0.1
     """
-    gaussian, threads = validate.noise(noise) == Noise.VOUCHED_GAUSSIAN, validate.threads(workers)
+    gaussian, sign, threads = validate.is_gaussian(noise), validate.side(side), validate.threads(workers)
     validate.choice("progress", progress, (None, True, False))
     data, policy = held(z, "z"), Policy(validate.omits(nan_policy), infinite_is_far=True)
     validate.rows_by_features(data.values.shape, "z")
@@ -221,7 +224,7 @@ def empirical_null(
             rows = slices.rows(place, threads if is_long else 1, bar if is_long else Progress())
             if rows.n == 0:
                 return None
-            return fit_null(rows, float(scales[place]), gaussian, errors is not None)
+            return fit_null(rows, Stated(float(scales[place]), gaussian, sign))
 
         bar.start_pass(len(places), " columns")
         nulls = []
@@ -229,7 +232,7 @@ def empirical_null(
             nulls.append(null)
             bar.advance(0 if is_long else 1)
 
-    lines = [None if null is None else null.line for null in nulls]
+    lines = [None if null is None else null.fit for null in nulls]
     doubts = [(j, line) for j, line in enumerate(lines) if line and in_doubt(line.diagnostics)]
     if doubts:
         j, line = doubts[0]
@@ -238,18 +241,18 @@ def empirical_null(
         warnings.warn(where + warning_text(line.diagnostics, "scale"), ModelWarning, stacklevel=2)
 
     def each(name: str, absent: Any = math.nan) -> Any:
-        return np.array([absent if line is None else getattr(line, name) for line in lines])
+        return np.array([absent if null is None else attrgetter(name)(null) for null in nulls])
 
     seen = {each.code: each for line in reversed(lines) if line for each in line.diagnostics}
     return EmpiricalNull(
         mean=layout.result(each("mean"), has_unit=True),
         scale=layout.result(each("scale"), has_unit=errors is None),
-        null_fraction=layout.result(1 - each("contamination")),
+        null_fraction=layout.result(each("fraction")),
         model_ok=layout.result(np.array([line is not None and not in_doubt(line.diagnostics) for line in lines])),
-        n_samples=layout.result(each("n", 0)),
-        n_omitted=layout.result(slices.length - each("n", 0)),
+        n_samples=layout.result(each("fit.n", 0)),
+        n_omitted=layout.result(slices.length - each("fit.n", 0)),
         stderr=layout.result(each("stderr"), has_unit=True),
-        noise=layout.result(each("noise", "none")),
+        noise=layout.result(np.array([null.noise if null else "none" for null in nulls])),
         diagnostics=tuple(seen.values()),
         _nulls=tuple(nulls),
         _labels=Labels(data.columns),

@@ -1,23 +1,24 @@
 """The result of ``robust_mean``."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from .._data import validate
 from .._data.algebra import orthonormalised
+from .._data.batch import Batch
 from .._data.containers import with_unit
 from .._data.labels import Labels
-from .._data.rows import ArrayRows, Rows
 from .._data.threads import single_blas_thread
 from .._data.whitening import Covariance, Whitening
-from .._kernels.arrays import Array, Block, Labelled
-from .._model.classifier import Classifier, WithErrors, standardised
+from .._model.classifier import Classifier
 from .._model.diagnostics import Diagnostics, in_doubt
 from .._model.fit import CovSource, Fit
 from .._model.spectrum import Round
+from .._multivariate.sample import Data
+from .._native.arrays import Array, Block, Labelled
 from .plots import PLOTTED_ROWS, plot_fit
 
 
@@ -41,8 +42,7 @@ class MeanEstimate:
         False if the answer is a plain robust estimate, rests on a choice that the data do not settle, or needed another
         ``cov``. A `ModelWarning` then said why.
     noise : str
-        The inliers' shape: "gaussian"; for one feature also "student", "peaked", "flat", "gamma", "lognormal", "beta",
-        "two-piece" or "johnson"; for several also "empirical", where no family is assumed; "none" for identical rows.
+        The inliers' shape: "gaussian" if they look it, "empirical" if not, and "none" for identical rows.
     diagnostics : tuple of Diagnostic
         What the fit saw.
     subspace : ndarray, shape (k, d)
@@ -70,20 +70,21 @@ class MeanEstimate:
     _classifier: Classifier = field(kw_only=True)
     _labels: Labels = field(kw_only=True)
     _unit: Any = field(kw_only=True)
+    _weighted: bool = field(kw_only=True)
 
     @classmethod
-    def _of(cls, fit: Fit, rows: Rows, given_cov: Array | None, table: validate.Table) -> "MeanEstimate":
-        cov = given_cov if fit.cov is None else fit.cov
+    def _of(cls, fit: Fit, data: Data, table: validate.Table) -> "MeanEstimate":
+        cov = data.cov if fit.cov is None else fit.cov
         assert cov is not None
         return cls(
             table.labels.attach(with_unit(fit.mean.copy(), table.unit)),
-            table.labels.attach(with_unit(fit.error.deviations(), table.unit)),
+            table.labels.attach(with_unit(fit.stderr, table.unit)),
             float(min(max(fit.contamination, 0), 1)),
             not in_doubt(fit.diagnostics),
             orthonormalised(fit.subspace),
             fit.rounds,
-            rows.n,
-            rows.n_omitted,
+            data.rows.n,
+            data.rows.n_omitted,
             fit.cov_source,
             fit.noise,
             fit.diagnostics,
@@ -91,6 +92,7 @@ class MeanEstimate:
             _classifier=fit.classifier,
             _labels=table.labels,
             _unit=table.unit,
+            _weighted=data.has_errors,
         )
 
     @property
@@ -121,26 +123,23 @@ class MeanEstimate:
         [1.0, 0.0]
         """
         table = self._new_rows(X, errors, nan_policy)
-        probabilities = table.each_row(self._classifier, nan_policy)
+        probabilities = table.each_row(self._on_batches(self._classifier), nan_policy)
         one_row = table.is_vector and len(self.mean) > 1
         return probabilities if one_row else Labels.of_index(X).attach(probabilities)
 
     def plot(self, X: Any, *, errors: Any = None) -> Any:
-        """Draw the spectrum, and the rows along the main shift with the fitted noise and its shifted copies.
+        """Draw the spectrum, and the rows along the main shift split into the inliers and the shifted.
 
         Returns the Matplotlib figure. Rows with missing values are left out. With ``errors``, each row is drawn divided
         by its error, about the mean.
         """
-        rows, mean, classifier = self._new_rows(X, errors, "omit").rows("omit"), np.asarray(self.mean), self._classifier
-        if self._weighted:
-            sample = rows.sample(PLOTTED_ROWS, np.random.default_rng(0))
-            rows, mean = ArrayRows(standardised(sample, mean)), 0 * mean
-            classifier = Classifier(replace(classifier.whitening, center=mean), classifier.far)
-        return plot_fit(rows, mean, classifier, self.rounds, self.model_ok)
+        sample = self._new_rows(X, errors, "omit").rows("omit").sample(PLOTTED_ROWS, np.random.default_rng(0))
+        batch = Batch.of(sample, self._weighted)
+        return plot_fit(batch, np.asarray(self.mean), self._classifier, self.rounds, self.model_ok)
 
-    @property
-    def _weighted(self) -> bool:
-        return isinstance(self._classifier, WithErrors)
+    def _on_batches(self, function: Callable[[Batch], Array]) -> Callable[[Block], Array]:
+        weighted = self._weighted
+        return lambda block: function(Batch.of(block, weighted))
 
     def _new_rows(self, X: Any, errors: Any = None, nan_policy: str = "raise") -> validate.Table:
         table = validate.new_rows(X, self._labels, len(self.mean), unit=self._unit)

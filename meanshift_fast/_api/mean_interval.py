@@ -13,12 +13,11 @@ from .._data.labels import Labels
 from .._data.rows import Rows
 from .._data.threads import single_blas_thread
 from .._data.whitening import Whitening, deviations_of, inverse_of
-from .._interval.direction import NODES, NODES_PER_UNIT, Outline
-from .._interval.shapes import shape_bounds
-from .._kernels.arrays import Array, Block, Labelled
-from .._kernels.bins import histograms
-from .._kernels.growth import Noise
 from .._model.diagnostics import ModelWarning
+from .._native.arrays import Array, Block, Labelled
+from .._native.bins import histograms
+from .._univariate.interval import NODES, NODES_PER_UNIT, Outline
+from .._univariate.other_shapes import shape_bounds
 
 # The quantile interval comes from a sample of at most this many rows, and about this many values.
 QUANTILE_ROWS = 2**16
@@ -115,7 +114,7 @@ def mean_interval(
     """
     level = validate.number("confidence_level", confidence_level, 0, 1)
     contamination = validate.number("max_contamination", max_contamination, 0, 0.5, may_equal_low=True)
-    any_shape = validate.noise(noise) == Noise.UNKNOWN
+    any_shape = not validate.is_gaussian(noise)
     validate.choice("simultaneous", simultaneous, (True, False))
     table = validate.table(X)
     d, labels = table.values.shape[1], table.labels
@@ -190,7 +189,7 @@ def _intervals(
         outline = outline.before_rounding(shapes.step)
         gaussian = outline.interval(counts, contamination, error)
         low, high = gaussian or outline.quantile_interval
-        if any_shape:
+        if any_shape or low == high:
             low, high = min(low, shapes.low), max(high, shapes.high)
         results.append((low, high, gaussian is not None or (any_shape and shapes.fits)))
     return results

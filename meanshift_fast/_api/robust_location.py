@@ -9,11 +9,12 @@ import numpy as np
 
 from .._data import validate
 from .._data.containers import Held, as_floats, held, is_dask
+from .._data.missing import Policy, checked
 from .._data.progress import Progress
-from .._data.slices import Layout, Policy, Slices, aligned, axes_of, blocks, checked, relabelled
-from .._kernels.arrays import Array, Labelled
+from .._data.slices import Layout, Slices, aligned, axes_of, blocks, relabelled
 from .._model.diagnostics import Diagnostics, ModelWarning, warning_text
 from .._model.feature import Edges, Stated
+from .._native.arrays import Array, Labelled
 from .._univariate.feature import NOISES, diagnose
 from .._univariate.fit import Seen
 from .._univariate.slices import BLOCK_VALUES, Answers, fit_slices

@@ -7,9 +7,10 @@ from typing import Any, Literal
 from .._data import validate
 from .._data.progress import Progress
 from .._data.threads import single_blas_thread
-from .._decide.procedure import Assumptions, estimate
-from .._decide.unequal import estimate_with_errors
 from .._model.diagnostics import ModelWarning, in_doubt, warning_text
+from .._multivariate.procedure import estimate
+from .._multivariate.sample import Data
+from .._paper.procedure import estimate_spectrally
 from .._paper.schedule import PaperSchedule
 from .mean_estimate import MeanEstimate
 
@@ -41,7 +42,7 @@ def robust_mean(
     noise : {"auto", "gaussian"}
         "auto" learns the inliers' shape. "gaussian" vouches for it, which resolves nearer shifts; it is still checked.
     method : {"refined", "spectral"}
-        "spectral" stops after the paper's pipeline, which takes Gaussian noise. "refined" goes on by likelihood.
+        "spectral" is the paper's pipeline, which takes Gaussian noise. "refined" needs no shape.
     schedule : PaperSchedule, optional
         With ``method="spectral"``, use the published phases in place of the calibrated ones.
     refit_cov : bool
@@ -72,9 +73,9 @@ def robust_mean(
 
     Notes
     -----
-    The target is the inliers' mean, with their own skew, tails and groups. The directions of the shifts come from the
-    reweighted spectrum of [1]_ or, without ``cov``, from projection pursuit. A mixture of Gaussians along them is then
-    set against noise of other shapes, and stands only if it explains the rows better.
+    The target is the inliers' mean, with their own skew, tails and groups. Candidate directions come from the columns,
+    from the spectrum of a reweighted scatter as in [1]_, and from a search for splits. Along each, the fit of
+    `robust_location` sets a group aside by degrees, as far as it is a shifted copy of the rest or plainly far.
 
     References
     ----------
@@ -90,7 +91,7 @@ def robust_mean(
     >>> print(fit.mean.round(1), np.median(X, axis=0).round(1), round(fit.contamination, 2))
     [10. 10. 10.] [11.1 10.  10. ] 0.3
     """
-    assumed_noise = validate.noise(noise)
+    gaussian = validate.is_gaussian(noise)
     validate.choice("method", method, ("refined", "spectral"))
     validate.choice("refit_cov", refit_cov, (True, False))
     validate.choice("progress", progress, (None, True, False))
@@ -106,16 +107,14 @@ def robust_mean(
         given = (
             None if cov is None else validate.covariance(cov, table.labels, d, table.unit if errors is None else None)
         )
-        assumed = Assumptions(given, assumed_noise, method == "spectral", schedule)
-        if errors is None:
-            fit = estimate(rows := table.rows(nan_policy, workers, bar), assumed, generator)
-        else:
-            rows = table.with_errors(errors, X, nan_policy).rows(nan_policy, workers, bar)
-            fit = estimate_with_errors(rows, assumed, generator)
+        rows = (table if errors is None else table.with_errors(errors, X, nan_policy)).rows(nan_policy, workers, bar)
+        validate.matrix_order(min(d, rows.n))
+        data = Data(rows, errors is not None, given, gaussian)
+        fit = estimate_spectrally(data, schedule, generator) if method == "spectral" else estimate(data, generator)
         for seen in fit.diagnostics:
             if seen.code == "cov_contradicted" and not refit_cov:
                 raise ValueError(f"{seen}; correct it, or pass refit_cov=True or cov=None to estimate it")
-        result = MeanEstimate._of(fit, rows, given, table)
+        result = MeanEstimate._of(fit, data, table)
     if in_doubt(fit.diagnostics):
         warnings.warn(warning_text(fit.diagnostics), ModelWarning, stacklevel=2)
     return result

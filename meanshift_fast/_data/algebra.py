@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.linalg import get_lapack_funcs
 
-from .._kernels.arrays import Array, Block, Indices, Mask
+from .._native.arrays import Array, Block
 
 TINY = float(np.finfo(float).tiny)
 
@@ -27,6 +27,17 @@ def eigh(lower: Block) -> tuple[Array, Array]:
     """Rising eigenvalues, and eigenvectors as columns, from a symmetric matrix's lower triangle."""
     values, vectors = _lapack("syevd", lower, lower=True) if len(lower) else (np.empty(0), lower)
     return values, vectors
+
+
+def leading_eigenpairs(matrix: Array, count: int) -> tuple[Array, Array]:
+    """The largest eigenvalues, falling, and their eigenvectors as rows."""
+    d = len(matrix)
+    if 4 * count > d:
+        values, vectors = eigh(matrix)
+    else:
+        values, vectors, *_ = _lapack("syevr", matrix, lower=True, range="I", il=d - count + 1, iu=d)
+        values = values[:count]
+    return values[::-1][:count], vectors.T[::-1][:count]
 
 
 def cholesky(cov: Array) -> Array:
@@ -51,11 +62,6 @@ def symmetric(lower: Array) -> Array:
     full = lower + lower.T
     full.flat[:: len(full) + 1] = lower.diagonal()
     return full
-
-
-def rows_of(values: Array, which: Mask | Indices) -> Array:
-    """Stored column by column, where NumPy's loops are long however few the columns."""
-    return values.T.take(which.nonzero()[0] if which.dtype == bool else which, axis=1).T
 
 
 def squared_lengths(rows: Array) -> Array:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .._kernels.arrays import Array, Block
+from .._native.arrays import Array, Block
 
 
 def is_a(value: object, module: str, *names: str) -> bool:

@@ -7,10 +7,10 @@ from typing import Any, TypeVar
 import dask.array
 import numpy as np
 
-from .._kernels.arrays import Block, Mask
+from .._native.arrays import Block, Mask
+from .missing import Policy, checked, checked_errors
 from .progress import Progress
 from .rows import ArrayRows, Rows, add, missing_value_error
-from .slices import Index, Policy, Slices, checked, checked_errors
 from .threads import single_blas_thread
 
 T = TypeVar("T")
@@ -107,12 +107,12 @@ def _as_rows(values: Block, errors: Block | None, policy: Policy, origin: tuple[
     return np.column_stack([part.ravel() for part in checked(values, errors, policy, origin) if part is not None])
 
 
-def slice_rows(slices: Slices, index: Index, progress: Progress) -> Rows:
+def slice_rows(values: Any, errors: Any, policy: Policy, index: tuple[slice, ...], progress: Progress) -> Rows:
     """One long slice, left in its chunks."""
-    errors, width = None if slices.errors is None else slices.errors[index], 1 + (slices.errors is not None)
+    errors, width = None if errors is None else errors[index], 1 + (errors is not None)
     pieces = [
-        dask.delayed(_as_rows)(values, own, slices.policy, tuple(np.add(origin, [part.start for part in index])))
-        for origin, values, own in chunks_of(slices.values[index], errors)
+        dask.delayed(_as_rows)(chunk, own, policy, tuple(np.add(origin, [part.start for part in index])))
+        for origin, chunk, own in chunks_of(values[index], errors)
     ]
     values = dask.array.concatenate([dask.array.from_delayed(piece, (np.nan, width), float) for piece in pieces])
     return DaskRows(values, range(width), True, progress)

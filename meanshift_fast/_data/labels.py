@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._kernels.arrays import Array, Labelled
+from .._native.arrays import Array, Labelled
 from .containers import is_pandas
 
 

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from .._kernels.arrays import Array, Block, Indices, Mask
+from .._native.arrays import Array, Block, Indices, Mask
 from .progress import Progress
 from .threads import map_in_order
 

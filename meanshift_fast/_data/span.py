@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .._kernels.arrays import Array, Block, Indices
+from .._native.arrays import Array, Block, Indices
 from .algebra import eigh
 from .rows import as_block
 from .whitening import SLAB_VALUES, Whitening

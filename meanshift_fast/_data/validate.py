@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 from scipy.linalg import eigvalsh
 
-from .._kernels.arrays import Array, Block
-from .._kernels.growth import Noise
+from .._native.arrays import Array, Block
 from .containers import as_floats, held, in_unit, is_dask, is_pandas
 from .labels import Labels
+from .missing import Policy, checked_errors
 from .progress import Progress
 from .rows import ArrayRows, Rows, Stored, WithLastColumn
-from .slices import Policy, aligned, checked_errors
+from .slices import aligned
 from .threads import available_cores, single_blas_thread
 
 # The largest square matrix that a fit will form: 2 GiB, and minutes for its eigenvectors.
@@ -200,10 +200,6 @@ def threads(workers: Any) -> int:
 
 def omits(nan_policy: Any) -> bool:
     return bool(choice("nan_policy", nan_policy, ("raise", "omit")) == "omit")
-
-
-def noise(value: Any) -> Noise:
-    return Noise.VOUCHED_GAUSSIAN if choice("noise", value, ("auto", "gaussian")) == "gaussian" else Noise.UNKNOWN
 
 
 def is_gaussian(noise: Any) -> bool:

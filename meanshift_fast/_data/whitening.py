@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .._kernels.arrays import Array, Block
-from .._kernels.matrices import NO_SPREAD, whitening_of
-from .._kernels.sums import project, weighted_sums
+from .._native.arrays import Array, Block
+from .._native.matrices import NO_SPREAD, whitening_of
+from .._native.sums import project, weighted_sums
 
 # Values of wide data handled at a time, which bounds the temporary memory.
 SLAB_VALUES = 2**20

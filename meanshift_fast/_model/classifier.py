@@ -1,20 +1,27 @@
 """Each row's probability of being an inlier: a product of factors, each of which knows one way to be shifted."""
 
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
-from .._data.slices import FAR_AWAY
+from .._data.batch import Batch
+from .._data.span import scaled_slabs
 from .._data.whitening import Whitening
-from .._kernels.arrays import Array, Block, Mask
-from .line import Axis, LineFit
-from .mixture import Mixture
-from .projection import Projection
+from .._native.arrays import Array, Block, Mask
+from .._native.sums import project
+from .feature import FeatureFit
 
 # Odds of being shifted are capped here, so that distance still ranks the rows that certainly are.
 MOST_ODDS = 1e6
 # Keeps the score of a row at the very centre finite.
 LEAST_ODDS = 1e-12
+# Keeps a distance and its square finite.
+MOST_DISTANCE = 1e150
+
+
+class Factor(Protocol):
+    def __call__(self, batch: Batch) -> Array: ...
 
 
 def is_among(block: Block, rows: Array) -> Mask:
@@ -25,102 +32,120 @@ def is_among(block: Block, rows: Array) -> Mask:
     return found
 
 
+def distances(batch: Batch, whitening: Whitening) -> Array:
+    return np.minimum(batch.standardised(np.sqrt(whitening.squared_norms(batch.values))), MOST_DISTANCE)
+
+
+def logistic(log_odds: Array) -> Array:
+    with np.errstate(over="ignore"):
+        return 1 / (1 + np.exp(-log_odds))
+
+
+def by_degrees(chances: Array, strength: float) -> Array:
+    return chances if strength == 1 else 1 - strength * (1 - chances)
+
+
 @dataclass(frozen=True)
-class ByMixture:
-    """The posterior of a Gaussian mixture's majority."""
+class Axis:
+    """The value direction . z of each row z, in scaled columns."""
 
-    projection: Projection
-    mixture: Mixture
+    scaling: Whitening
+    direction: Array
 
-    def __call__(self, block: Block) -> Array:
-        return self.mixture.in_majority(self.projection.points(block))
-
-
-@dataclass(frozen=True)
-class ByLength:
-    """Whether the projected row is short enough."""
-
-    projection: Projection
-    far: float
-
-    def __call__(self, block: Block) -> Array:
-        points = self.projection.points(block)
-        return points.count * (np.einsum("ij,ij->j", points.y, points.y) <= self.far)
+    def __call__(self, values: Block) -> Array:
+        return project(values, self.scaling, self.direction[None])[0][0]
 
 
 @dataclass(frozen=True)
 class ByLine:
-    """The posterior of the inliers along an axis."""
+    """As the one-feature fit along an axis says."""
 
     axis: Axis
-    line: LineFit
+    line: FeatureFit
+    strength: float = 1.0
 
-    def __call__(self, block: Block) -> Array:
-        return self.line.chance(self.axis(block))
+    def __call__(self, batch: Batch) -> Array:
+        return by_degrees(self.line.chance(self.axis(batch.values), batch.errors), self.strength)
+
+
+@dataclass(frozen=True)
+class ByCells:
+    """As the one-feature fit to all the cells of scaled columns says. A row is shifted if one of its cells is."""
+
+    scaling: Whitening
+    line: FeatureFit
+    strength: float = 1.0
+
+    def __call__(self, batch: Batch) -> Array:
+        odds = np.zeros(len(batch))
+        for _, slab in scaled_slabs(batch.values, self.scaling):
+            chances = self.line.chance(batch.standardised(slab.T).ravel()).reshape(-1, len(batch))
+            odds += (1 / np.maximum(chances, LEAST_ODDS) - 1).sum(axis=0)
+        return by_degrees(1 / (1 + odds), self.strength)
+
+
+@dataclass(frozen=True)
+class ByCloud:
+    """The posterior of Gaussian inliers beside a wider Gaussian. With u a row, whitened about the inliers' mean, its
+    log odds of being shifted are offset + lean . u + widening |u|²."""
+
+    axis: Axis  # gives lean . u
+    offset: float
+    widening: float
+    strength: float
+
+    def __call__(self, batch: Batch, distances: Array) -> Array:
+        log_odds = self.offset + batch.standardised(self.axis(batch.values)) + self.widening * distances**2
+        return by_degrees(logistic(-log_odds), self.strength)
 
 
 @dataclass(frozen=True)
 class NotRepeated:
     spikes: Array
 
-    def __call__(self, block: Block) -> Array:
-        return np.where(is_among(block, self.spikes), 0.0, 1.0)
+    def __call__(self, batch: Batch) -> Array:
+        return np.where(is_among(batch.values, self.spikes), 0.0, 1.0)
 
 
-Factor = ByMixture | ByLength | ByLine | NotRepeated
+@dataclass(frozen=True)
+class Reach:
+    """What is far: the cuts of the one-feature fit to the distances. No distance up to ``least`` is."""
+
+    least: float
+    line: FeatureFit | None = None  # without one, every longer distance is far
+
+    def __call__(self, distances: Array) -> Array:
+        near = (distances <= self.least).astype(float)
+        return near if self.line is None else np.maximum(self.line.chance(distances), near)
+
+    @property
+    def radius(self) -> float:
+        """Beyond which a row is more likely far than not."""
+        return self.least if self.line is None else max(self.line.mean + self.line.edges.reach_above, self.least)
 
 
 @dataclass(frozen=True)
 class Classifier:
-    """Zero for a row whose whitened squared length passes ``far``, and otherwise the product of the factors."""
-
     whitening: Whitening
-    far: float
+    reach: Reach
     factors: tuple[Factor, ...] = ()
+    cloud: ByCloud | None = None
 
-    def __call__(self, block: Block) -> Array:
-        return self.unshifted(block) * (self.squared_lengths(block) <= self.far)
+    def __call__(self, batch: Batch) -> Array:
+        return self.with_distances(batch)[0]
 
-    def squared_lengths(self, block: Block) -> Array:
-        return self.whitening.squared_norms(block)
-
-    def unshifted(self, block: Block) -> Array:
-        chance = np.ones(len(block))
+    def with_distances(self, batch: Batch) -> tuple[Array, Array]:
+        lengths = distances(batch, self.whitening)
+        chances = self.reach(lengths)
         for factor in self.factors:
-            chance *= factor(block)
-        return np.minimum(chance, 1)
+            chances *= factor(batch)
+        return chances if self.cloud is None else chances * self.cloud(batch, lengths), lengths
 
-    def score(self, block: Block) -> Array:
+    def score(self, batch: Batch) -> Array:
         """Negative just where the probability is below one half, and lower the further out a row lies."""
-        chance = self.unshifted(block)
-        odds = (1 - chance) / np.maximum(chance, 1 / MOST_ODDS)
-        reach = self.squared_lengths(block) / (self.far or 1)
-        return -np.log(np.where(odds > 1, odds, 1)) - np.log(
-            np.where(odds > 1, 1 + reach, np.maximum(np.maximum(odds, reach), LEAST_ODDS))
-        )
-
-
-def standardised(block: Block, center: Array) -> Array:
-    """Rows less a centre, over their standard errors, which are the block's last column."""
-    with np.errstate(over="ignore"):
-        return np.clip((block[:, :-1] - center) / block[:, -1:], -FAR_AWAY, FAR_AWAY)
-
-
-@dataclass(frozen=True)
-class WithErrors(Classifier):
-    """For blocks whose last column holds each row's standard error. Its factors are lines fitted with them."""
-
-    @classmethod
-    def of(cls, classifier: Classifier, mean: Array) -> "WithErrors":
-        return cls(classifier.whitening.at(mean), classifier.far, classifier.factors)
-
-    def squared_lengths(self, block: Block) -> Array:
+        chances, lengths = self.with_distances(batch)
+        odds = (1 - chances) / np.maximum(chances, 1 / MOST_ODDS)
         with np.errstate(over="ignore"):
-            return self.whitening.squared_norms(block[:, :-1]) / block[:, -1] / block[:, -1]
-
-    def unshifted(self, block: Block) -> Array:
-        chance = np.ones(len(block))
-        for factor in self.factors:
-            assert isinstance(factor, ByLine)
-            chance *= factor.line.chance(factor.axis(block[:, :-1]), block[:, -1].astype(float))
-        return chance
+            reach = np.minimum(lengths / (self.reach.radius or 1), MOST_DISTANCE) ** 2
+        nearness = np.maximum(np.maximum(odds, reach / (1 + reach)), LEAST_ODDS)
+        return -np.log(np.where(odds > 1, np.minimum(odds, MOST_ODDS) * (1 + reach), nearness))

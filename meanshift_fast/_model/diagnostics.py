@@ -48,9 +48,6 @@ _DOUBTS = {
         "a round dropped a direction with eigenvalue {statistic:.3g}, above epsilon² = {threshold:.3g}",
         "The error may exceed epsilon; lower the schedule's thresholds, or leave it out",
     ),
-    "misfit": ("TEMP", ""),
-    "own_groups": ("TEMP", ""),
-    "doubtful_group": ("TEMP", ""),
 }
 # What is only noted.
 _NOTES = {

@@ -2,21 +2,23 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._kernels.arrays import Array
+from .._native.arrays import Array
+from .._native.bins import interpolated
 from .diagnostics import Diagnostics
 
 
 @dataclass(frozen=True)
 class Stated:
-    """What the user has said of the noise and the shifts."""
+    """What is known of the noise and the shifts."""
 
     scale: float = 0.0  # or zero
     gaussian: bool = False
     side: int = 0  # 1 if shifts only go up, and -1 if only down
+    search: float = 0.0  # the deviance that having chosen this feature among many is worth; infinite for no copies
 
 
 @dataclass(frozen=True)
@@ -54,16 +56,28 @@ class Histogram:
         """The values' places and precisions."""
         with np.errstate(over="ignore", invalid="ignore"):
             precisions = 1.0 if errors is None else self.error / errors
-            return np.nan_to_num((values - self.center) / self.spacing * precisions), precisions
+            return (values - self.center) * (precisions / self.spacing), precisions
 
     def look_up(self, table: Array, values: Array, errors: Array | None) -> Array:
         """A table in the shape of the counts, at each value: in its class, and linear between the places."""
         t, precisions = self.standardised(values, errors)
-        found = np.interp(t, self.places, table[0])
+        found = interpolated(t, table[0], self.places[0])
         for k in range(1, len(table)):
             nearer = np.broadcast_to(precisions > math.sqrt(self.precisions[k - 1] * self.precisions[k]), t.shape)
-            found[nearer] = np.interp(t[nearer], self.places, table[k])
+            found[nearer] = interpolated(t[nearer], table[k], self.places[0])
         return found
+
+
+class Evidence(NamedTuple):
+    """About the explanation that stands. Where the values look Gaussian, no other is fitted."""
+
+    departure: float  # of the values from a Gaussian, as a chi-square of three degrees
+    shoulder: float = 0.0  # how far a group shows that was not set aside
+    gain: float = 0.0  # in deviance over a lone Gaussian, if copies were set aside
+    over_shape: float = 0.0  # in deviance over a lone shape, if the noise is Gaussian
+    shape_deficit: float = 0.0  # how much worse a lone shape scores
+    misfit: float = 0.0  # its deviance for each value, beyond chance
+    curve: tuple[float, float, float, float] = (0.0, 1.0, 0.0, 1.0)  # the peak from the mean, width, skew and tail
 
 
 @dataclass(frozen=True)
@@ -77,8 +91,12 @@ class FeatureFit:
     n: int
     noise: str
     diagnostics: Diagnostics
+    edges: Edges
     histogram: Histogram | None  # none if the majority is one value
     padding: float  # the value that was set aside as that, or NaN
+    tail_pull: float  # on the mean, in robust deviations
+    pile: float  # a value that is far more frequent than any other, or NaN
+    evidence: Evidence
 
     def chance(self, values: Array, errors: Array | None = None) -> Array:
         """Of being an inlier."""

@@ -9,6 +9,11 @@ from dataclasses import dataclass
 Ramp = tuple[float, float]
 
 
+def ramp(statistic: float, ends: Ramp) -> float:
+    share = (statistic - ends[0]) / (ends[1] - ends[0])
+    return min(float(share), 1.0) if share > 0 else 0.0
+
+
 @dataclass
 class OneFeature:
     """A *spread* is the standard deviation that the shortest half of the values implies."""
@@ -162,4 +167,172 @@ class OneFeature:
     contradiction: tuple[float, float, float] = (0.03, 5.0, 16.0)
 
 
+@dataclass
+class ManyColumns:
+    # The sample that is searched: about so many values, within these bounds on its rows; and, to estimate a
+    # covariance, at least so many rows for each column. Columns are ranked and described on fewer rows.
+    sample_values: int = 2**20
+    sample_rows: tuple[int, int] = (2**7, 2**16)
+    sample_rows_per_column: int = 24
+    described_rows: int = 2**12
+    # A row is padding if it is so many times as frequent as any of so many others. At most so many rows are.
+    padding_ratio: int = 8
+    padding_distinct: int = 20
+    most_paddings: int = 3
+
+    # The scatter
+
+    # Student's t with so few degrees of freedom bounds every row's pull, and loses a tenth of a Gaussian's information.
+    tail_dof: float = 4.0
+    # Its weights are renewed at most so often, or until they change by less than this share.
+    scatter_steps: int = 4
+    settled_weights: float = 0.1
+    # This share of each column's variance is added, so that rounding in a collinear direction is no distance.
+    ridge: float = 1e-3
+    # Correlations count in the distances as far as there are so many rows for each column. With fewer than the
+    # second, the covariance that is returned is a diagonal plus the components that stand out of the noise.
+    rows_for_correlations: Ramp = (2.0, 5.0)
+    # Those are at most this share of all, and each column keeps the second share of its variance on the diagonal.
+    factor_share: float = 0.34
+    least_diagonal: float = 0.05
+    # The centre and the scales were fitted to the rows, so a new row may be further out by this share over n.
+    new_row_slack: float = 8.0
+
+    # Directions
+
+    # Columns, principal components and splits that get a line in each round.
+    columns_tried: int = 3
+    components_tried: int = 2
+    splits_tried: int = 3
+    # Splits are searched for in the leading components: at most so many, with so many rows for each.
+    most_components: int = 128
+    rows_per_component: float = 8.0
+    # Rows that serve as starts; with a fifth of the rows shifted, six point the right way. A start calls the rows
+    # beyond so many standard deviations a group, with log odds of this slope.
+    random_starts: int = 32
+    first_cut: tuple[float, float] = (1.1, 3.0)
+    # (steps of EM, splits kept) in each heat. All but the last run on the described rows. Directions with a larger
+    # cosine are the same.
+    heats: tuple[tuple[int, int], ...] = ((5, 16), (8, 6), (6, 6))
+    same_direction: float = 0.95
+    # What chance gains in deviance: for each dimension searched, and in any small sample, over its rows.
+    search_cost: float = 3.0
+    few_rows_cost: float = 100.0
+    # A shape gains from the search too, so a copy pays only this share of that against it.
+    copy_search_share: float = 0.25
+    # Any copy pays this too, since many lines are tried.
+    least_search: float = 10.0
+    # Lines are fitted to the rows within so many times the distance from which rows are far.
+    searched_reach: float = 1.5
+    # A direction fitted to n rows in k dimensions inflates the noise along it, so cov's scale holds up to this k / n.
+    given_scale_up_to: float = 0.02
+
+    # Groups
+
+    # More groups than this are a cloud.
+    most_groups: int = 8
+    # A group counts by its gain over what chance gains; and by its distance in steps, where columns come in levels.
+    evidence: Ramp = (1.0, 1.6)
+    levels: Ramp = (1.1, 1.6)
+    # Levels that no column shows are known by their even spacing: if so much is set aside, by the mean cosine of its
+    # phase, and by the share of that which is not on the nearest level.
+    crowded_levels: Ramp = (0.31, 0.35)
+    on_levels: Ramp = (0.2, 0.5)
+    third_level: Ramp = (0.02, 0.05)
+    # And if it moves the mean by so many standard errors; the rest is left to the distances and the refinement.
+    least_move: Ramp = (0.75, 1.5)
+    # No row counts in that for more than so many standard deviations.
+    most_pull: float = 10.0
+    # And if it is shifted by so many of them. The side of a nearer one is a guess, and a wrong side doubles the error.
+    least_shift: Ramp = (1.2, 1.45)
+    # A group is a copy by the squared relative difference between its covariance and the rest's, beyond chance: this
+    # over the rows of each. Fewer rows than the last have no shape.
+    unlike: Ramp = (0.6, 0.3)
+    unlike_chance: float = 6.0
+    compared_rows: tuple[int, int] = (6, 1024)
+    # It stands apart by its distance in standard deviations: from 4 on, a valley shows between equal Gaussians.
+    apart: Ramp = (3.5, 5.0)
+    # The rest is plain by the deviance for each row that its best explanation leaves along its worst line.
+    plain: Ramp = (0.04, 0.02)
+    # Beyond so many of the rest's standard deviations, it goes whatever it looks like.
+    plainly_far: Ramp = (8.0, 14.0)
+    # Among lines, a group that only stands apart ranks with this share of its gain, and any other with the second.
+    priority: tuple[float, float] = (0.3, 0.02)
+    # Within so many standard deviations, Fisher's direction to the group is tried too. Beyond, any direction will do.
+    polished_within: float = 20.0
+    # A smaller share of the rows, if left in, does not make the centre soft.
+    negligible_group: float = 0.02
+
+    # The refinement
+
+    # A row counts as having a shifted cell if its chance of having none is below this.
+    surely_shifted: float = 0.1
+    # Times that an estimated scatter is refitted without the cloud.
+    cloud_rounds: int = 2
+    # Steps of EM for the cloud, and the change in its share at which it stops.
+    cloud_steps: int = 60
+    cloud_settled: float = 2e-4
+    # Its first share, and its first variance over the inliers'.
+    first_cloud: tuple[float, float] = (0.2, 2.0)
+    # What is left is Gaussian as far as its columns' skewness and kurtosis are within so many standard errors, beyond
+    # this much for each row.
+    gaussian_columns: Ramp = (9.0, 5.0)
+    shape_tolerance: float = 0.005
+    # Without cov: the long rows must lean one way, by so many standard errors.
+    lean_evidence: Ramp = (3.0, 5.0)
+    # And there must be so many columns; in fewer, a cloud can patch any skew and leave no trace.
+    cloud_columns: Ramp = (5.0, 8.0)
+    # With cov: the rows must be longer than it allows, by so many standard errors, and the inliers' log variance within
+    # this of its own.
+    excess_evidence: Ramp = (4.0, 6.0)
+    given_variance: Ramp = (0.12, 0.06)
+
+    # The centre
+
+    # Huber's knee, in median distances: for the soft mean; and for the nearly plain one, the first plus the second
+    # times sqrt(n).
+    soft_knee: float = 1.3
+    knee: tuple[float, float] = (1.6, 0.03)
+    # The soft mean takes over by the pull of the longest tail, less this over n for chance. An exponential's is 0.04.
+    ordinary_skew: Ramp = (0.04, 0.07)
+    chance_pull: float = 3.0
+    # A longer pull than this is worth a warning.
+    long_tail: float = 0.25
+
+    # A given covariance allows so many times its variance, beyond chance: in the worst direction, and on average.
+    allowed_variance: tuple[float, float] = (1.3, 1.1)
+
+
+@dataclass
+class Discoveries:
+    # The null is the central Gaussian. It is the fit's own as far as that and its shifted parts beat a lone shape by
+    # this deviance, beyond so much for each value; it holds this share of the values at its centre; and the central
+    # one is so many times wider.
+    lead_over_shape: Ramp = (2.0, 8.0)
+    shape_misfit: float = 0.002
+    clear_centre: Ramp = (0.9, 0.94)
+    swollen_centre: Ramp = (1.12, 1.25)
+    # A given scale is contradicted by a null that is wider by this log ratio, plus so many standard errors.
+    scale_slack: tuple[float, float] = (0.03, 3.0)
+    # Shifted parts leave the scale less certain: its degrees of freedom fall by 1 + this times their share.
+    mixture_noise: float = 4.0
+    # The central window reaches the first times n to the minus second standard deviations, as in Efron's locfdr. It
+    # reaches at least the third, nine tenths of the null, since a discrete null has a narrow centre and ordinary tails.
+    window: tuple[float, float, float] = (4.3, 0.113, 1.65)
+    # It is placed so many times, and each may widen the null by at most this factor: a flat centre implies any width.
+    window_steps: int = 2
+    most_widening: float = 1.5
+    # A pile within so many standard deviations of the null's mean counts in the null's share.
+    null_pile: float = 2.0
+    # Under a learned shape, a value counts as at most so many standard deviations further out than it is.
+    lighter_tail: float = 0.5
+
+    # An interval allows for skewed noise while a lone shape scores within this of the best: odds of one to 400.
+    rival_score: float = 12.0
+    # Under a learned shape, shifts up to so many standard deviations may go unseen.
+    unseen_shift: float = 0.75
+
+
 one_feature = OneFeature()
+discoveries = Discoveries()
+many_columns = ManyColumns()

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from .._kernels.arrays import Array
+from .._native.arrays import Array
 
 # Tracy-Widom units past the Marchenko-Pastur edge: noise crosses it in under 1% of fits.
 EDGE_MARGIN = 2.5

@@ -6,7 +6,7 @@ import math
 import numpy as np
 import scipy
 
-from .._kernels.arrays import Array
+from .._native.arrays import Array
 
 # The default uses a true cover up to this size, which means up to three dimensions.
 SMALL_COVER = 32

@@ -13,9 +13,9 @@ import numpy as np
 from .._data import validate
 from .._data.threads import single_blas_thread
 from .._data.whitening import Whitening
-from .._kernels.arrays import Array, Block
-from .._kernels.bins import histograms
-from .._reduce.warm_start import START_ROWS, warm_start
+from .._native.arrays import Array, Block
+from .._native.bins import histograms
+from .warm_start import START_ROWS, warm_start
 
 # Linear binning adds a variance of STEP² / 6, which moves no symmetric peak.
 STEP = 0.05

@@ -10,9 +10,9 @@ from .._data.algebra import symmetric
 from .._data.rows import Rows
 from .._data.threads import single_blas_thread
 from .._data.whitening import Whitening
-from .._kernels.arrays import Array, Labelled
-from .._kernels.sums import reweighted_sums
-from .._reduce.spectrum import good_event_norm
+from .._native.arrays import Array, Labelled
+from .._native.sums import reweighted_sums
+from .spectrum import good_event_norm
 
 
 def published_moment(rows: Rows, whitening: Whitening, beta: float, truncate: bool = True) -> Array:

@@ -1,22 +1,24 @@
 """``method="spectral"``: the paper's pipeline with thresholds calibrated to the sample size."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from .._data.batch import Batch
 from .._data.rows import Rows
 from .._data.whitening import Whitening
-from .._kernels.arrays import Array, Block
-from .._kernels.sums import weighted_sums
-from .._model.classifier import ByLength, Classifier
+from .._model.classifier import Classifier, Reach
 from .._model.diagnostics import majority_check
 from .._model.fit import Fit
-from .._model.projection import Projection
 from .._model.spectrum import Round
 from .._model.tails import far_distance
-from .._reduce.spectrum import Spectrum, bandwidth, first_round
+from .._native.arrays import Array, Block
+from .._native.sums import weighted_sums
 from .cover import minimax_point, practical_cover
 from .deconvolve import bin_projections, peaks
+from .projection import ByLength, Projection
+from .spectrum import Spectrum, bandwidth, first_round
 
 # The linear program grows as the cube of this. Weaker directions are left to the weighted mean.
 MOST_DIRECTIONS = 64
@@ -113,14 +115,13 @@ def describe(
     # A centre fitted to the rows lies further from each by its own noise.
     far = far_distance(whitening.dof, CUT_ROWS) * (1 + other_variance)
     along = ByLength(Projection(whitening, basis[:k], 0.0, far), far_distance(k, CUT_ROWS) if k else 0.0)
-    kept = rows.sum(lambda block: along(block).sum()) / rows.n
+    kept = rows.sum(lambda block: along(Batch(block)).sum()) / rows.n
     return Fit(
         mean=whitening.center,
-        error=whitening.covariance(np.diag(variances), basis, other_variance),
+        stderr=whitening.covariance(np.diag(variances), basis, other_variance).deviations(),
         contamination=1 - kept,
-        classifier=Classifier(whitening, far, (along,)),
+        classifier=Classifier(whitening, Reach(math.sqrt(far)), (along,)),
         subspace=whitening.displacements(basis[:k]),
-        returned="the spectral estimate",
         rounds=tuple(rounds),
         diagnostics=majority_check(kept, rows.n),
     )

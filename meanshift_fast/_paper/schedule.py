@@ -10,16 +10,16 @@ from scipy.linalg import eigh
 from .._data import validate
 from .._data.rows import ArrayRows, Rows
 from .._data.whitening import Whitening
-from .._kernels.arrays import Array, Indices
 from .._model.diagnostics import Diagnostic
 from .._model.fit import Fit
 from .._model.spectrum import Round, noise_edge
-from .._reduce.spectrum import settle
-from .._reduce.warm_start import warm_start
+from .._native.arrays import Array, Indices
 from .cover import cover_size, full_cover, minimax_point
 from .deconvolve import bin_projections, peaks
 from .moment import published_moment
 from .pipeline import describe
+from .spectrum import settle
+from .warm_start import warm_start
 
 # Theorem 1.2 holds up to here without knowledge of the contamination.
 THEOREM_LIMIT = 0.49

@@ -56,9 +56,10 @@ cdef Centre centre_of(const Bins* bins, const double* kept, double shoulder, con
         pull = slope = 0
         for i in range(bins.size):
             z = fabs(bins.places[i] - huber * bins.precisions[i])
-            clipped = knee / max(z, knee)
+            clipped = weight = 1
+            if z > knee:
+                clipped, weight = knee / z, share(1 - (z - knee) / widths[bins.nodes[i]])
             pull += kept[i] * clipped * (bins.moments[i] - huber * bins.masses[i])
-            weight = share(1 - (z - knee) / widths[bins.nodes[i]])
             slope += kept[i] * bins.masses[i] * (weight + LEAST_SLOPE * (clipped - weight))
         huber += pull / slope
 

@@ -6,8 +6,10 @@ The curves have free heights, so none needs a normalising constant, and a cut ne
 from libc.math cimport INFINITY, exp, fabs, log, sqrt
 from libc.string cimport memcpy, memset
 
-from meanshift_fast._kernels.simd cimport MOST_UNKNOWNS, Curve, active
-from meanshift_fast._univariate.rules cimport square
+from meanshift_fast._native.simd cimport MOST_UNKNOWNS, Curve, Layout, active
+from meanshift_fast._univariate.rules cimport share, square
+
+import numpy as np
 
 assert PARAMETERS <= <int> MOST_UNKNOWNS
 
@@ -16,6 +18,20 @@ cdef double FIRST_DAMPING = 1e-3, LEAST_FAILED_DAMPING = 1e-2, MOST_DAMPING = 1e
 cdef double RIDGE = 1e-9, LONGEST_SKEW_STEP = 0.3, MOST_LOG_WIDTH = 12
 # A bin that expects this count adds half as much to the deviance as a full one does.
 cdef double HALF_FULL = 0.1
+
+
+def curve_at(double[::1] places, double skew, double tail):
+    """The family's curve of height and width one, with its peak at zero."""
+    cdef Py_ssize_t k, size = places.shape[0]
+    cdef double[:, ::1] rows = np.zeros((8, size + 1))
+    cdef double* slopes[5]
+    rows[0, :] = 1
+    for k in range(5):
+        slopes[k] = &rows[3 + k, 0]
+    cdef Curve curve = Curve(0, 0, 1, skew, tail)
+    cdef Layout layout = Layout(size, 0, &places[0], &rows[0, 0], &rows[1, 0], &rows[0, 0])
+    active().add_curve(&layout, &curve, &rows[2, 0], slopes)
+    return np.array(rows[2, :size])
 
 
 cdef double expect(const Explanation* model, const double* theta, int parts, const Bins* bins,
@@ -152,6 +168,21 @@ cdef void name_the_majority(Explanation* model) noexcept nogil:
             theta[LOCATION], theta[at + LOCATION] = theta[at + LOCATION], theta[LOCATION]
 
 
+cdef void unblur(const Bins* bins, const double* expected, double* chances) noexcept nogil:
+    """A value takes its chance from two nodes, which lets shifted values leak in. That is a diffusion of the chance c
+    under the density f by the blur b, so one step back, c - b (f c')' / f, leaves the inliers' mean unbiased."""
+    cdef Py_ssize_t i
+    cdef double inflow = 0, outflow
+    for i in range(bins.size):
+        outflow = 0
+        if i + 1 < bins.size and bins.nodes[i + 1] > bins.nodes[i]:
+            outflow = sqrt(expected[i] * expected[i + 1] * bins.blurs[i] * bins.blurs[i + 1])
+            outflow *= (chances[i + 1] - chances[i]) / square(bins.places[i + 1] - bins.places[i])
+        if expected[i]:
+            chances[i] = share(chances[i] + (inflow - outflow) / expected[i])
+        inflow = outflow
+
+
 cdef double posterior(const Explanation* model, const Bins* bins, Work* work, double* chances) noexcept nogil:
     """Each bin's chance of being an inlier. Returns the variance that not knowing this adds to the inliers' mean."""
     cdef Py_ssize_t i, size = bins.layout.size
@@ -165,6 +196,7 @@ cdef double posterior(const Explanation* model, const Bins* bins, Work* work, do
         chances[i] = work.slopes[i] / work.expected[i] if work.expected[i] else 0
         mass += work.slopes[i] * square(bins.precisions[i])
         moment += work.slopes[i] * bins.precisions[i] * bins.centroids[i]
+    unblur(bins, work.expected, chances)
     if not mass > 0:
         return 0
     expect(model, model.theta, 0, bins, work)

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from .._data.rows import Rows
-from .._kernels.arrays import Array, Block, Indices
 from .._model import settings
 from .._model.diagnostics import Diagnostic, Diagnostics
-from .._model.feature import FeatureFit, Histogram, Stated
+from .._model.feature import Edges, Evidence, FeatureFit, Histogram, Stated
+from .._native.arrays import Array, Block, Indices
 from .fit import Fitter, Seen
 
 # What the kernels call an answer: a mapping, or a record of an array.
@@ -50,7 +50,7 @@ def fit_rows(rows: Rows, stated: Stated, read: Reader = first_column) -> Feature
     return described(*in_passes(rows, stated, read), stated)
 
 
-def in_passes(rows: Rows, stated: Stated, read: Reader = first_column) -> tuple[Answer, dict[str, Any], Array]:
+def in_passes(rows: Rows, stated: Stated, read: Reader = first_column) -> tuple[Answer, Any, dict[str, Any], Array]:
     def take(indices: Indices) -> tuple[Array, Array | None]:
         return read(rows.take(indices))
 
@@ -61,15 +61,27 @@ def _histogram(grid: dict[str, Any], read: Reader, block: Block) -> Array:
     return fitter().histogram_of(grid, *read(block))
 
 
-def described(answer: Answer, grid: dict[str, Any], table: Array, stated: Stated) -> FeatureFit:
+def described(answer: Answer, evidence: Any, grid: dict[str, Any], table: Array, stated: Stated) -> FeatureFit:
     places, precisions, counts, kept = table
     histogram = None
     if table.size:
         frame = grid["center"], grid["spacing"], grid["error"], grid["step"] * grid["spacing"]
         histogram = Histogram(*frame, places[0], precisions[:, 0], counts, kept)
-    figures = (answer[name] for name in ("mean", "scale", "stderr", "contamination", "n"))
-    diagnostics = diagnose(answer, stated.scale)
-    return FeatureFit(*figures, NOISES[answer["gaussian"]], diagnostics, histogram, answer["padding"])  # type: ignore[call-arg]
+    return FeatureFit(
+        answer["mean"],
+        answer["scale"],
+        answer["stderr"],
+        answer["contamination"],
+        answer["n"],
+        NOISES[answer["gaussian"]],
+        diagnose(answer, stated.scale),
+        Edges(answer["reach_below"], answer["reach_above"], answer["slope_below"], answer["slope_above"]),
+        histogram,
+        answer["padding"],
+        answer["tail_pull"],
+        grid["pile"],
+        Evidence(*evidence),
+    )
 
 
 def diagnose(answer: Answer, given_scale: float) -> Diagnostics:

@@ -1,6 +1,6 @@
 cimport cython
 
-from meanshift_fast._univariate.parts cimport Search, Verdict
+from meanshift_fast._univariate.copies cimport Search, Verdict
 from meanshift_fast._univariate.grid cimport Grid
 from meanshift_fast._univariate.histogram cimport Bins, Cuts, Histogram
 from meanshift_fast._univariate.rules cimport Settings, Stated
@@ -45,3 +45,4 @@ cdef class Fitter:
     cdef bint regrid(self, const double* values, const double* errors, Py_ssize_t size, double n, Stated stated,
                      const Answer* answer, Grid* grid) noexcept nogil
     cdef tuple described(self, const Grid* grid, const Answer* answer)
+    cdef tuple evidence(self, const Grid* grid, const Answer* answer)

@@ -1,12 +1,13 @@
 """The fit to one feature, from top to bottom: a grid, a histogram, cuts, copies, and the centre of what is left."""
 
 cimport cython
-from libc.math cimport INFINITY, NAN, fabs, log, sqrt
+from libc.math cimport INFINITY, NAN, exp, fabs, log, sqrt
 from libc.string cimport memcpy, memset
 
-from meanshift_fast._kernels.simd cimport HISTOGRAM_NODES, MOST_SORTED, NODE_SUMS
+from meanshift_fast._native.simd cimport HISTOGRAM_NODES, MOST_SORTED, NODE_SUMS
 from meanshift_fast._univariate.centre cimport Centre, centre_of
-from meanshift_fast._univariate.parts cimport remove_copies
+from meanshift_fast._univariate.copies cimport LONE_GAUSSIAN, LONE_SHAPE, beyond_chance, remove_copies
+from meanshift_fast._univariate.curves cimport LOCATION, SKEW, TAIL, WIDTH, Explanation
 from meanshift_fast._univariate.cuts cimport find_cuts
 from meanshift_fast._univariate.grid cimport lay_out, sample_index
 from meanshift_fast._univariate.histogram cimport (
@@ -66,6 +67,7 @@ cdef class Fitter:
             answer.slope_below = answer.slope_above = INFINITY
             answer.seen |= IDENTICAL
             bins.size = self.search.count = 0
+            memset(&self.verdict, 0, sizeof(Verdict))
             return
 
         cdef double given = stated.scale, unit = grid.spacing / grid.error
@@ -163,14 +165,31 @@ cdef class Fitter:
         return True
 
     cdef tuple described(self, const Grid* grid, const Answer* answer):
-        """(the answer; the grid; for each class and node: the place, precision, count and share kept)."""
+        """(the answer; the evidence; the grid; for each class and node: the place, precision, count and share kept)."""
         cdef Py_ssize_t i, length = self.bins.last - self.bins.first + 1 if self.bins.size else 1
         table = np.empty((4, self.bins.size))
         cdef double[:, ::1] out = table
         for i in range(self.bins.size):
             out[0, i], out[1, i], out[2, i] = self.bins.places[i], self.bins.precisions[i], self.bins.counts[i]
             out[3, i] = min(max(self.bins.kept[PLAIN][i], 0.0), 1.0)
-        return answer[0], grid[0], table.reshape(4, self.bins.size // length, length)
+        return answer[0], self.evidence(grid, answer), grid[0], table.reshape(4, self.bins.size // length, length)
+
+    cdef tuple evidence(self, const Grid* grid, const Answer* answer):
+        """The fields of `Evidence`."""
+        if not self.search.count:
+            return (self.verdict.departure,)
+        cdef const Explanation* best = &self.search.found[self.verdict.best]
+        cdef double unit = grid.spacing / grid.error
+        return (
+            self.verdict.departure,
+            self.verdict.shoulder[PLAIN],
+            self.search.found[LONE_GAUSSIAN].deviance - best.deviance if self.verdict.taken else 0,
+            self.search.found[LONE_SHAPE].deviance - best.deviance if not best.shaped else 0,
+            self.search.found[LONE_SHAPE].score - best.score,
+            beyond_chance(best, &self.settings) / answer.n,
+            ((grid.center - answer.mean) / grid.error + best.theta[LOCATION] * unit, exp(best.theta[WIDTH]) * unit,
+             best.theta[SKEW], exp(best.theta[TAIL])),
+        )
 
     def fit_slices(self, const double[:, :] values, const double[:, :] errors, const double[:] scales, Stated stated):
         """An array of answers, one for each row of values. NaN in a value or an error leaves the value out."""

@@ -3,7 +3,7 @@
 from libc.math cimport INFINITY, NAN, exp, fabs, floor, rint
 from libc.string cimport memcpy, memmove
 
-from meanshift_fast._kernels.simd cimport LANES, MOST_SORTED, active
+from meanshift_fast._native.simd cimport LANES, MOST_SORTED, active
 from meanshift_fast._univariate.rules cimport ramp, square
 
 cdef enum:

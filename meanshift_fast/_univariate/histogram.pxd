@@ -1,4 +1,4 @@
-from meanshift_fast._kernels.simd cimport HISTOGRAM_NODES, LANES, NODE_SUMS, SIDE_NODES, Layout
+from meanshift_fast._native.simd cimport HISTOGRAM_NODES, LANES, NODE_SUMS, SIDE_NODES, Layout
 from meanshift_fast._univariate.grid cimport Grid
 from meanshift_fast._univariate.rules cimport READINGS, Settings
 

@@ -8,7 +8,7 @@ from libc.math cimport copysign, frexp, ldexp, log, sqrt
 from libc.stdint cimport int32_t
 from libc.string cimport memset
 
-from meanshift_fast._kernels.simd cimport OCTAVE_NODES, active, padded
+from meanshift_fast._native.simd cimport OCTAVE_NODES, active, padded
 from meanshift_fast._univariate.rules cimport square
 
 cdef enum:

@@ -10,8 +10,8 @@ from .._data.containers import is_dask
 from .._data.progress import Progress
 from .._data.slices import Index, Slices, blocks
 from .._data.threads import map_in_order
-from .._kernels.arrays import Array
 from .._model.feature import Stated
+from .._native.arrays import Array
 from .feature import Answer, fitter, in_passes
 from .fit import ANSWER, Seen
 

@@ -8,7 +8,7 @@ from helpers import codes, error, gaussian, quiet_fit, shifted, standard, with_a
 from scipy import stats
 
 from meanshift_fast._decide import any_shape, given_cov, procedure, trial
-from meanshift_fast._kernels import mixture_score
+from meanshift_fast._native import mixture_score
 from meanshift_fast._model import mixture
 from meanshift_fast._reduce import columns, pilot
 from meanshift_fast._search import divisions, groups, likeness

@@ -1,7 +1,7 @@
 import pytest
 
 import meanshift_fast as msf
-from meanshift_fast._kernels import simd
+from meanshift_fast._native import simd
 
 
 @pytest.fixture(autouse=True, params=["baseline", "avx2", "avx512"])

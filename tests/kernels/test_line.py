@@ -6,8 +6,8 @@ from helpers import gaussian, shifted, standard
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import optimize, stats
 
-from meanshift_fast._kernels import cells, columns
-from meanshift_fast._kernels.line import Line
+from meanshift_fast._native import cells, columns
+from meanshift_fast._native.line import Line
 from meanshift_fast._model.shapes import FAMILIES, shapes
 from meanshift_fast._search.line import Question
 

@@ -5,7 +5,7 @@ import pytest
 from helpers import gaussian
 from numpy.testing import assert_allclose, assert_array_equal
 
-from meanshift_fast._kernels import matrices
+from meanshift_fast._native import matrices
 
 
 def close(actual, desired):

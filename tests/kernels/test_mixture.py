@@ -6,8 +6,8 @@ from helpers import part
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import linalg, special, stats
 
-from meanshift_fast._kernels.information import Information
-from meanshift_fast._kernels.mixture_starts import proposals
+from meanshift_fast._native.information import Information
+from meanshift_fast._native.mixture_starts import proposals
 from meanshift_fast._model.mixture import CLOSE, EXACT, Effort, Mixture, Points, Problem
 from meanshift_fast._search.growth import search, simplified
 

@@ -13,8 +13,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 import meanshift_fast as msf
 from meanshift_fast._data.rows import ArrayRows
 from meanshift_fast._data.whitening import Whitening
-from meanshift_fast._kernels import bins, simd, sums
-from meanshift_fast._kernels.points import Reduction
+from meanshift_fast._native import bins, simd, sums
+from meanshift_fast._native.points import Reduction
 from meanshift_fast._model.mixture import Mixture
 from meanshift_fast._model.projection import Drift, LeaveOut, Measured, Projection
 from meanshift_fast._reduce.moments import Moments

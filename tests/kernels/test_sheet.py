@@ -6,8 +6,8 @@ from numpy.testing import assert_allclose
 from scipy import special
 
 from meanshift_fast._data.whitening import Whitening
-from meanshift_fast._kernels.climbs import Index, Splits
-from meanshift_fast._kernels.sheet import Sheet
+from meanshift_fast._native.climbs import Index, Splits
+from meanshift_fast._native.sheet import Sheet
 
 TILE_ROWS = 256
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from meanshift_fast._kernels.sides import Side
+from meanshift_fast._native.sides import Side
 
 
 def close(actual, desired):

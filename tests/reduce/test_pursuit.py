@@ -3,7 +3,7 @@ from helpers import gaussian, shifted
 from numpy.testing import assert_allclose
 
 from meanshift_fast._data.whitening import Whitening
-from meanshift_fast._kernels.sheet import Sheet
+from meanshift_fast._native.sheet import Sheet
 from meanshift_fast._reduce import pursuit
 
 

@@ -1,0 +1,36 @@
+"""Rows, and what is known of each besides its values."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._native.arrays import Array, Block, Indices
+
+# Errors are kept within this of one, so that their squares and inverse squares are finite.
+MOST_ERROR = 1e140
+
+
+@dataclass(frozen=True)
+class Batch:
+    values: Block
+    errors: Array | None = None  # row i has covariance errors[i]² cov
+
+    @classmethod
+    def of(cls, block: Block, has_errors: bool) -> "Batch":
+        """In a block, the errors travel as the last column."""
+        if not has_errors:
+            return cls(block)
+        return cls(block[:, :-1], np.clip(block[:, -1].astype(float), 1 / MOST_ERROR, MOST_ERROR))
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, rows: slice | Indices) -> "Batch":
+        return Batch(self.values[rows], None if self.errors is None else self.errors[rows])
+
+    def standardised(self, values: Array, power: int = 1) -> Array:
+        """Values for each row, along their last axis, over that power of its error."""
+        if self.errors is None:
+            return values
+        with np.errstate(over="ignore"):
+            return values / self.errors**power

@@ -1,1 +1,0 @@
-"""From scored explanations to one answer."""

@@ -1,1 +1,0 @@
-"""Intervals that hold for any shifts, by inverting a test of fit."""

@@ -1,0 +1,118 @@
+"""The last pass: the weighted mean and covariance of all rows, and the standard error."""
+
+import math
+
+import numpy as np
+
+from .._data.algebra import TINY, eigh
+from .._data.batch import Batch
+from .._data.span import scaled_slabs
+from .._data.whitening import Covariance, deviations_of
+from .._model import settings
+from .._model.classifier import Classifier
+from .._model.diagnostics import Diagnostic, majority_check
+from .._model.fit import Fit
+from .._model.spectrum import Round, noise_edge
+from .._native.arrays import Array
+from .._native.matrices import central, square_root
+from .._native.sums import weighted_sums
+from .centre import Softness
+from .groups import Group, Groups
+from .sample import Sample
+
+
+def answer(sample: Sample, groups: Groups, classifier: Classifier, kept: Array, soft: Softness) -> Fit:
+    """``kept`` is what the classifier says of the sample."""
+    rules, data, scaling = settings.many_columns, sample.data, sample.scaling
+    full = data.cov is None and data.rows.n >= rules.rows_for_correlations[1] * data.d
+    about = scaling.at(classifier.whitening.center)
+
+    def sums(batch: Batch, chances: Array, distances: Array) -> tuple[Array, Array, Array]:
+        weights = chances * soft(distances)
+        masses = batch.standardised(weights, 2)
+        first, second = weighted_sums(batch.values, about, masses[None], full)
+        softened = masses @ (weights / np.maximum(chances, TINY))
+        return np.array([chances.sum(), weights.sum(), masses.sum(), softened]), first[0], second
+
+    if sample.n == data.rows.n:
+        totals, first, second = sums(sample.batch, kept, groups.scatter.distances)
+    else:
+        totals, first, second = data.sum(lambda batch: sums(batch, *classifier.with_distances(batch)))
+    inliers, count, mass, softened = totals
+    mean, cov = about.point(first / mass), None
+    if full:
+        root = square_root(central(second, first / mass, mass, max(count - 1, 1)))
+        cov = about.covariance(np.eye(len(root)), root)
+    elif data.cov is None:
+        cov = _regularised(sample, mean, kept * soft(groups.scatter.distances))
+
+    deviations = deviations_of(data.cov) if cov is None else cov.deviations()  # type: ignore[arg-type]
+    shifts = np.array([_shift(sample, group) for group in groups.found]).reshape(-1, data.d)
+    stderr = deviations * math.sqrt(softened) / mass
+    for group, shift in zip(groups.found, shifts, strict=True):
+        line, strength = group.factor.line, group.factor.strength
+        excess = max(line.stderr**2 - line.scale**2 / mass, 0)
+        undecided = strength * (1 - strength) * (line.contamination * group.line.shift) ** 2
+        stderr = np.hypot(stderr, shift * math.sqrt(excess + undecided))
+    for line in groups.lines:
+        if (j := line.proposal.column) is not None:
+            own = math.hypot(line.fit.stderr, line.fit.mean - (mean[j] - scaling.center[j]) * scaling.inverse_scale[j])
+            stderr[j] = max(stderr[j], own / scaling.inverse_scale[j] * math.sqrt(sample.n / data.rows.n))
+
+    diagnostics = majority_check(inliers / data.rows.n, data.rows.n)
+    if soft.pull > rules.long_tail:
+        diagnostics += (Diagnostic("lopsided_tails", soft.pull, rules.long_tail),)
+    return Fit(
+        mean=mean,
+        stderr=stderr,
+        contamination=1 - inliers / data.rows.n,
+        classifier=classifier,
+        subspace=shifts,
+        rounds=(_spectrum(sample, groups, kept),),
+        cov_source="given" if cov is None else "estimated" if full else "regularised",
+        cov=cov,
+        diagnostics=diagnostics,
+    )
+
+
+def _shift(sample: Sample, group: Group) -> Array:
+    """The displacement from the rest towards the group that is one unit along its axis."""
+    weights = np.array([1 - group.chances, group.chances]) * sample.masses
+    weights[0] *= group.line.shift * (group.line.proposal.values - group.factor.line.mean) > 0
+    contrast = np.array([1, -1]) @ (weights / np.maximum(weights.sum(axis=1, keepdims=True), TINY))
+    shift = sample.lift(sample.sums(contrast[None]))[0]
+    return sample.scaling.displacements(shift / (contrast @ group.line.proposal.values or math.inf))
+
+
+def _spectrum(sample: Sample, groups: Groups, kept: Array) -> Round:
+    """Of the rows that are not far, relative to the inliers, in the leading components."""
+    u = sample.along(groups.components)
+    covs = []
+    for weights in (kept, groups.first.kept):
+        masses = weights * sample.masses
+        centred = np.where(weights > 0, u - (u @ masses / masses.sum())[:, None], 0)
+        covs.append(centred * masses @ centred.T / weights.sum() + settings.many_columns.ridge * np.eye(len(u)))
+    values, vectors = eigh(covs[0])
+    whitener = vectors / np.sqrt(values)
+    return Round(len(u), math.inf, noise_edge(len(u), sample.n) - 1, eigh(whitener.T @ covs[1] @ whitener)[0][::-1] - 1)
+
+
+def _regularised(sample: Sample, mean: Array, weights: Array) -> Covariance:
+    """Each column's variance comes from the rows. Components that stand out of the noise supply the correlations."""
+    rules, total, masses = settings.many_columns, weights.sum(), weights * sample.masses
+    center = sample.sums(masses[None])[0] / masses.sum()
+    values, vectors = eigh(sample.second_sums(masses, center) / max(total - 1, 1))
+    values, axes, dof = values[::-1], vectors.T[::-1], sample.dof
+    # The fewest leading components that leave a spectrum like that of noise.
+    counts = np.arange(min(int(rules.factor_share * min(total, dof)), len(values) - 1) + 1)
+    levels = np.cumsum(values[::-1])[::-1][counts] / (dof - counts) * total / (total - counts)
+    flat = values[counts] <= levels * noise_edge(dof, total)
+    count = int(flat.argmax()) if flat.any() else int(counts[-1])
+    # Noise inflates a sample eigenvalue by about its level times 1 + dof / n.
+    strengths, factors = np.maximum(values[:count] - levels[count] * (1 + dof / total), 0), sample.lift(axes[:count])
+    slabs = scaled_slabs(sample.batch.values, sample.scaling.at(mean))
+    variances = np.concatenate([masses @ slab**2 for _, slab in slabs]) / max(total - 1, 1)
+    explained = np.maximum(strengths @ factors**2, TINY)
+    share = np.minimum((1 - rules.least_diagonal) * variances, explained) / explained
+    diagonal = np.maximum(variances - explained * share, 0)
+    return Covariance(sample.scaling.inverse_scale, diagonal, factors * np.sqrt(share), np.diag(strengths))

@@ -1,0 +1,105 @@
+"""What each column says by itself: its place, scale and rounding, its shape, and where it falls into two groups."""
+
+import math
+from dataclasses import dataclass, fields
+from functools import cached_property, lru_cache
+
+import numpy as np
+import scipy
+
+from .._data.batch import Batch
+from .._data.span import column_slabs, scaled_slabs
+from .._data.whitening import Whitening, inverse_of
+from .._model import settings
+from .._native.arrays import Array, Block, Indices, Mask
+from .._native.columns import best_cuts, departures, describe_sorted
+from .._native.matrices import NO_SPREAD
+
+# The median absolute deviation of a standard normal.
+NORMAL_MAD = 0.6744897501960817
+
+
+def described(n: int) -> slice:
+    """The rows, of n, that are enough to describe a column."""
+    return slice(None, None, math.ceil(n / settings.many_columns.described_rows) or 1)
+
+
+@dataclass(frozen=True)
+class Columns:
+    median: Array
+    scale: Array
+    step: Array  # of the lattice, if most values are tied, and otherwise zero
+    resolution: Array  # the least spread that such rounding lets a fit claim
+    finest: Array  # the least gap between two values, which no step can exceed
+    distinct: Mask  # whether it is known that there are several values, and no two are equal
+
+    @classmethod
+    def of(cls, values: Block) -> "Columns":
+        some = described(len(values))
+        slabs = [cls._of_slab(slab, some.step == 1) for _, slab in column_slabs(values, some)]
+        if len(slabs) == 1:
+            return slabs[0]
+        return cls(*(np.concatenate([getattr(slab, field.name) for slab in slabs]) for field in fields(cls)))
+
+    @classmethod
+    def _of_slab(cls, values: Block, is_whole: bool) -> "Columns":
+        halves = np.multiply(values.T, 0.5, dtype=float, order="C")
+        halves.sort()
+        median, distance, finest, ties = describe_sorted(halves)
+        step, resolution = np.zeros((2, len(median)))
+        for j in ((ties >= len(values) // 2) & (finest > 0)).nonzero()[0]:
+            gaps = halves[j, 1:] - halves[j, :-1]
+            half_steps = np.sort(gaps[gaps > 0])
+            half_step = min(half_steps[(len(half_steps) - 1) // 2], NO_SPREAD)
+            # A Gaussian half a step wide hides the grid. A nearly constant column has less spread than that.
+            step[j] = 2 * half_step
+            unusual = np.count_nonzero(halves[j] != median[j] / 2) / len(values)
+            resolution[j] = half_step * min(1, 2 * math.sqrt(unusual))
+        scale, distinct = np.maximum(distance / (NORMAL_MAD / 2), resolution), (ties == 0) & (finest > 0) & is_whole
+        return cls(median, scale, step, resolution, finest, distinct)
+
+    @cached_property
+    def scaling(self) -> Whitening:
+        return Whitening.scaling(self.median, inverse_of(self.scale))
+
+    @cached_property
+    def varies(self) -> Array:
+        return (self.scale > 1 / NO_SPREAD).astype(float)
+
+    def scaled(self, lengths: Array) -> Array:
+        return lengths * self.scaling.inverse_scale * self.varies
+
+
+def upper_median(values: Array) -> float:
+    """Always one of the values, so a majority of them is at most this."""
+    return float(np.partition(values, len(values) // 2)[len(values) // 2])
+
+
+def cuts(ordered: Array, floors: Array) -> tuple[Array, Array]:
+    """For each row of sorted values, how much better than Gaussian or flat noise they fall in two, and where."""
+    return best_cuts(ordered, floors, _unimodal_within(ordered.shape[1]))
+
+
+@lru_cache(maxsize=4)
+def _unimodal_within(n: int) -> Array:
+    """The share of the variance that a cut at each rank leaves within its sides, for the noise that leaves less."""
+    below = np.maximum(np.arange(n), 0.5) / n
+    between = np.exp(-(scipy.special.ndtri(below) ** 2)) / (2 * math.pi * below * (1 - below))
+    return 1 - np.maximum(between, 3 * below * (1 - below))
+
+
+def column_cuts(values: Block, which: Indices, columns: Columns) -> tuple[Array, Array]:
+    """The same for each column of the chosen rows, with the places in its scaled units."""
+    floors = columns.scaled(columns.step / 2) ** 2
+    slabs = scaled_slabs(values, columns.scaling, which)
+    gains, places = zip(*(cuts(np.sort(slab.T), floors[j]) for j, slab in slabs), strict=True)
+    return np.concatenate(gains), np.concatenate(places)
+
+
+def gaussian_departures(batch: Batch, scaling: Whitening) -> Array:
+    """For each column, its squared skewness and kurtosis in a Gaussian's standard errors."""
+    slabs = (slab.T for _, slab in scaled_slabs(batch.values, scaling))
+    if batch.errors is not None:
+        masses = batch.standardised(np.ones(len(batch)), 2)
+        slabs = (batch.standardised(slab - (slab @ masses / masses.sum())[:, None]) for slab in slabs)
+    return np.concatenate([departures(slab) for slab in slabs])

@@ -1,0 +1,124 @@
+"""Step 2: directions along which a group may lie: columns, the spectrum, the lean of the long rows, and splits by EM."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._data.algebra import TINY, eigh, leading_eigenpairs
+from .._data.whitening import Whitening
+from .._model import settings
+from .._model.spectrum import noise_edge
+from .._native.arrays import Array
+from .._native.sheet import Sheet
+from .columns import column_cuts, described
+from .sample import Sample
+from .scatter import Scatter
+from .splits import climb
+
+
+@dataclass(frozen=True)
+class Proposal:
+    values: Array  # of the sample's rows along it
+    chance: float  # the deviance that the search for it would gain on noise
+    dimension: int  # in which it was fitted to the rows
+    column: int | None = None
+    direction: Array | None = None  # in the sample's coordinates, unless it is a column
+
+    def in_scaled_columns(self, sample: Sample) -> Array:
+        if self.direction is None:
+            return np.eye(1, sample.data.d, self.column or 0)[0]
+        return sample.lift(self.direction[None])[0]
+
+
+def propose(sample: Sample, scatter: Scatter, rng: np.random.Generator) -> tuple[list[Proposal], Array]:
+    """The proposals, and the leading components as rows that whiten the scatter."""
+    rules, n = settings.many_columns, len(scatter.rows)
+    count = min(max(int(n / rules.rows_per_component), 1), rules.most_components, len(scatter.matrix))
+    variances, axes = leading_eigenpairs(scatter.matrix, count)
+    space = components = axes / np.sqrt(variances)[:, None]
+    if sample.data.cov is not None:
+        space = _excess_spectrum(sample, scatter, variances, components)
+    spectrum = space[: rules.components_tried]
+    searched = _by_search(sample, scatter, space, rng) @ space if len(space) > 1 else space[:0]
+    directions = np.vstack([spectrum, searched]) * (sample.varies if sample.span is None else 1)
+    values, few = sample.along(directions), rules.few_rows_cost / n
+    # Components of estimated scales are not chosen for having groups, so chance gains nothing by them.
+    dimensions = [sample.dof * (sample.data.cov is not None)] * len(spectrum) + [count] * len(searched)
+    proposals = [
+        Proposal(own, rules.search_cost * min(k, count) * n / max(n - count, 1) + few, k, None, direction)
+        for own, k, direction in zip(values, dimensions, directions, strict=True)
+    ]
+    return _columns(sample, scatter, 2 * math.log(sample.dof) + few) + proposals, components
+
+
+def discriminant(sample: Sample, scatter: Scatter, components: Array, shifted: Array) -> Proposal:
+    """Fisher's direction, between the rows that are so far shifted and the others."""
+    rules, n, k = settings.many_columns, len(scatter.rows), len(components)
+    present = np.zeros(sample.n)
+    present[scatter.near] = sample.masses[scatter.near]
+    weights = np.array([shifted, 1 - shifted]) * present
+    shift = np.array([1, -1]) @ sample.sums(weights / np.maximum(weights.sum(axis=1, keepdims=True), TINY))
+    direction = _normalised((components @ shift)[None])[0] @ components
+    direction *= sample.varies if sample.span is None else 1
+    chance = rules.search_cost * k * n / max(n - k, 1) + rules.few_rows_cost / n
+    return Proposal(sample.along(direction[None])[0], chance, k, None, direction)
+
+
+def _columns(sample: Sample, scatter: Scatter, chance: float) -> list[Proposal]:
+    """Those that fall best into two groups."""
+    values, rows = sample.batch.values, scatter.near[described(len(scatter.near))]
+    gains = column_cuts(values, rows, sample.columns)[0] * sample.varies
+    best = (-gains).argsort(kind="stable")[: settings.many_columns.columns_tried].tolist()
+    scaled = (sample.scaling.of_columns(slice(j, j + 1)).whiten(values[:, j : j + 1])[:, 0] for j in best)
+    return [Proposal(own, chance, 0, j) for j, own in zip(best, scaled, strict=True) if gains[j] > 0]
+
+
+def _excess_spectrum(sample: Sample, scatter: Scatter, variances: Array, components: Array) -> Array:
+    """The paper's subspace: where the reweighted scatter exceeds a given covariance by more than noise does."""
+    metric = scatter.metric
+    if metric.matrix is not None:
+        rescaling = np.where(sample.varies, metric.inverse_scale / sample.scaling.inverse_scale, 0)
+        matrix = metric.matrix[: metric.rank] * rescaling
+        variances, axes = leading_eigenpairs(matrix @ scatter.matrix @ matrix.T, min(len(components), len(matrix)))
+        components = axes @ matrix / np.sqrt(np.maximum(variances, TINY))[:, None]
+    shrinkage = (sample.dof + 2) / (sample.dof + 4)  # of Gaussian noise, by Student's weights
+    return components[: np.count_nonzero(variances > noise_edge(sample.dof, len(scatter.rows), 0) * shrinkage) + 1]
+
+
+def _by_search(sample: Sample, scatter: Scatter, components: Array, rng: np.random.Generator) -> Array:
+    """In whitened components, where a shift shows only as a departure from the Gaussian."""
+    rules, k, centred = settings.many_columns, len(components), sample.frame.moved(scatter.center)
+    whitening = Whitening(centred.center, centred.inverse_scale, k, k, np.ascontiguousarray(components))
+    every = Sheet(sample.n, k + 1)
+    lengths = np.concatenate(sample.fold(lambda block, rows: [every.fill(block, whitening, rows.start)]))
+    if sample.batch.errors is not None:
+        every.scale(1 / sample.batch.errors)
+    # Student's weights hide the long rows, so the cumulants are taken with the roots of those.
+    lengths = np.where(scatter.weights > 0, sample.batch.standardised(lengths, 2), 0)
+    excess = np.sqrt(scatter.weights * scatter.kept) * lengths
+    lean, fourth = every.moments(excess - scatter.weights * excess.sum(), 0, k)
+    extremes = eigh(fourth)[1].T[[0, -1]]
+
+    picked = np.minimum(np.searchsorted(scatter.weights.cumsum(), rng.random(rules.random_starts)), sample.n - 1)
+    starts = _normalised(np.vstack([lean, extremes, np.eye(1, k), whitening.whiten(sample.values[picked])]))
+    every.weigh(scatter.weights)
+    sheet, some = every, described(sample.n)
+    if some.step > 1 and scatter.weights[some].any():
+        sheet = Sheet(len(scatter.weights[some]), k + 1)
+        sheet.fill(sample.values[some], whitening, 0)
+        sheet.scale(sample.batch[some].standardised(np.ones(sheet.n)))
+        sheet.weigh(scatter.weights[some] / scatter.weights[some].sum())
+    (cut, slope), directions = rules.first_cut, starts
+    odds = np.tile([-slope, -slope * cut, slope, -slope * cut], (len(starts), 1))
+    for heat, (steps, kept) in enumerate(rules.heats, 1):
+        directions, odds, gains = climb(every if heat == len(rules.heats) else sheet, directions, odds, steps)
+        order = np.argsort(-gains)
+        first_alike = (np.abs(directions[order] @ directions[order].T) > rules.same_direction).argmax(axis=1)
+        order = order[first_alike == np.arange(len(order))][:kept] if directions.any(axis=1).all() else order[:kept]
+        directions, odds = directions[order], odds[order]
+    return np.vstack([directions[: rules.splits_tried], starts[0]])
+
+
+def _normalised(vectors: Array) -> Array:
+    return vectors / np.maximum(np.sqrt(np.einsum("ij,ij->i", vectors, vectors))[:, None], TINY)

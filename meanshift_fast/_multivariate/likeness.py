@@ -1,0 +1,64 @@
+"""Whether a group is a shifted copy of the rest. Once centred, a copy looks the same; a natural group does not."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from .._data.algebra import TINY, squared_lengths
+from .._data.whitening import Whitening
+from .._model import settings
+from .._model.settings import ramp
+from .._native.arrays import Array, Indices
+from .columns import described, gaussian_departures, upper_median
+from .sample import Sample, thinned
+
+
+def unlikeness(sample: Sample, components: Array, sides: tuple[Indices, Indices]) -> float:
+    """The squared difference of two sides' covariances over their mean's squared norm, less what chance allows.
+
+    They are compared in whitened components, across the line between their centres.
+    """
+    rules, k = settings.many_columns, len(components)
+    least, most = rules.compared_rows
+    if min(map(len, sides)) < least or k < 2:
+        return 0.0
+    whitening = Whitening(sample.frame.center, sample.frame.inverse_scale, k, k, np.ascontiguousarray(components))
+    groups, centres = [], []
+    for rows in sides:
+        some = rows[:: math.ceil(len(rows) / most)]
+        u = whitening.whiten(sample.values[some])
+        centres.append(np.partition(u, len(u) // 2, axis=0)[len(u) // 2])
+        groups.append(sample.batch[some].standardised((u - centres[-1]).T).T)
+    shift = centres[0] - centres[1]
+    shift /= math.sqrt(shift @ shift) or 1
+    groups = [u - np.outer(u @ shift, shift) for u in groups]
+    lengths = [squared_lengths(u) for u in groups]
+    typical = upper_median(np.concatenate(lengths)) + TINY
+    covs, squares = [], []
+    for u, own in zip(groups, lengths, strict=True):
+        bounded = u / np.sqrt(typical + own)[:, None]  # so that no tail decides
+        bounded -= bounded.mean(axis=0)
+        n, cov = len(u), bounded.T @ bounded
+        covs.append(cov / n)
+        # Without each row's product with itself, this is unbiased for the covariance's squared norm.
+        squares.append((np.vdot(cov, cov) - np.square(squared_lengths(bounded)).sum()) / (n * (n - 1)))
+    product = np.vdot(*covs)
+    found = 4 * (sum(squares) - 2 * product) / (abs(sum(squares) + 2 * product) + TINY)
+    return float(found) - rules.unlike_chance * sum(1 / len(u) for u in groups)
+
+
+def gaussian_share(sample: Sample, kept: Array, searched: list[Array]) -> float:
+    """How far what is kept is Gaussian: in its columns, and in the values along the directions that were searched."""
+    rules, rows = settings.many_columns, thinned(kept)
+    rows = rows[described(len(rows))]
+    some = sample.batch[rows]
+    departures = [gaussian_departures(some, sample.columns.scaling)]
+    if searched:
+        along = replace(some, values=np.array([values[rows] for values in searched]).T)
+        departures.append(gaussian_departures(along, Whitening.identity(len(searched))))
+    worst = -math.inf
+    for each in departures:
+        degrees = 2 * np.count_nonzero(each)
+        worst = max(worst, (each.sum() - degrees - rules.shape_tolerance * len(rows)) / math.sqrt(2 * degrees or 1))
+    return ramp(worst, rules.gaussian_columns)

@@ -1,0 +1,104 @@
+"""Step 3: the one-feature fit along a direction, and the evidence that what it sets aside is a group."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+import scipy
+
+from .._data.algebra import TINY
+from .._model import settings
+from .._model.feature import FeatureFit, Stated
+from .._model.settings import ramp
+from .._native.arrays import Array
+from .._univariate.feature import fit_values
+from .directions import Proposal
+from .sample import Sample
+from .scatter import Scatter
+
+# Keeps the sums of squared offsets finite.
+MOST_OFFSET = 1e50
+
+
+@dataclass(frozen=True)
+class Line:
+    """A proposal, and what the one-feature fit sets aside along it."""
+
+    proposal: Proposal
+    stated: Stated
+    fit: FeatureFit
+    shift: float = 0.0  # from the rest to the group
+    distance: float = 0.0  # in the standard deviations of both
+    gain: float = 0.0  # in deviance, over one Gaussian
+    evidence: float = 0.0  # that there is a group, from 0 to 1
+    unlike: float | None = None  # how much its covariance differs from the rest's, once that has been measured
+
+    def chances(self, sample: Sample) -> Array:
+        """Of each row being kept."""
+        return self.fit.chance(self.proposal.values, sample.batch.errors)
+
+    def shifted(self, chances: Array) -> Array:
+        """Of each row being in the group, which is the heavier side."""
+        return (1 - chances) * (self.shift * (self.proposal.values - self.fit.mean) > 0)
+
+    def steps(self, sample: Sample) -> Array:
+        """How far one level of each column moves a row along it."""
+        return sample.in_scaled_columns(sample.columns.step) * self.proposal.in_scaled_columns(sample)
+
+
+def fit_line(sample: Sample, scatter: Scatter, proposal: Proposal) -> Line:
+    rules, rows, cov = settings.many_columns, scatter.near, sample.data.cov
+    scale = 0.0
+    if cov is not None and proposal.dimension <= rules.given_scale_up_to * len(rows):
+        slopes = sample.in_scaled_columns(proposal.in_scaled_columns(sample))
+        scale = math.sqrt(max(slopes**2 @ cov if cov.ndim == 1 else slopes @ cov @ slopes, 0))
+    stated = Stated(scale, sample.data.gaussian, 0, rules.least_search + rules.copy_search_share * proposal.chance)
+    errors = None if sample.batch.errors is None else sample.batch.errors[rows]
+    values = proposal.values if len(rows) == sample.n else proposal.values[rows]
+    line = Line(proposal, stated, fit_values(values, errors, stated))
+    return _weighed(sample, line, values, errors) if line.fit.contamination and line.fit.histogram else line
+
+
+def _weighed(sample: Sample, line: Line, values: Array, errors: Array | None) -> Line:
+    """With the group's distance, and the evidence for it beyond what the search would find in noise."""
+    rules, fit, n = settings.many_columns, line.fit, len(values)
+    kept, precisions = fit.chance(values, errors), np.ones(n) if errors is None else np.median(errors) / errors
+    unit = (fit.scale or fit.stderr or 1.0) * (1 if errors is None else np.median(errors))
+    offsets = np.clip((values - fit.mean) / unit, -MOST_OFFSET, MOST_OFFSET)
+    above = (1 - kept) * (offsets > 0)
+    shares = np.array([kept, above, 1 - kept - above, np.ones(n)])  # the rest, each side's group, and all
+    counts, masses = shares.sum(axis=1) + TINY, shares * precisions**2
+    means = masses @ offsets / (masses.sum(axis=1) + TINY)
+    residuals = np.abs(offsets - means[:, None]) * precisions
+    shifts = means[:3] - means[0]
+    side = int(np.abs(counts[:3] * shifts).argmax())
+
+    # The likelihood of Gaussians of the rest's variance about these means, against that of one Gaussian.
+    within = kept @ residuals[0] ** 2 / counts[0] + TINY
+    total = within + masses[:3].sum(axis=1) @ (means[:3] - means[3]) ** 2 / n
+    entropy = n * scipy.special.entr(counts[:3] / n).sum() - scipy.special.entr(shares[:3]).sum()
+    gain = max(n * math.log(total / within) - 2 * entropy, fit.evidence.gain)
+    excess = max(total, 1) if line.stated.scale and not fit.saw("cov_contradicted") else 1
+    evidence = ramp((gain + n * (excess - 1 - math.log(excess))) / line.proposal.chance, rules.evidence)
+    pulls = np.clip(offsets * precisions, -rules.most_pull, rules.most_pull)
+    evidence *= ramp(abs(shares[1:3] @ pulls).max() / math.sqrt(n), rules.least_move)
+    evidence *= ramp(abs(shifts[side]), rules.least_shift)
+    if evidence and sample.columns.step.any():
+        steps = line.steps(sample)
+        evidence *= ramp(abs(shifts[side]) * unit / (math.sqrt(steps @ steps) + TINY), rules.levels)
+    if evidence and (crowded := ramp(fit.contamination, rules.crowded_levels)):
+        evidence *= 1 - crowded * _evenly_spaced((offsets * precisions)[kept < 0.5])
+    spreads = (shares * residuals).sum(axis=1) / counts * math.sqrt(math.pi / 2)
+    distance = abs(shifts[side]) / (math.hypot(spreads[0], spreads[side]) / math.sqrt(2) + TINY)
+    return replace(line, shift=float(shifts[side] * unit), distance=float(distance), gain=gain, evidence=evidence)
+
+
+def _evenly_spaced(offsets: Array) -> float:
+    """How far the values set aside lie on two or more levels of a lattice through the rest: counts, in a blend."""
+    rules = settings.many_columns
+    if not len(offsets):
+        return 0.0
+    levels = offsets / (offsets[np.abs(offsets).argsort()[len(offsets) // 3]] or math.inf)
+    on_levels = np.cos(2 * math.pi * levels)
+    beyond_nearest = np.mean(on_levels * (np.abs(levels - 1) > 0.5))
+    return ramp(on_levels.mean(), rules.on_levels) * ramp(beyond_nearest, rules.third_level)

@@ -1,0 +1,81 @@
+"""Rows that occur many times: padding, imputed values and defaults. No noise shape can describe them."""
+
+import math
+from collections import Counter
+from collections.abc import Callable
+from typing import TypeVar
+
+import numpy as np
+
+from .._data.missing import FAR_AWAY
+from .._data.rows import Rows, add
+from .._data.whitening import SLAB_VALUES
+from .._model import settings
+from .._model.classifier import is_among
+from .._native.arrays import Array, Block, Mask
+from .sample import Data
+
+T = TypeVar("T")
+
+# A row that is the majority holds more than this share of any sample that we draw.
+CANDIDATE_SHARE = 0.25
+# Rows that are compared, among which padding of 1% shows.
+COMPARED_ROWS = 1024
+
+
+class Repeats:
+    """The distinct rows of a sample, most frequent first."""
+
+    def __init__(self, sample: Array) -> None:
+        keys: list[int] = []
+        sample, most = sample[:: math.ceil(len(sample) / COMPARED_ROWS)], settings.many_columns.most_paddings
+        step = max(SLAB_VALUES // sample.shape[1], 1)
+        for start in range(0, len(sample), step):
+            slab = np.add(sample[start : start + step], 0.0, order="C")  # which turns -0.0 into 0.0
+            keys += map(hash, slab.view(f"V{slab.shape[1] * slab.itemsize}").ravel().tolist())
+        counts = Counter(keys)
+        ranked = sorted(counts, key=counts.__getitem__, reverse=True)[: most + 1]
+        self._rows = sample[[keys.index(key) for key in ranked[:most]]]
+        self._counts, self._distinct, self._size = [counts[key] for key in ranked], len(counts), len(sample)
+
+    def spikes(self) -> Array:
+        counts, rules = self._counts, settings.many_columns
+        for size in range(min(rules.most_paddings, self._distinct - rules.padding_distinct), 0, -1):
+            if counts[size - 1] >= rules.padding_ratio * counts[size] and sum(counts[:size]) < self._size / 2:
+                return self._rows[:size]
+        return self._rows[:0]
+
+    def majority(self, data: Data) -> tuple[Array, float] | None:
+        """The most frequent row and its share, if more than half of all rows equal it."""
+        if self._counts[0] <= CANDIDATE_SHARE * self._size:
+            return None
+        row = self._rows[:1]
+        share = data.sum(lambda batch: is_among(batch.values, row).sum()) / data.rows.n
+        return (row[0], float(share)) if share > 0.5 else None
+
+
+def banished(block: Block, spikes: Array) -> Block:
+    """A further column, which holds the errors, is left as it is."""
+    d = spikes.shape[1]
+    if (matches := is_among(block[:, :d], spikes)).any():
+        block = block.astype(float)
+        block[matches, :d] = FAR_AWAY
+    return block
+
+
+class WithoutSpikes(Rows):
+    """The rows, with the spikes moved far away, where every stage sets them aside and counts them."""
+
+    def __init__(self, rows: Rows, spikes: Array) -> None:
+        self._rows, self._spikes = rows, spikes
+        self.n, self.d, self.n_omitted, self.workers = rows.n, rows.d, rows.n_omitted, rows.workers
+
+    def fold(self, task: Callable[[Block, int], T], combine: Callable[[T, T], T] = add) -> T:
+        spikes = self._spikes  # so that the task does not carry the rows to a cluster
+        return self._rows.fold(lambda block, start: task(banished(block, spikes), start), combine)
+
+    def completeness(self) -> Mask:
+        return self._rows.completeness()
+
+    def whole(self) -> Block:
+        return banished(self._rows.whole(), self._spikes)

@@ -1,0 +1,104 @@
+"""The sample that is searched, in coordinates that need no matrix larger than its own rows do."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeVar
+
+import numpy as np
+
+from .._data.batch import Batch
+from .._data.rows import ArrayRows, Rows
+from .._data.span import Span
+from .._data.whitening import Whitening, inverse_of
+from .._model import settings
+from .._native.arrays import Array, Block, Indices
+from .._native.matrices import NO_SPREAD
+from .._native.sums import project, weighted_sums
+from .columns import Columns
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Data:
+    """All rows, and what the user has said of them."""
+
+    rows: Rows
+    has_errors: bool
+    cov: Array | None  # a matrix, or variances
+    gaussian: bool
+
+    @property
+    def d(self) -> int:
+        return self.rows.d - self.has_errors
+
+    def sum(self, task: Callable[[Batch], T]) -> T:
+        has_errors = self.has_errors  # so that the task does not carry the rows to a cluster
+        return self.rows.sum(lambda block: task(Batch.of(block, has_errors)))
+
+    def draw(self, rng: np.random.Generator) -> Batch:
+        rules = settings.many_columns
+        size = min(max(rules.sample_values // self.d, rules.sample_rows[0]), rules.sample_rows[1])
+        return Batch.of(self.rows.glimpse(max(size, rules.sample_rows_per_column * self.d), rng), self.has_errors)
+
+
+class Sample:
+    """Coordinates z are the scaled columns or, for wide rows, those in an orthonormal basis of their span."""
+
+    def __init__(self, data: Data, batch: Batch, columns: Columns) -> None:
+        self.data, self.batch, self.columns, self.n = data, batch, columns, len(batch)
+        self.scaling = columns.scaling
+        if data.cov is not None and data.cov.ndim == 1:
+            self.scaling = Whitening.scaling(columns.median, inverse_of(np.sqrt(data.cov)))
+        self.varies = self.scaling.inverse_scale < NO_SPREAD
+        self.dof = max(int(np.count_nonzero(self.varies)), 1)
+        self.span = Span(batch.values, self.scaling) if data.d > self.n else None
+        self.values, self.frame = batch.values, self.scaling
+        if self.span is not None:
+            self.values = self.span.coordinates if self.span.coordinates.size else np.zeros((self.n, 1))
+            self.frame = Whitening.identity(self.values.shape[1], self.dof)
+        self.masses = batch.standardised(np.ones(self.n), 2)
+        self._blocks = ArrayRows(self.values, data.rows.workers)
+
+    @cached_property
+    def given(self) -> Whitening:
+        assert self.data.cov is not None
+        return Whitening.of_covariance(self.columns.median, self.data.cov).factorised()
+
+    def in_scaled_columns(self, lengths: Array) -> Array:
+        return lengths * np.where(self.varies, self.scaling.inverse_scale, 0)
+
+    def lift(self, vectors: Array) -> Array:
+        """Rows of coordinates, as rows of scaled columns."""
+        return vectors if self.span is None else self.span.lift(vectors[:, : self.span.coordinates.shape[1]])
+
+    def fold(self, task: Callable[[Block, slice], T]) -> T:
+        """The sum of task(block, its rows), over the workers."""
+        return self._blocks.fold(lambda block, start: task(block, slice(start, start + len(block))))
+
+    def each(self, task: Callable[[Block], Array]) -> Array:
+        parts = self.fold(lambda block, _: [task(block)])
+        return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=-1)
+
+    def along(self, directions: Array) -> Array:
+        """Directions by rows."""
+        directions = np.ascontiguousarray(directions)
+        return self.each(lambda block: project(block, self.frame, directions)[0])
+
+    def sums(self, weights: Array) -> Array:
+        """Of w z, for each row w of weights."""
+        return self.fold(lambda block, rows: self.frame.sums(block, np.ascontiguousarray(weights[:, rows])))
+
+    def second_sums(self, weights: Array, center: Array) -> Array:
+        """The lower triangle of the sum of w (z - center) (z - center)'."""
+        centred = self.frame.moved(center)
+        return self.fold(lambda block, rows: weighted_sums(block, centred, weights[None, rows], True)[1])
+
+
+def thinned(chances: Array) -> Indices:
+    """Rows kept in proportion to their chances, evenly and not at random, so that they are a sample of the inliers."""
+    kept, doubtful = chances >= 1, np.flatnonzero((chances > 0) & (chances < 1))
+    order = doubtful[chances[doubtful].argsort()]
+    kept[order] = np.diff(np.rint(chances[order].cumsum()), prepend=0) > 0
+    return kept.nonzero()[0]

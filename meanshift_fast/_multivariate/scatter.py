@@ -1,0 +1,89 @@
+"""Step 1: a scatter that no row can spoil, each row's distance in it, and which rows are far."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from .._data.algebra import cholesky, inverse_of_lower, symmetric
+from .._data.whitening import Whitening
+from .._model import settings
+from .._model.classifier import MOST_DISTANCE, Reach
+from .._model.feature import Stated
+from .._model.settings import ramp
+from .._native.arrays import Array, Indices
+from .._univariate.feature import fit_values
+from .columns import upper_median
+from .sample import Sample, thinned
+
+CUTS_ONLY = Stated(search=math.inf)
+
+
+@dataclass(frozen=True)
+class Scatter:
+    """Of the rows that no group has claimed, weighted as under Student's t. All is in the sample's coordinates."""
+
+    members: Array  # each row's chance of being in no group
+    rows: Indices  # thinned by that
+    near: Indices  # those of them that are not plainly far
+    center: Array
+    matrix: Array
+    weights: Array  # that gave it; they sum to one
+    metric: Whitening  # in which distances are taken: that of a given cov, or the scatter's
+    distances: Array
+    reach: Reach
+    kept: Array  # each row's chance of being a member, and not far
+
+
+def fit_scatter(sample: Sample, members: Array, start: Scatter | None = None, inliers: Array | float = 1.0) -> Scatter:
+    """``inliers`` lowers the weights of members, without making them any less so."""
+    rules, rows = settings.many_columns, thinned(members)
+    distances = start.distances if start else _distances(sample, sample.frame)
+    weights, reach, kept = _weights(sample, members, rows, distances, distances)
+    for _ in range(rules.scatter_steps):
+        weights = weights * inliers / (weights * inliers).sum()
+        masses = weights * sample.masses
+        center = sample.sums(masses[None])[0] / masses.sum()
+        matrix = symmetric(sample.second_sums(masses, center))
+        diagonal = matrix.diagonal() * rules.ridge + rules.ridge**2 * (matrix.diagonal().max() or 1)
+        if sample.span is None:  # a level of a coded column is no further than its neighbours
+            diagonal += sample.in_scaled_columns(sample.columns.resolution) ** 2 * masses.sum()
+        matrix.flat[:: len(matrix) + 1] += diagonal
+        metric, correlated = _metric(sample, center, matrix, len(rows))
+        distances = _distances(sample, metric)
+        # As a new row would have it: less its own pull on the centre and the scatter.
+        leverage = np.minimum(masses / masses.sum() + correlated * weights * distances**2 / 2, 0.5)
+        used, (weights, reach, kept) = weights, _weights(sample, members, rows, distances, distances / (1 - leverage))
+        if np.abs(weights * inliers / (weights * inliers).sum() - used).sum() < rules.settled_weights:
+            break
+    near = rows[distances[rows] <= rules.searched_reach * reach.radius]
+    return Scatter(members, rows, near, center, matrix, used, metric, distances, reach, kept)
+
+
+def _distances(sample: Sample, metric: Whitening) -> Array:
+    return np.minimum(sample.batch.standardised(np.sqrt(sample.each(metric.squared_norms))), MOST_DISTANCE)
+
+
+def _weights(
+    sample: Sample, members: Array, rows: Indices, distances: Array, as_new: Array
+) -> tuple[Array, Reach, Array]:
+    rules, own = settings.many_columns, as_new[rows]
+    typical = upper_median(own)
+    reach = Reach(typical * (1 + rules.new_row_slack / len(rows)), fit_values(own, None, CUTS_ONLY))
+    kept = members * reach(distances)
+    weights = kept / (rules.tail_dof / sample.dof + np.minimum(distances / (typical or 1), MOST_DISTANCE) ** 2)
+    return weights / weights.sum(), reach, kept
+
+
+def _metric(sample: Sample, center: Array, matrix: Array, n: int) -> tuple[Whitening, float]:
+    """The metric, and how far it follows the rows' own correlations."""
+    centred, cov = sample.frame.moved(center), sample.data.cov
+    if cov is not None and cov.ndim == 2 and sample.span is None:
+        return sample.given.at(centred.center), 0.0
+    share = 0.0 if cov is not None else ramp(n / sample.dof, settings.many_columns.rows_for_correlations)
+    if share == 0:
+        return centred, 0.0
+    shrunk = share * matrix
+    shrunk.flat[:: len(matrix) + 1] += (1 - share) * matrix.trace() / len(matrix)
+    upper = np.ascontiguousarray(inverse_of_lower(cholesky(shrunk[::-1, ::-1]))[::-1, ::-1])
+    return replace(centred, matrix=upper, is_upper=True), share

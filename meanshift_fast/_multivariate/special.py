@@ -1,0 +1,76 @@
+"""Tables that need no search: one column, a majority of identical rows, or shifted cells in most rows."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from .._data.span import column_slabs
+from .._data.whitening import Covariance, Whitening, deviations_of, inverse_of
+from .._model.classifier import MOST_DISTANCE, Axis, ByCells, ByLine, Classifier, Reach
+from .._model.diagnostics import Diagnostic
+from .._model.feature import Stated
+from .._model.fit import Fit
+from .._model.spectrum import Round, noise_edge
+from .._native.arrays import Array
+from .._native.matrices import NO_SPREAD
+from .._univariate.feature import fit_rows, fitter
+from .sample import Data, Sample
+
+
+def one_column(data: Data) -> Fit:
+    scale = 0.0 if data.cov is None else math.sqrt(data.cov.item())
+    line = fit_rows(data.rows, Stated(scale, data.gaussian))
+    mean, given = np.array([line.mean]), scale > 0 and not line.saw("cov_contradicted")
+    if line.histogram is None:
+        return identical(mean, 1 - line.contamination, data)
+    histogram, zero = line.histogram, data.cov is not None and scale == 0
+    shares = histogram.counts.sum(axis=0) / histogram.counts.sum()
+    variance = shares @ (histogram.places - shares @ histogram.places) ** 2
+    excess = variance * (histogram.spacing / histogram.error / (line.scale or math.inf)) ** 2 - 1
+    factor = ByLine(Axis(Whitening.identity(1), np.ones(1)), line)
+    return Fit(
+        mean=mean,
+        stderr=np.array([line.stderr]),
+        contamination=line.contamination,
+        classifier=Classifier(
+            Whitening.scaling(mean, inverse_of(np.array([line.scale]))), Reach(MOST_DISTANCE), (factor,)
+        ),
+        subspace=np.ones((int(line.contamination * line.n > 1), 1)),
+        noise=line.noise,
+        rounds=(Round(1, math.inf, noise_edge(1, line.n) - 1, np.array([excess])),),
+        cov_source="given" if given else "estimated",
+        cov=None if given else Covariance.of_deviations(np.array([line.scale])),
+        diagnostics=(Diagnostic("cov_contradicted", math.inf),) * zero + line.diagnostics,
+    )
+
+
+def identical(row: Array, share: float, data: Data) -> Fit:
+    zero, cov, n = np.zeros(len(row)), data.cov, data.rows.n
+    classifier = Classifier(Whitening.scaling(row, NO_SPREAD), Reach(0.0))
+    fit = Fit(np.array(row, float), zero, 1 - share, classifier, np.empty((0, len(row))), "none")
+    if cov is not None and (n == 1 or not cov.any()):
+        return replace(fit, stderr=deviations_of(cov))
+    seen = Diagnostic("one_row") if n == 1 else Diagnostic("identical_rows", share, 0.5)
+    contradicted = () if cov is None else (Diagnostic("cov_contradicted", 0.0),)
+    return replace(fit, cov=Covariance.of_deviations(zero), cov_source="estimated", diagnostics=(*contradicted, seen))
+
+
+def column_by_column(sample: Sample, cells: ByCells, share: float) -> Fit:
+    batch, d = sample.batch, sample.data.d
+    answers = []
+    for _, slab in column_slabs(batch.values):
+        errors = None if batch.errors is None else np.broadcast_to(batch.errors, slab.T.shape)
+        answers.append(fitter().fit_slices(np.asarray(slab.T, float), errors, np.zeros(slab.shape[1]), vars(Stated())))
+    mean, scale, stderr = (np.concatenate([each[name] for each in answers]) for name in ("mean", "scale", "stderr"))
+    return Fit(
+        mean=mean,
+        stderr=stderr,
+        contamination=share,
+        classifier=Classifier(Whitening.scaling(mean, inverse_of(scale)), Reach(MOST_DISTANCE), (cells,)),
+        subspace=np.empty((0, d)),
+        noise="empirical",
+        cov_source="regularised",
+        cov=Covariance.of_deviations(scale),
+        diagnostics=(Diagnostic("shifted_cells", share, 0.5),),
+    )

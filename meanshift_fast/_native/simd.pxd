@@ -1,0 +1,83 @@
+cimport cython
+from libc.stddef cimport ptrdiff_t
+from libc.stdint cimport int32_t
+
+
+cdef extern from "vector_math.h" nogil:
+    enum:
+        LANES "MSF_LANES"
+        SINGLE_LANES "MSF_SINGLE_LANES"
+        MOST_SORTED "MSF_MOST_SORTED"
+        MOST_UNKNOWNS "MSF_MOST_UNKNOWNS"
+        OCTAVE_NODES "MSF_OCTAVE_NODES"
+        SIDE_NODES "MSF_SIDE_NODES"
+        HISTOGRAM_NODES "MSF_HISTOGRAM_NODES"
+        NODE_SUMS "MSF_SUMS"
+
+    ctypedef struct Layout "msf_bins":
+        ptrdiff_t size
+        double smear
+        double* places
+        double* precisions
+        double* blurs
+        double* exposures
+
+    ctypedef struct Curve "msf_curve":
+        double height, location, width, skew, tail
+
+    ctypedef void (*Load "msf_load")(const void*, ptrdiff_t, ptrdiff_t, ptrdiff_t, ptrdiff_t, const double*,
+                                     const double*, double*, ptrdiff_t) noexcept nogil
+
+    ctypedef struct VectorMath "msf_vector_math":
+        const char* name
+        ptrdiff_t few_features
+        Load load_float64
+        Load load_float32
+        void squared_distance(const double*, ptrdiff_t, ptrdiff_t, const double*, ptrdiff_t, double*) noexcept nogil
+        void combine(const double*, ptrdiff_t, ptrdiff_t, const double*, double, ptrdiff_t, double*) noexcept nogil
+        void transform(const double*, ptrdiff_t, ptrdiff_t, int, const double*, ptrdiff_t, ptrdiff_t,
+                       double*) noexcept nogil
+        double dot(const double*, const double*, ptrdiff_t) noexcept nogil
+        void add_products(const double*, ptrdiff_t, const double*, ptrdiff_t, int, ptrdiff_t, ptrdiff_t,
+                          double*) noexcept nogil
+        void multiply(const double*, const double*, ptrdiff_t, double*) noexcept nogil
+        void root(const double*, ptrdiff_t, double*) noexcept nogil
+        void decay(const double*, double, double, double, double, ptrdiff_t, double*) noexcept nogil
+        void indicate(const double*, double, double, ptrdiff_t, double*) noexcept nogil
+        void sort(double*, ptrdiff_t, double*) noexcept nogil
+        void locate(const double*, ptrdiff_t, double*) noexcept nogil
+        double solve(const double*, ptrdiff_t, ptrdiff_t, const int*, double, double, const double*,
+                     double*) noexcept nogil
+        void bin_values(const double*, const double*, const int32_t*, ptrdiff_t, double, double, double, double,
+                        double*, int*) noexcept nogil
+        void add_curve(const Layout*, const Curve*, double*, double**) noexcept nogil
+        double poisson_deviance(const double*, const double*, ptrdiff_t, double*, double*) noexcept nogil
+        void narrow(const double*, ptrdiff_t, float*) noexcept nogil
+        void transform_singles(const float*, ptrdiff_t, ptrdiff_t, int, const float*, ptrdiff_t, ptrdiff_t,
+                               float*) noexcept nogil
+        void add_products_singles(const float*, ptrdiff_t, const float*, ptrdiff_t, int, ptrdiff_t, ptrdiff_t,
+                                  double*) noexcept nogil
+        void assign_three(float*, const float*, ptrdiff_t, const double*, const double*, int, double*) noexcept nogil
+        void place(const double*, double, double, double, ptrdiff_t, int32_t*, double*) noexcept nogil
+        void add_scaled(const double*, double, ptrdiff_t, double*) noexcept nogil
+
+    const VectorMath* msf_supported_build(int index)
+
+
+cdef enum:
+    CACHE_LINE = 8  # doubles
+
+cdef const VectorMath* active() noexcept nogil
+
+
+@cython.final
+cdef class Memory:
+    cdef void* storage
+    cdef double* doubles
+
+
+cdef Memory zeros(Py_ssize_t doubles)
+
+
+cdef inline Py_ssize_t padded(Py_ssize_t n) noexcept nogil:
+    return (n + LANES - 1) // LANES * LANES

@@ -1,1 +1,0 @@
-"""From rows to a few coordinates: whitening, a warm start, the spectrum, pursuit and cells."""

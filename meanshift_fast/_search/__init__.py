@@ -1,1 +1,0 @@
-"""Fitting and scoring explanations: along a line, as a Gaussian mixture, and as copies of any shape."""
