@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._data.batch import Batch
-from .._model.classifier import ByLine, Classifier
+from .._model.classifier import ByGroups, Classifier
 from .._model.spectrum import Round
 from .._native.arrays import Array
 from .._univariate.null import Null
@@ -67,8 +67,9 @@ def _spectrum(axes: Any, rounds: Sequence[Round]) -> None:
 
 def _along_main_shift(batch: Batch, mean: Array, classifier: Classifier, chances: Array) -> Array:
     """From the mean: along the first axis of the fit or, if it has none, towards the rows set aside."""
-    if classifier.factors and isinstance(first := classifier.factors[0], ByLine):
-        return first.axis(batch.values) - first.axis(mean[None])
+    if classifier.factors and isinstance(groups := classifier.factors[0], ByGroups):
+        axis = max(groups.lines, key=lambda group: group.strength * group.line.contamination).axis
+        return axis(batch.values) - axis(mean[None])
     u = classifier.whitening.at(mean).with_null_directions().whiten(batch.values)
     direction = (1 - chances) / np.maximum(np.linalg.norm(u, axis=1), 1) @ u
     return u @ direction if direction.any() else u[:, 0]

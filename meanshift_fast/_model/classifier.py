@@ -1,7 +1,9 @@
 """Each row's probability of being an inlier: a product of factors, each of which knows one way to be shifted."""
 
+import math
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -45,6 +47,16 @@ def by_degrees(chances: Array, strength: float) -> Array:
     return chances if strength == 1 else 1 - strength * (1 - chances)
 
 
+def in_turn(groups: Iterable[tuple[Array, float]]) -> Array:
+    """The chance of being kept, from that of not being in each group, and how far the group goes. A row belongs to the
+    first that claims it, since the later ones were fitted without it."""
+    kept: Any = 1.0
+    unclaimed: Any = 1.0
+    for chances, strength in groups:
+        kept, unclaimed = kept - strength * unclaimed * (1 - chances), unclaimed * chances
+    return np.maximum(kept, 0)
+
+
 @dataclass(frozen=True)
 class Axis:
     """The value direction . z of each row z, in scaled columns."""
@@ -64,8 +76,18 @@ class ByLine:
     line: FeatureFit
     strength: float = 1.0
 
+    def chances(self, batch: Batch) -> Array:
+        return self.line.chance(self.axis(batch.values), batch.errors)
+
+
+@dataclass(frozen=True)
+class ByGroups:
+    """Groups in the order in which they were peeled off."""
+
+    lines: tuple[ByLine, ...]
+
     def __call__(self, batch: Batch) -> Array:
-        return by_degrees(self.line.chance(self.axis(batch.values), batch.errors), self.strength)
+        return in_turn((line.chances(batch), line.strength) for line in self.lines)
 
 
 @dataclass(frozen=True)
@@ -77,11 +99,16 @@ class ByCells:
     strength: float = 1.0
 
     def __call__(self, batch: Batch) -> Array:
-        odds = np.zeros(len(batch))
+        return by_degrees(self.chances(batch)[0], self.strength)
+
+    def chances(self, batch: Batch) -> tuple[Array, Array]:
+        """That no cell of a row is shifted, and that its worst is not."""
+        odds, worst = np.zeros(len(batch)), np.ones(len(batch))
         for _, slab in scaled_slabs(batch.values, self.scaling):
             chances = self.line.chance(batch.standardised(slab.T).ravel()).reshape(-1, len(batch))
             odds += (1 / np.maximum(chances, LEAST_ODDS) - 1).sum(axis=0)
-        return by_degrees(1 / (1 + odds), self.strength)
+            worst = np.minimum(worst, chances.min(axis=0))
+        return 1 / (1 + odds), worst
 
 
 @dataclass(frozen=True)
@@ -113,15 +140,17 @@ class Reach:
 
     least: float
     line: FeatureFit | None = None  # without one, every longer distance is far
+    most: float = math.inf
 
     def __call__(self, distances: Array) -> Array:
         near = (distances <= self.least).astype(float)
-        return near if self.line is None else np.maximum(self.line.chance(distances), near)
+        return near if self.line is None else np.maximum(self.line.chance(distances) * (distances <= self.most), near)
 
     @property
     def radius(self) -> float:
         """Beyond which a row is more likely far than not."""
-        return self.least if self.line is None else max(self.line.mean + self.line.edges.reach_above, self.least)
+        edge = 0.0 if self.line is None else self.line.mean + self.line.edges.reach_above
+        return max(min(edge, self.most), self.least)
 
 
 @dataclass(frozen=True)

@@ -175,6 +175,9 @@ class ManyColumns:
     sample_rows: tuple[int, int] = (2**7, 2**16)
     sample_rows_per_column: int = 24
     described_rows: int = 2**12
+    # Wide rows are too few for a robust scale of each column, which some of thousands would undercut by far. Theirs is
+    # the root mean square, with no value counting for more than so many robust scales.
+    wide_clip: float = 100.0
     # A row is padding if it is so many times as frequent as any of so many others. At most so many rows are.
     padding_ratio: int = 8
     padding_distinct: int = 20
@@ -224,6 +227,9 @@ class ManyColumns:
     least_search: float = 10.0
     # Lines are fitted to the rows within so many times the distance from which rows are far.
     searched_reach: float = 1.5
+    # And only as far out as their mean squared distance stays within so many times the median's. Under a given cov,
+    # the rows beyond that are far.
+    tail_variance: float = 3.0
     # A direction fitted to n rows in k dimensions inflates the noise along it, so cov's scale holds up to this k / n.
     given_scale_up_to: float = 0.02
 
@@ -251,11 +257,16 @@ class ManyColumns:
     unlike_chance: float = 6.0
     compared_rows: tuple[int, int] = (6, 1024)
     # It stands apart by its distance in standard deviations: from 4 on, a valley shows between equal Gaussians.
-    apart: Ramp = (3.5, 5.0)
+    apart: Ramp = (3.4, 4.3)
     # The rest is plain by the deviance for each row that its best explanation leaves along its worst line.
-    plain: Ramp = (0.04, 0.02)
+    plain: Ramp = (0.025, 0.0125)
     # Beyond so many of the rest's standard deviations, it goes whatever it looks like.
     plainly_far: Ramp = (8.0, 14.0)
+    # If the rest still fall into groups when no more can go, a group is one of those as far as it is narrower than the
+    # rest along their line, by this ratio, and not many times further out than theirs.
+    own_width: Ramp = (0.7, 0.5)
+    own_distance: Ramp = (4.0, 2.0)
+    share_power: float = 0.5
     # Among lines, a group that only stands apart ranks with this share of its gain, and any other with the second.
     priority: tuple[float, float] = (0.3, 0.02)
     # Within so many standard deviations, Fisher's direction to the group is tried too. Beyond, any direction will do.
@@ -267,8 +278,12 @@ class ManyColumns:
 
     # A row counts as having a shifted cell if its chance of having none is below this.
     surely_shifted: float = 0.1
+    # Cells are shifted singly only by so many standard deviations. Nearer ones cannot be told from dependence.
+    cell_shift: Ramp = (2.5, 3.5)
     # Times that an estimated scatter is refitted without the cloud.
     cloud_rounds: int = 2
+    # It is fitted to the rows within so many median distances, since only its near side bears on the inliers.
+    cloud_reach: float = 2.5
     # Steps of EM for the cloud, and the change in its share at which it stops.
     cloud_steps: int = 60
     cloud_settled: float = 2e-4
@@ -291,7 +306,7 @@ class ManyColumns:
 
     # Huber's knee, in median distances: for the soft mean; and for the nearly plain one, the first plus the second
     # times sqrt(n).
-    soft_knee: float = 1.3
+    soft_knee: float = 1.1
     knee: tuple[float, float] = (1.6, 0.03)
     # The soft mean takes over by the pull of the longest tail, less this over n for chance. An exponential's is 0.04.
     ordinary_skew: Ramp = (0.04, 0.07)

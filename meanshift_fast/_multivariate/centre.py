@@ -33,5 +33,5 @@ def softness(sample: Sample, groups: Groups) -> Softness:
     typical = max(upper_median(scatter.distances[scatter.rows]), TINY)
     knees = typical * rules.soft_knee, typical * (rules.knee[0] + rules.knee[1] * math.sqrt(sample.data.rows.n))
     pull = max((line.fit.tail_pull - rules.chance_pull / line.fit.n for line in groups.lines), default=0)
-    shoulder = max((line.fit.evidence.shoulder for line in groups.lines), default=0)
+    shoulder = max((line.shoulder for line in groups.lines), default=0)
     return Softness(knees, 1 - max(settings.ramp(pull, rules.ordinary_skew), shoulder, groups.left_in), pull)

@@ -66,6 +66,12 @@ class Columns:
     def varies(self) -> Array:
         return (self.scale > 1 / NO_SPREAD).astype(float)
 
+    def by_root_mean_square(self, values: Block) -> Whitening:
+        most = settings.many_columns.wide_clip
+        slabs = (np.clip(slab, -most, most, out=slab) for _, slab in scaled_slabs(values, self.scaling))
+        squares = np.concatenate([np.einsum("ij,ij->j", slab, slab) for slab in slabs]) / len(values)
+        return Whitening.scaling(self.median, inverse_of(self.scale * np.sqrt(squares)))
+
     def scaled(self, lengths: Array) -> Array:
         return lengths * self.scaling.inverse_scale * self.varies
 

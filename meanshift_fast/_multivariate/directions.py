@@ -69,7 +69,10 @@ def _columns(sample: Sample, scatter: Scatter, chance: float) -> list[Proposal]:
     """Those that fall best into two groups."""
     values, rows = sample.batch.values, scatter.near[described(len(scatter.near))]
     gains = column_cuts(values, rows, sample.columns)[0] * sample.varies
-    best = (-gains).argsort(kind="stable")[: settings.many_columns.columns_tried].tolist()
+    order = (-gains).argsort(kind="stable")
+    best = order[: settings.many_columns.columns_tried].tolist()
+    if sample.span is not None:  # with an exponential tail, the best of d gains twice what the root of d of them do
+        chance += 2 * len(rows) * max(gains[order[math.isqrt(len(order))]], 0)
     scaled = (sample.scaling.of_columns(slice(j, j + 1)).whiten(values[:, j : j + 1])[:, 0] for j in best)
     return [Proposal(own, chance, 0, j) for j, own in zip(best, scaled, strict=True) if gains[j] > 0]
 

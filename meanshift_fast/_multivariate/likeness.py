@@ -14,7 +14,7 @@ from .columns import described, gaussian_departures, upper_median
 from .sample import Sample, thinned
 
 
-def unlikeness(sample: Sample, components: Array, sides: tuple[Indices, Indices]) -> float:
+def unlikeness(sample: Sample, components: Array, *sides: Indices) -> float:
     """The squared difference of two sides' covariances over their mean's squared norm, less what chance allows.
 
     They are compared in whitened components, across the line between their centres.

@@ -33,6 +33,12 @@ class Line:
     evidence: float = 0.0  # that there is a group, from 0 to 1
     unlike: float | None = None  # how much its covariance differs from the rest's, once that has been measured
 
+    @property
+    def shoulder(self) -> float:
+        """How far a group shows that was not set aside, beyond what the search would find in noise."""
+        seen = self.fit.evidence
+        return seen.shoulder * ramp(seen.departure / self.proposal.chance, settings.many_columns.evidence)
+
     def chances(self, sample: Sample) -> Array:
         """Of each row being kept."""
         return self.fit.chance(self.proposal.values, sample.batch.errors)
@@ -74,22 +80,22 @@ def _weighed(sample: Sample, line: Line, values: Array, errors: Array | None) ->
     side = int(np.abs(counts[:3] * shifts).argmax())
 
     # The likelihood of Gaussians of the rest's variance about these means, against that of one Gaussian.
-    within = kept @ residuals[0] ** 2 / counts[0] + TINY
+    within = max(kept @ residuals[0] ** 2 / counts[0], 1 / MOST_OFFSET)
     total = within + masses[:3].sum(axis=1) @ (means[:3] - means[3]) ** 2 / n
     entropy = n * scipy.special.entr(counts[:3] / n).sum() - scipy.special.entr(shares[:3]).sum()
     gain = max(n * math.log(total / within) - 2 * entropy, fit.evidence.gain)
-    excess = max(total, 1) if line.stated.scale and not fit.saw("cov_contradicted") else 1
+    excess = max(total / rules.allowed_variance[1], 1) if line.stated.scale and not fit.saw("cov_contradicted") else 1
     evidence = ramp((gain + n * (excess - 1 - math.log(excess))) / line.proposal.chance, rules.evidence)
     pulls = np.clip(offsets * precisions, -rules.most_pull, rules.most_pull)
     evidence *= ramp(abs(shares[1:3] @ pulls).max() / math.sqrt(n), rules.least_move)
     evidence *= ramp(abs(shifts[side]), rules.least_shift)
     if evidence and sample.columns.step.any():
         steps = line.steps(sample)
-        evidence *= ramp(abs(shifts[side]) * unit / (math.sqrt(steps @ steps) + TINY), rules.levels)
+        evidence *= ramp(abs(shifts[side]) / max(math.sqrt(steps @ steps) / unit, 1 / MOST_OFFSET), rules.levels)
     if evidence and (crowded := ramp(fit.contamination, rules.crowded_levels)):
         evidence *= 1 - crowded * _evenly_spaced((offsets * precisions)[kept < 0.5])
     spreads = (shares * residuals).sum(axis=1) / counts * math.sqrt(math.pi / 2)
-    distance = abs(shifts[side]) / (math.hypot(spreads[0], spreads[side]) / math.sqrt(2) + TINY)
+    distance = abs(shifts[side]) / max(math.hypot(spreads[0], spreads[side]) / math.sqrt(2), 1 / MOST_OFFSET)
     return replace(line, shift=float(shifts[side] * unit), distance=float(distance), gain=gain, evidence=evidence)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._data.batch import Batch
 from .._model import settings
-from .._model.classifier import Classifier, Factor, NotRepeated, by_degrees, is_among
+from .._model.classifier import ByGroups, Classifier, Factor, NotRepeated, by_degrees, is_among
 from .._model.diagnostics import Diagnostic
 from .._model.fit import Fit
 from .._native.arrays import Array
@@ -66,20 +66,20 @@ def _fit(sample: Sample, rng: np.random.Generator) -> tuple[Fit, Array]:
     """The fit, and each sampled row's chance of being an inlier."""
     groups = find_groups(sample, rng)
     scatter, cloud = groups.scatter, None
-    factors: list[Factor] = [group.factor for group in groups.found]
+    factors: list[Factor] = [ByGroups(tuple(group.factor for group in groups.found))] if groups.found else []
     searched = [line.proposal.values for line in groups.lines if line.proposal.column is None]
     kept = scatter.kept
     gaussian = gaussian_share(sample, kept, searched)
 
     # A refinement counts as far as it leaves Gaussian rows. Otherwise it has only patched the inliers' shape.
-    cells = shifted_cells(sample, scatter.rows)
-    clean = cells(sample.batch) if cells else np.ones(sample.n)
-    share = scatter.members @ (clean < settings.many_columns.surely_shifted) / scatter.members.sum()
+    cells = shifted_cells(sample, scatter.near)
+    clean, worst = cells.chances(sample.batch) if cells else np.ones((2, sample.n))
+    share = scatter.members @ (worst < settings.many_columns.surely_shifted) / scatter.members.sum()
     if cells and share > 0.5:
         return column_by_column(sample, cells, share), clean
     if cells and 2 * kept @ clean > sample.n and (strength := gaussian_share(sample, kept * clean, searched)):
-        factors.append(replace(cells, strength=strength))
-        kept, gaussian = kept * by_degrees(clean, strength), strength
+        factors.append(replace(cells, strength=cells.strength * strength))
+        kept, gaussian = kept * by_degrees(clean, cells.strength * strength), strength
     elif found := settled_cloud(sample, scatter):
         chances = replace(found[0], strength=1.0)(sample.batch, found[1].distances)
         if strength := gaussian_share(sample, found[1].kept * chances, searched):

@@ -8,7 +8,7 @@ import numpy as np
 from .._data.algebra import TINY
 from .._data.whitening import Whitening, deviations_of, inverse_of
 from .._model import settings
-from .._model.classifier import Axis, ByCells, ByCloud, logistic
+from .._model.classifier import MOST_DISTANCE, Axis, ByCells, ByCloud, logistic
 from .._model.feature import Stated
 from .._model.settings import ramp
 from .._native.arrays import Array, Indices
@@ -36,7 +36,12 @@ def shifted_cells(sample: Sample, rows: Indices) -> ByCells | None:
     line = fit_values(cells, None, Stated(float(cov is not None), sample.data.gaussian))
     if line.histogram is None or line.contamination * sample.data.d * len(rows) < math.sqrt(len(rows)):
         return None
-    return ByCells(scaling if first.stop >= sample.data.d else scaling_of(slice(None)), replace(line, padding=math.nan))
+    shifted = 1 - line.chance(cells)
+    shift = shifted @ np.minimum(np.abs(cells - line.mean), MOST_DISTANCE) / (shifted.sum() * line.scale + TINY)
+    if not (strength := ramp(shift, settings.many_columns.cell_shift)):
+        return None
+    scaling = scaling if first.stop >= sample.data.d else scaling_of(slice(None))
+    return ByCells(scaling, replace(line, padding=math.nan), strength)
 
 
 def settled_cloud(sample: Sample, scatter: Scatter) -> tuple[ByCloud, Scatter] | None:
@@ -58,8 +63,8 @@ def _find_cloud(sample: Sample, scatter: Scatter, known: float = 0.0) -> ByCloud
     ``known`` is the evidence for it, if that has been weighed before.
     """
     rules, given, dof = settings.many_columns, sample.data.cov is not None, sample.dof
-    kept, matrix = scatter.kept, scatter.metric.matrix
-    n, squares = kept.sum(), np.where(scatter.kept > 0, scatter.distances, 0) ** 2
+    kept = scatter.kept * (scatter.distances <= rules.cloud_reach * scatter.reach.least)
+    n, squares, matrix = kept.sum(), np.where(kept > 0, scatter.distances, 0) ** 2, scatter.metric.matrix
     typical = kept @ squares / n
     if not typical > 0 or sample.span is not None or sample.batch.errors is not None or (matrix is None and not given):
         return None

@@ -51,6 +51,8 @@ class Sample:
         self.scaling = columns.scaling
         if data.cov is not None and data.cov.ndim == 1:
             self.scaling = Whitening.scaling(columns.median, inverse_of(np.sqrt(data.cov)))
+        elif data.d > self.n:
+            self.scaling = columns.by_root_mean_square(batch.values)
         self.varies = self.scaling.inverse_scale < NO_SPREAD
         self.dof = max(int(np.count_nonzero(self.varies)), 1)
         self.span = Span(batch.values, self.scaling) if data.d > self.n else None

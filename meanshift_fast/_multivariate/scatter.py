@@ -56,7 +56,7 @@ def fit_scatter(sample: Sample, members: Array, start: Scatter | None = None, in
         used, (weights, reach, kept) = weights, _weights(sample, members, rows, distances, distances / (1 - leverage))
         if np.abs(weights * inliers / (weights * inliers).sum() - used).sum() < rules.settled_weights:
             break
-    near = rows[distances[rows] <= rules.searched_reach * reach.radius]
+    near = rows[distances[rows] <= rules.searched_reach * min(reach.radius, _tail_radius(distances[rows]))]
     return Scatter(members, rows, near, center, matrix, used, metric, distances, reach, kept)
 
 
@@ -70,9 +70,21 @@ def _weights(
     rules, own = settings.many_columns, as_new[rows]
     typical = upper_median(own)
     reach = Reach(typical * (1 + rules.new_row_slack / len(rows)), fit_values(own, None, CUTS_ONLY))
+    if sample.data.cov is not None:
+        reach = replace(reach, most=_tail_radius(own, math.sqrt(sample.dof)))
     kept = members * reach(distances)
     weights = kept / (rules.tail_dof / sample.dof + np.minimum(distances / (typical or 1), MOST_DISTANCE) ** 2)
     return weights / weights.sum(), reach, kept
+
+
+def _tail_radius(distances: Array, least_typical: float = 0.0) -> float:
+    """From which on the rows would bring more variance than the bulk allows."""
+    squares = (distances / (max(upper_median(distances), least_typical) or math.inf)) ** 2
+    allowed = settings.many_columns.tail_variance * len(distances)
+    if squares.sum() <= allowed:
+        return math.inf
+    order = distances.argsort()
+    return float(distances[order[squares[order].cumsum().searchsorted(allowed) - 1]])
 
 
 def _metric(sample: Sample, center: Array, matrix: Array, n: int) -> tuple[Whitening, float]:

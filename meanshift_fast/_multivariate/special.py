@@ -7,7 +7,7 @@ import numpy as np
 
 from .._data.span import column_slabs
 from .._data.whitening import Covariance, Whitening, deviations_of, inverse_of
-from .._model.classifier import MOST_DISTANCE, Axis, ByCells, ByLine, Classifier, Reach
+from .._model.classifier import MOST_DISTANCE, Axis, ByCells, ByGroups, ByLine, Classifier, Reach
 from .._model.diagnostics import Diagnostic
 from .._model.feature import Stated
 from .._model.fit import Fit
@@ -28,7 +28,7 @@ def one_column(data: Data) -> Fit:
     shares = histogram.counts.sum(axis=0) / histogram.counts.sum()
     variance = shares @ (histogram.places - shares @ histogram.places) ** 2
     excess = variance * (histogram.spacing / histogram.error / (line.scale or math.inf)) ** 2 - 1
-    factor = ByLine(Axis(Whitening.identity(1), np.ones(1)), line)
+    factor = ByGroups((ByLine(Axis(Whitening.identity(1), np.ones(1)), line),))
     return Fit(
         mean=mean,
         stderr=np.array([line.stderr]),

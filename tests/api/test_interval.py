@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose
 from scipy import optimize, stats
 
 import meanshift_fast as msf
-from meanshift_fast._interval.inversion import PSEUDO_COUNT, Histogram, hull
+from meanshift_fast._univariate.inversion import PSEUDO_COUNT, Histogram, hull
 from meanshift_fast.datasets import make_contaminated
 
 

@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import meanshift_fast as msf
 from meanshift_fast._data.slices import _boxes, blocks
-from meanshift_fast._search import slices
+from meanshift_fast._univariate import slices
 
 tolerant = pytest.mark.filterwarnings("ignore::meanshift_fast.ModelWarning")
 CUBE = np.round(100 + 10 * shifted(gaussian((40, 6, 35)), 0.1, np.full((6, 35), 9.0)))

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import meanshift_fast as msf
 from meanshift_fast._data.dask_rows import DaskRows
-from meanshift_fast._search import slices
+from meanshift_fast._univariate import slices
 from meanshift_fast.datasets import make_contaminated
 
 CHUNKS = ((36_000, 7, 0, 60_000, 23_993), (4, 2))

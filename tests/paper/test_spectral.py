@@ -10,8 +10,8 @@ import meanshift_fast as msf
 from meanshift_fast._data.rows import ArrayRows
 from meanshift_fast._data.whitening import Whitening
 from meanshift_fast._paper import cover, deconvolve
-from meanshift_fast._reduce.spectrum import bandwidth, first_round, good_event_norm
-from meanshift_fast._reduce.warm_start import warm_start
+from meanshift_fast._paper.spectrum import bandwidth, first_round, good_event_norm
+from meanshift_fast._paper.warm_start import warm_start
 from meanshift_fast.datasets import ADVERSARIES, make_contaminated
 
 

@@ -6,9 +6,7 @@ from helpers import codes, error, gaussian, geometric_median, mahalanobis, quiet
 from scipy import stats
 
 import meanshift_fast as msf
-from meanshift_fast._search.groups import thinned
-from meanshift_fast._search.likeness import allowed_unlikeness, unlikeness
-from meanshift_fast._search.splits import splits
+from meanshift_fast._multivariate.sample import thinned
 from meanshift_fast.datasets import NOISES, make_contaminated
 
 
