@@ -178,6 +178,8 @@ class ManyColumns:
     # Wide rows are too few for a robust scale of each column, which some of thousands would undercut by far. Theirs is
     # the root mean square, with no value counting for more than so many robust scales.
     wide_clip: float = 100.0
+    # A column's step is taken from the levels that are at least this share as frequent as its second.
+    common_level: float = 0.25
     # A row is padding if it is so many times as frequent as any of so many others. At most so many rows are.
     padding_ratio: int = 8
     padding_distinct: int = 20
@@ -220,7 +222,7 @@ class ManyColumns:
     same_direction: float = 0.95
     # What chance gains in deviance: for each dimension searched, and in any small sample, over its rows.
     search_cost: float = 3.0
-    few_rows_cost: float = 100.0
+    few_rows_cost: float = 250.0
     # A shape gains from the search too, so a copy pays only this share of that against it.
     copy_search_share: float = 0.25
     # Any copy pays this too, since many lines are tried.
@@ -260,17 +262,22 @@ class ManyColumns:
     apart: Ramp = (3.4, 4.3)
     # The rest is plain by the deviance for each row that its best explanation leaves along its worst line.
     plain: Ramp = (0.025, 0.0125)
+    # A group that does not stand apart is a copy only as far as its own line is explained, by the same measure.
+    explained: Ramp = (0.5, 0.25)
     # Beyond so many of the rest's standard deviations, it goes whatever it looks like.
     plainly_far: Ramp = (8.0, 14.0)
     # If the rest still fall into groups when no more can go, a group is one of those as far as it is narrower than the
     # rest along their line, by this ratio, and not many times further out than theirs.
     own_width: Ramp = (0.7, 0.5)
     own_distance: Ramp = (4.0, 2.0)
-    share_power: float = 0.5
     # Among lines, a group that only stands apart ranks with this share of its gain, and any other with the second.
     priority: tuple[float, float] = (0.3, 0.02)
+    # The gain is weighed by this power of the group's share, so that a copy goes before the table's own small groups.
+    share_power: float = 0.5
     # Within so many standard deviations, Fisher's direction to the group is tried too. Beyond, any direction will do.
     polished_within: float = 20.0
+    # Within so many, a group is fitted again once the later ones are gone, if the rest is plain.
+    backfitted_within: float = 8.0
     # A smaller share of the rows, if left in, does not make the centre soft.
     negligible_group: float = 0.02
 

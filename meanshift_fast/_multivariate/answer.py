@@ -60,6 +60,9 @@ def answer(sample: Sample, groups: Groups, classifier: Classifier, kept: Array, 
             stderr[j] = max(stderr[j], own / scaling.inverse_scale[j] * math.sqrt(sample.n / data.rows.n))
 
     diagnostics = majority_check(inliers / data.rows.n, data.rows.n)
+    principal = next(line for line in groups.lines if line.proposal.column is None)
+    if not diagnostics and principal.fit.saw("no_majority"):
+        diagnostics = (Diagnostic("no_majority", 0.5, 0.5),)
     if soft.pull > rules.long_tail:
         diagnostics += (Diagnostic("lopsided_tails", soft.pull, rules.long_tail),)
     return Fit(
@@ -86,7 +89,7 @@ def _shift(sample: Sample, group: Group) -> Array:
 
 def _spectrum(sample: Sample, groups: Groups, kept: Array) -> Round:
     """Of the rows that are not far, relative to the inliers, in the leading components."""
-    u = sample.along(groups.components)
+    u = sample.along(groups.first.components)
     covs = []
     for weights in (kept, groups.first.kept):
         masses = weights * sample.masses

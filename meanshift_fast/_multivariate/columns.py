@@ -48,9 +48,7 @@ class Columns:
         median, distance, finest, ties = describe_sorted(halves)
         step, resolution = np.zeros((2, len(median)))
         for j in ((ties >= len(values) // 2) & (finest > 0)).nonzero()[0]:
-            gaps = halves[j, 1:] - halves[j, :-1]
-            half_steps = np.sort(gaps[gaps > 0])
-            half_step = min(half_steps[(len(half_steps) - 1) // 2], NO_SPREAD)
+            half_step = min(_step_of(halves[j]), NO_SPREAD)
             # A Gaussian half a step wide hides the grid. A nearly constant column has less spread than that.
             step[j] = 2 * half_step
             unusual = np.count_nonzero(halves[j] != median[j] / 2) / len(values)
@@ -74,6 +72,14 @@ class Columns:
 
     def scaled(self, lengths: Array) -> Array:
         return lengths * self.scaling.inverse_scale * self.varies
+
+
+def _step_of(ordered: Array) -> float:
+    """The median gap between the commoner levels. Shifted values lie off the lattice, and are rarer."""
+    starts = np.flatnonzero(np.diff(ordered, prepend=-np.inf))
+    counts = np.diff(starts, append=len(ordered))
+    common = counts >= settings.many_columns.common_level * np.partition(counts, -2)[-2]
+    return -upper_median(-np.diff(ordered[starts[common]]))
 
 
 def upper_median(values: Array) -> float:

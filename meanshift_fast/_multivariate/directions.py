@@ -31,14 +31,9 @@ class Proposal:
         return sample.lift(self.direction[None])[0]
 
 
-def propose(sample: Sample, scatter: Scatter, rng: np.random.Generator) -> tuple[list[Proposal], Array]:
-    """The proposals, and the leading components as rows that whiten the scatter."""
-    rules, n = settings.many_columns, len(scatter.rows)
-    count = min(max(int(n / rules.rows_per_component), 1), rules.most_components, len(scatter.matrix))
-    variances, axes = leading_eigenpairs(scatter.matrix, count)
-    space = components = axes / np.sqrt(variances)[:, None]
-    if sample.data.cov is not None:
-        space = _excess_spectrum(sample, scatter, variances, components)
+def propose(sample: Sample, scatter: Scatter, rng: np.random.Generator) -> list[Proposal]:
+    rules, n, count = settings.many_columns, len(scatter.rows), len(scatter.leading[0])
+    space = scatter.components if sample.data.cov is None else _excess_spectrum(sample, scatter)
     spectrum = space[: rules.components_tried]
     searched = _by_search(sample, scatter, space, rng) @ space if len(space) > 1 else space[:0]
     directions = np.vstack([spectrum, searched]) * (sample.varies if sample.span is None else 1)
@@ -49,13 +44,13 @@ def propose(sample: Sample, scatter: Scatter, rng: np.random.Generator) -> tuple
         Proposal(own, rules.search_cost * min(k, count) * n / max(n - count, 1) + few, k, None, direction)
         for own, k, direction in zip(values, dimensions, directions, strict=True)
     ]
-    return _columns(sample, scatter, 2 * math.log(sample.dof) + few) + proposals, components
+    return _columns(sample, scatter, 2 * math.log(sample.dof) + few) + proposals
 
 
-def discriminant(sample: Sample, scatter: Scatter, components: Array, shifted: Array) -> Proposal:
+def discriminant(sample: Sample, scatter: Scatter, shifted: Array) -> Proposal:
     """Fisher's direction, between the rows that are so far shifted and the others."""
-    rules, n, k = settings.many_columns, len(scatter.rows), len(components)
-    present = np.zeros(sample.n)
+    rules, components, present = settings.many_columns, scatter.components, np.zeros(sample.n)
+    n, k = len(scatter.rows), len(components)
     present[scatter.near] = sample.masses[scatter.near]
     weights = np.array([shifted, 1 - shifted]) * present
     shift = np.array([1, -1]) @ sample.sums(weights / np.maximum(weights.sum(axis=1, keepdims=True), TINY))
@@ -77,9 +72,9 @@ def _columns(sample: Sample, scatter: Scatter, chance: float) -> list[Proposal]:
     return [Proposal(own, chance, 0, j) for j, own in zip(best, scaled, strict=True) if gains[j] > 0]
 
 
-def _excess_spectrum(sample: Sample, scatter: Scatter, variances: Array, components: Array) -> Array:
+def _excess_spectrum(sample: Sample, scatter: Scatter) -> Array:
     """The paper's subspace: where the reweighted scatter exceeds a given covariance by more than noise does."""
-    metric = scatter.metric
+    metric, variances, components = scatter.metric, scatter.leading[0], scatter.components
     if metric.matrix is not None:
         rescaling = np.where(sample.varies, metric.inverse_scale / sample.scaling.inverse_scale, 0)
         matrix = metric.matrix[: metric.rank] * rescaling

@@ -13,7 +13,7 @@ from .._model.settings import ramp
 from .._native.arrays import Array, Block
 from .._univariate.feature import fit_rows
 from .directions import discriminant, propose
-from .likeness import unlikeness
+from .likeness import gaussian_share, unlikeness
 from .lines import Line, fit_line
 from .sample import Sample, thinned
 from .scatter import Scatter, fit_scatter
@@ -31,7 +31,6 @@ class Groups:
     found: tuple[Group, ...]
     scatter: Scatter  # of the rest
     first: Scatter  # of all rows
-    components: Array  # that whiten the first
     lines: tuple[Line, ...]  # of the last round
     left_in: float  # how far a group that showed was not set aside
 
@@ -40,27 +39,21 @@ def find_groups(sample: Sample, rng: np.random.Generator) -> Groups:
     rules, found, plain, own = settings.many_columns, list[Group](), 0.0, None
     first = scatter = fit_scatter(sample, np.ones(sample.n))
     for turn in range(rules.most_groups):
-        proposals, components = propose(sample, scatter, rng)
-        if turn == 0:
-            first_components = components
+        proposals = propose(sample, scatter, rng)
         lines = [fit_line(sample, scatter, proposal) for proposal in proposals]
-        line = _clearest(sample, scatter, components, lines)
-        if line is None:
-            plain = _plainness(sample, lines)
+        group = _clearest_group(sample, scatter, lines, on_all_rows=turn == 0)
+        if group is None:
+            plain = _plainness(sample, scatter, lines) if found else 0.0
             break
-        if line.distance < rules.polished_within:
-            polished = discriminant(sample, scatter, components, line.shifted(line.chances(sample)))
-            line = _clearest(sample, scatter, components, [line, fit_line(sample, scatter, polished)]) or line
-        axis = Axis(sample.scaling, line.proposal.in_scaled_columns(sample))
-        if turn == 0 and sample.n < sample.data.rows.n:  # the main group is worth a pass
-            line = replace(line, fit=_on_all_rows(sample, axis, line.stated))
-        chances = line.chances(sample)
-        members = scatter.members * chances
+        members = scatter.members * group.chances
         if (turn or len(scatter.near) < sample.n) and 2 * members @ (scatter.kept > 0) <= sample.n:
-            own = line  # the rest would be no majority, so the table has groups of its own
+            own = group.line  # the rest would be no majority, so the table has groups of its own
             break
-        found.append(Group(ByLine(axis, line.fit), line, chances))
+        found.append(group)
         scatter = fit_scatter(sample, members, scatter)
+    if plain and any(group.line.distance < rules.backfitted_within for group in found[:-1]):
+        found = _backfitted(sample, found, scatter)
+        scatter = fit_scatter(sample, _in_none(found), scatter)
 
     for k, group in enumerate(found):
         foreign = _foreignness(group.line, plain)
@@ -72,9 +65,38 @@ def find_groups(sample: Sample, rng: np.random.Generator) -> Groups:
     if any(group.factor.strength < 1 for group in found):
         while found and found[-1].factor.strength == 0:
             found.pop()
-        members = in_turn((group.chances, group.factor.strength) for group in found)
-        scatter = fit_scatter(sample, members, first) if found else first
-    return Groups(tuple(found), scatter, first, first_components, tuple(lines), left_in)
+        scatter = fit_scatter(sample, _in_none(found), first) if found else first
+    return Groups(tuple(found), scatter, first, tuple(lines), left_in)
+
+
+def _in_none(groups: list[Group]) -> Array:
+    return in_turn((group.chances, group.factor.strength) for group in groups)
+
+
+def _clearest_group(sample: Sample, scatter: Scatter, lines: list[Line], on_all_rows: bool = False) -> Group | None:
+    line = _clearest(sample, scatter, lines)
+    if line is None:
+        return None
+    if line.distance < settings.many_columns.polished_within:
+        polished = discriminant(sample, scatter, line.shifted(line.chances(sample)))
+        line = _clearest(sample, scatter, [line, fit_line(sample, scatter, polished)]) or line
+    axis = Axis(sample.scaling, line.proposal.in_scaled_columns(sample))
+    if on_all_rows and sample.n < sample.data.rows.n:
+        line = replace(line, fit=_on_all_rows(sample, axis, line.stated))
+    return Group(ByLine(axis, line.fit), line, line.chances(sample))
+
+
+def _backfitted(sample: Sample, found: list[Group], rest: Scatter) -> list[Group]:
+    """Each near group again, without the others. A line that blended several groups has cut into the inliers."""
+    settled: list[Group] = []
+    for k, group in enumerate(found[:-1]):
+        if group.line.distance >= settings.many_columns.backfitted_within:
+            settled.append(group)
+            continue
+        scatter = fit_scatter(sample, _in_none(settled + found[k + 1 :]), rest)
+        if again := _clearest_group(sample, scatter, [fit_line(sample, scatter, group.line.proposal)]):
+            settled.append(again)
+    return [*settled, found[-1]]
 
 
 def _foreignness(line: Line, plain: float) -> float:
@@ -82,6 +104,7 @@ def _foreignness(line: Line, plain: float) -> float:
     the rest, it stands apart from them, and they are plain."""
     rules = settings.many_columns
     alike, apart = ramp(line.unlike or 0.0, rules.unlike), ramp(line.distance, rules.apart)
+    alike *= max(apart, ramp(line.fit.evidence.misfit, rules.explained))
     return max(sorted([alike, apart, plain])[1], ramp(line.distance, rules.plainly_far))
 
 
@@ -95,15 +118,16 @@ def _resemblance(group: Group, own: Line, rest: Scatter) -> float:
     return narrower * ramp(group.line.distance / (own.distance + TINY), rules.own_distance)
 
 
-def _plainness(sample: Sample, lines: list[Line]) -> float:
-    """How far the rest is one lump of an ordinary shape along every line, but for those on which its levels show."""
+def _plainness(sample: Sample, rest: Scatter, lines: list[Line]) -> float:
+    """How far the rest is Gaussian, or one lump of an ordinary shape along each blend of columns that hides levels."""
+    blends = [line for line in lines if line.proposal.column is None]
     if sample.columns.step.any():
-        lines = [line for line in lines if 2 * np.abs(line.steps(sample)).max() <= line.fit.scale]
-    blends = (line.fit.evidence.misfit for line in lines if line.proposal.column is None)
-    return ramp(max(blends, default=0), settings.many_columns.plain)
+        blends = [line for line in blends if 2 * np.abs(line.steps(sample)).max() <= line.fit.scale]
+    plain = ramp(max((line.fit.evidence.misfit for line in blends), default=0), settings.many_columns.plain)
+    return plain if plain == 1 else max(plain, gaussian_share(sample, rest.kept, []))
 
 
-def _clearest(sample: Sample, scatter: Scatter, components: Array, lines: list[Line]) -> Line | None:
+def _clearest(sample: Sample, scatter: Scatter, lines: list[Line]) -> Line | None:
     """The one that gains most, with foreign groups first."""
     rules, best = settings.many_columns, None
 
@@ -118,7 +142,7 @@ def _clearest(sample: Sample, scatter: Scatter, components: Array, lines: list[L
         if line.unlike is None:
             chances = line.chances(sample)
             sides = (scatter.near[thinned(side[scatter.near])] for side in (line.shifted(chances), chances))
-            line = replace(line, unlike=unlikeness(sample, components, *sides))
+            line = replace(line, unlike=unlikeness(sample, scatter.components, *sides))
         best = line if best is None else max(best, line, key=priority)
     return best
 

@@ -2,10 +2,11 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from .._data.algebra import cholesky, inverse_of_lower, symmetric
+from .._data.algebra import cholesky, inverse_of_lower, leading_eigenpairs, symmetric
 from .._data.whitening import Whitening
 from .._model import settings
 from .._model.classifier import MOST_DISTANCE, Reach
@@ -33,6 +34,18 @@ class Scatter:
     distances: Array
     reach: Reach
     kept: Array  # each row's chance of being a member, and not far
+
+    @cached_property
+    def leading(self) -> tuple[Array, Array]:
+        """The largest eigenvalues and their axes, as many as the rows can support a search in."""
+        rules = settings.many_columns
+        count = min(max(int(len(self.rows) / rules.rows_per_component), 1), rules.most_components, len(self.matrix))
+        return leading_eigenpairs(self.matrix, count)
+
+    @property
+    def components(self) -> Array:
+        """Those axes, as rows that whiten the scatter."""
+        return self.leading[1] / np.sqrt(self.leading[0])[:, None]
 
 
 def fit_scatter(sample: Sample, members: Array, start: Scatter | None = None, inliers: Array | float = 1.0) -> Scatter:

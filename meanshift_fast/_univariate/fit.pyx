@@ -137,6 +137,7 @@ cdef class Fitter:
             # The most precise values must not seem far only because the grid's centre is off.
             if fabs(answer.mean - grid.center) * self.bins.precisions[self.bins.size - 1] < grid.spread * grid.spacing:
                 return False
+            grid.reach += fabs(answer.mean - grid.center) / grid.spacing
             grid.center = answer.mean
             return True
         if size == n:

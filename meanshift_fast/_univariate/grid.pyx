@@ -195,4 +195,5 @@ cdef void lay_out(const double* values, const double* errors, Py_ssize_t size, P
     for i in range(size):
         x[i] = min(max((values[i] - center) * precisions[i], -MOST), MOST)
     outline(x, size, half, scale * grid.error, settings, grid)
+    grid.reach += fabs(grid.center) / grid.spacing  # so that it still holds a majority
     grid.center, grid.step, grid.pile, grid.padding = center, 0, pile, padding
