@@ -176,9 +176,8 @@ def _intervals(
         with np.errstate(over="ignore", invalid="ignore"):
             return np.nan_to_num(block @ vectors.T, nan=np.finfo(float).max)
 
-    lines = [
-        (values, None if scales is None else scales[j]) for j, values in enumerate(projected(sample).T.astype(float))
-    ]
+    ordered = np.sort(projected(sample).T.astype(float))
+    lines = [(values, None if scales is None else scales[j]) for j, values in enumerate(ordered)]
     outlines = [Outline.of(*line, contamination, error) for line in lines]
     centers, units = np.array([(outline.center, outline.unit) for outline in outlines]).T
     whitening = Whitening.scaling(centers, inverse_of(units))

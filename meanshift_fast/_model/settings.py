@@ -237,8 +237,8 @@ class ManyColumns:
 
     # Groups
 
-    # More groups than this are a cloud.
-    most_groups: int = 8
+    # Rounds of the search. More groups than this are a cloud.
+    most_groups: int = 10
     # A group counts by its gain over what chance gains; and by its distance in steps, where columns come in levels.
     evidence: Ramp = (1.0, 1.6)
     levels: Ramp = (1.1, 1.6)
@@ -261,7 +261,7 @@ class ManyColumns:
     # It stands apart by its distance in standard deviations: from 4 on, a valley shows between equal Gaussians.
     apart: Ramp = (3.4, 4.3)
     # The rest is plain by the deviance for each row that its best explanation leaves along its worst line.
-    plain: Ramp = (0.025, 0.0125)
+    plain: Ramp = (0.028, 0.018)
     # A group that does not stand apart is a copy only as far as its own line is explained, by the same measure.
     explained: Ramp = (0.5, 0.25)
     # Beyond so many of the rest's standard deviations, it goes whatever it looks like.
@@ -304,8 +304,8 @@ class ManyColumns:
     lean_evidence: Ramp = (3.0, 5.0)
     # And there must be so many columns; in fewer, a cloud can patch any skew and leave no trace.
     cloud_columns: Ramp = (5.0, 8.0)
-    # With cov: the rows must be longer than it allows, by so many standard errors, and the inliers' log variance within
-    # this of its own.
+    # With cov: the rows must be longer than it allows, and lean or vary more in length than Gaussian ones, each by so
+    # many standard errors. And the inliers' log variance must be within the second of its own.
     excess_evidence: Ramp = (4.0, 6.0)
     given_variance: Ramp = (0.12, 0.06)
 

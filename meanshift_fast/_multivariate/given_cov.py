@@ -48,7 +48,9 @@ def worst_ratio(batch: Batch, cov: Array, columns: Columns) -> float:
     largest, average = (allowed + rounding for allowed in settings.many_columns.allowed_variance)
     if values[0] > largest * edge or (values.sum() / rank > average and values[0] > edge):
         return float(values[0])
-    last, count = min(rank, n - 1) - 1, min(map(steady_rows, scores[[0, min(rank, n - 1) - 1]]))
-    # Wide rows have as many eigenvalues as rows, which are those of the transposed problem.
+    # Wide rows have as many eigenvalues as rows, which are those of the transposed problem. A repeated row makes one
+    # of them zero, so the middle one is judged.
+    last = rank - 1 if rank < n else (n - 1) // 2
+    count = min(map(steady_rows, scores[[0, last]]))
     least = lower_edge(rank, count) if rank < n else lower_edge(n, rank * count / n) * rank / n
     return float(values[last]) if values[last] * VARIANCE_TOLERANCE < least else 1.0

@@ -36,7 +36,7 @@ class Groups:
 
 
 def find_groups(sample: Sample, rng: np.random.Generator) -> Groups:
-    rules, found, plain, own = settings.many_columns, list[Group](), 0.0, None
+    rules, found, plain, own, backfitted = settings.many_columns, list[Group](), 0.0, None, False
     first = scatter = fit_scatter(sample, np.ones(sample.n))
     for turn in range(rules.most_groups):
         proposals = propose(sample, scatter, rng)
@@ -44,16 +44,17 @@ def find_groups(sample: Sample, rng: np.random.Generator) -> Groups:
         group = _clearest_group(sample, scatter, lines, on_all_rows=turn == 0)
         if group is None:
             plain = _plainness(sample, scatter, lines) if found else 0.0
-            break
+            if backfitted or not plain or all(each.line.distance >= rules.backfitted_within for each in found[:-1]):
+                break
+            found, backfitted = _backfitted(sample, found, scatter), True
+            scatter = fit_scatter(sample, _in_none(found), scatter)
+            continue
         members = scatter.members * group.chances
-        if (turn or len(scatter.near) < sample.n) and 2 * members @ (scatter.kept > 0) <= sample.n:
+        if (turn or not scatter.kept.all()) and 2 * members @ (scatter.kept > 0) <= sample.n:
             own = group.line  # the rest would be no majority, so the table has groups of its own
             break
         found.append(group)
         scatter = fit_scatter(sample, members, scatter)
-    if plain and any(group.line.distance < rules.backfitted_within for group in found[:-1]):
-        found = _backfitted(sample, found, scatter)
-        scatter = fit_scatter(sample, _in_none(found), scatter)
 
     for k, group in enumerate(found):
         foreign = _foreignness(group.line, plain)

@@ -85,11 +85,13 @@ def _find_cloud(sample: Sample, scatter: Scatter, known: float = 0.0) -> ByCloud
     lean, mean = whitened(sums[0]), whitened(sums[1] - scatter.center)
     lean -= 2 * mean / dof  # what the centre's own offset from the mean gives
     noise = kept @ (excess**2 * squares) / n**2
+    strength = ramp((lean @ lean / (noise + TINY) - 1) * math.sqrt(dof / 2), rules.lean_evidence)
     if given:
-        strength = ramp(surplus * math.sqrt(n * dof / 2), rules.excess_evidence)
+        dispersion = (kept @ excess**2 / n * dof / 2 - 1) * math.sqrt(n / (2 + 12 / dof))
+        strength = max(strength, ramp(dispersion, rules.excess_evidence))
+        strength *= ramp(surplus * math.sqrt(n * dof / 2), rules.excess_evidence)
     else:
-        strength = ramp((lean @ lean / (noise + TINY) - 1) * math.sqrt(dof / 2), rules.lean_evidence)
-    strength *= given or ramp(dof, rules.cloud_columns)
+        strength *= ramp(dof, rules.cloud_columns)
     strength = known or strength
     if strength == 0:
         return None

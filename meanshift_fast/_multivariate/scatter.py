@@ -69,7 +69,9 @@ def fit_scatter(sample: Sample, members: Array, start: Scatter | None = None, in
         used, (weights, reach, kept) = weights, _weights(sample, members, rows, distances, distances / (1 - leverage))
         if np.abs(weights * inliers / (weights * inliers).sum() - used).sum() < rules.settled_weights:
             break
-    near = rows[distances[rows] <= rules.searched_reach * min(reach.radius, _tail_radius(distances[rows]))]
+    # Wide rows outside the scatter would all lie near the middle of any direction that is fitted within it.
+    margin = rules.searched_reach if sample.span is None else 1
+    near = rows[distances[rows] <= margin * min(reach.radius, _tail_radius(distances[rows]))]
     return Scatter(members, rows, near, center, matrix, used, metric, distances, reach, kept)
 
 

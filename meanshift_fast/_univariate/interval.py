@@ -45,8 +45,8 @@ class Outline:
     scales: tuple[float, float]
 
     @classmethod
-    def of(cls, values: Array, scale: float | None, contamination: float, error: float) -> "Outline":
-        ordered, n = np.sort(values), len(values)
+    def of(cls, ordered: Array, scale: float | None, contamination: float, error: float) -> "Outline":
+        n = len(ordered)
         # At least (1 - a) / 2 of the distribution lies on each side of the inliers' median.
         rank = int(
             np.searchsorted(

@@ -25,6 +25,7 @@ EDGES = np.arange(-REACH * EDGES_PER_UNIT, REACH * EDGES_PER_UNIT + 1) / EDGES_P
 SHAPE_PLACES = np.sinh(np.linspace(-7.6, 7.6, 1521))
 # Keeps the ratio of seen to expected finite.
 LEAST_EXPECTED = 1e-200
+EXPECTED_SIGHTS = ("lopsided_tails", "unsettled")
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ class Null:
         u = self.standardised(values, errors)
         outer, (below, above) = self._outer_tail(u), self.local_tables
         rates = np.where(self._score(u) < 0, _next_entry(below, outer), _next_entry(above, outer))
-        return np.where(self._score(u) * self.side < 0, 1.0, np.minimum(rates, 2 * self.expected * outer))
+        return np.where(np.sign(self._score(u)) * self.side < 0, 1.0, np.minimum(rates, 2 * self.expected * outer))
 
     def with_rates(self, edges: Array, counts: Array) -> "Null":
         """From the counts between standardised edges, with one more beyond each end."""
@@ -98,15 +99,21 @@ class Null:
 
 def fit_null(rows: Rows, stated: Stated) -> Null:
     """A given scale is tested against the null that is found without it, since shifts can hide a wrong one."""
-    rules, free = settings.discoveries, _read(rows, fit_rows(rows, replace(stated, scale=0.0)), stated, False)
+    rules, free = settings.discoveries, _read(rows, _fit(rows, replace(stated, scale=0.0)), stated, False)
     if not stated.scale:
         return free
-    fit = fit_rows(rows, stated)
+    fit = _fit(rows, stated)
     excess = math.log(free.scale / stated.scale) if free.scale else 0.0
     if fit.saw("cov_contradicted") or excess > rules.scale_slack[0] + rules.scale_slack[1] / math.sqrt(2 * free.dof):
         seen = Diagnostic("cov_contradicted", free.scale / stated.scale)
         return replace(free, fit=replace(free.fit, diagnostics=(seen, *free.fit.diagnostics)))
     return _read(rows, fit, stated, True)
+
+
+def _fit(rows: Rows, stated: Stated) -> FeatureFit:
+    """A long tail or a shoulder is no doubt here: it is what discoveries look like."""
+    fit = fit_rows(rows, stated)
+    return replace(fit, diagnostics=tuple(seen for seen in fit.diagnostics if seen.code not in EXPECTED_SIGHTS))
 
 
 def _read(rows: Rows, fit: FeatureFit, stated: Stated, scale_is_known: bool) -> Null:
