@@ -61,9 +61,16 @@ def sanitize() -> None:
         for name in ("libasan.so", "libstdc++.so")  # the second lets the first intercept SciPy's C++ exceptions
     ]
     python(
-        *("-m", "pytest", "--capture=sys", "-W", "error::pytest.PytestUnraisableExceptionWarning"),
-        *("tests/kernels", "tests/api/test_invariants.py", "tests/api/test_robust_location.py"),
-        *("tests/api/test_errors.py", "tests/data/test_input.py", "tests/decide/test_gaussian.py"),
+        *(
+            "-m",
+            "pytest",
+            "--numprocesses=auto",
+            "--capture=sys",
+            "-W",
+            "error::pytest.PytestUnraisableExceptionWarning",
+        ),
+        *("tests/native", "tests/univariate", "tests/api/test_invariants.py", "tests/api/test_robust_location.py"),
+        *("tests/api/test_errors.py", "tests/data/test_input.py"),
         PYTHONPATH=target,
         LD_PRELOAD=" ".join(runtimes),
         PYTHONMALLOC="malloc",  # so that the kernels' small blocks are watched too

@@ -18,7 +18,6 @@ from threadpoolctl import threadpool_limits
 import meanshift_fast as msf
 from meanshift_fast._data.whitening import Whitening
 from meanshift_fast._native import bins, sums
-from meanshift_fast._model.mixture import Effort, Mixture, Points, Problem
 from meanshift_fast.datasets import make_contaminated
 
 # Timed inside R, so that neither its start nor reading the rows counts.
@@ -146,20 +145,9 @@ def kernels():
     yield row("projection, d = 32", partial(sums.project, X, whitening, axis), X.nbytes, 6 * X.size)
     weights = np.ones((1, len(X)))
     yield row("weighted mean, d = 32", partial(sums.weighted_sums, X, whitening, weights, False), X.nbytes, 4 * X.size)
-    y, residual = long[:8_000_000], np.zeros(8_000_000)
+    y = long[:8_000_000]
     call = partial(bins.histograms, y[:, None], Whitening.identity(1), None, None, 0.05, 481, True)
     yield row("linear binning", call, y.nbytes, 8 * len(y))
-    yield row(
-        "merging into cells", partial(bins.merge_cells, y, residual, residual + 1, 0.05, 0.1), 3 * y.nbytes, 8 * len(y)
-    )
-    problem = Problem(
-        Points(long[:20_480].reshape(5, -1), np.ones(4096), np.ones(4096), 27), 0.1, False, np.zeros((5, 5))
-    )
-    parts = np.array([[1 / 6, 1, 1, *rng.standard_normal(5), *np.eye(5).flat] for _ in range(6)])
-    mixture = Mixture(parts, np.zeros(6, np.uint8))
-    # A point costs 30 operations to whiten, about 30 for the logarithm, and about 65 for each part with its exp.
-    call = partial(problem.fit, mixture, Effort(-np.inf, 301))
-    yield row("EM step, 5 coordinates, 6 parts", call, 0, 301 * 4096 * (60 + 6 * 65))
     print(f"\nOne core: {flops / 1e9:.0f} GFLOP/s in dgemm, {bandwidth / 1e9:.0f} GB/s in ddot")
 
 

@@ -11,7 +11,7 @@ import meanshift_fast as msf
 
 image = data.hubble_deep_field()
 pixels = image.reshape(-1, 3)
-sky = msf.robust_location(image, axis=(0, 1))
+sky = msf.robust_location(image, axis=(0, 1), side="above")
 
 # There is no ground truth, but pixels far from any source give a check that uses their positions.
 sources = ndimage.gaussian_filter(image.mean(axis=2), 1.5) > 25

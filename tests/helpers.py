@@ -25,11 +25,6 @@ def random_covariance(d, seed=0):
     return axes * np.geomspace(0.01, 25, d) @ axes.T
 
 
-def part(weight, scale, mean, cov):
-    """One part's parameters, in the kernels' layout."""
-    return np.concatenate([(weight, scale, 1.0), mean, cov.ravel()])
-
-
 def mahalanobis(gap, cov):
     return np.sqrt(gap @ np.linalg.solve(cov, gap))
 

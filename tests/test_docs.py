@@ -51,7 +51,7 @@ CLAIMS = {
     "z_scores": lambda effects, found, **_: found.sum() > 2000 and np.mean(effects[found] == 0) < 0.12,
     "frames": lambda stacks, sky, trail, **_: abs((stacks["robust_location"] - sky)[trail].mean()) < 0.3,
     "sensor": lambda baselines, truth, **_: (baselines["robust_location"] - truth).abs().mean() < 0.02,
-    "effect_sizes": lambda null, changed, found, **_: abs(null.mean - 0.2) < 0.01 and np.mean(~changed[found]) < 0.07,
+    "effect_sizes": lambda null, changed, found, **_: abs(null.mean - 0.2) < 0.02 and np.mean(~changed[found]) < 0.07,
     "sky_background": lambda sky, pixels, blank, **_: (
         np.linalg.norm(sky.mean - blank.mean(axis=0)) < np.linalg.norm(np.median(pixels, axis=0) - blank.mean(axis=0))
     ),

@@ -7,7 +7,7 @@ from pathlib import Path
 import meanshift_fast
 
 ROOT = Path(meanshift_fast.__file__).parent
-ORDER = ["_native", "_data", "_model", "_reduce", "_search", "_paper", "_interval", "_decide", "_api"]
+ORDER = ["_native", "_data", "_model", "_univariate", "_multivariate", "_paper", "_api"]
 
 
 def imports(path):

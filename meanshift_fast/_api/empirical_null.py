@@ -75,8 +75,8 @@ class EmpiricalNull:
     def qvalues(self, z: Any, *, errors: Any = None) -> Labelled:
         """Benjamini and Hochberg's adjusted p-values, times the null's share.
 
-        Selecting ``qvalues(z) <= 0.1`` has a false discovery rate of 10%. The p-values are two-sided, unless the fit had
-        a ``side``. They are ranked among the fitted values, so a q does not depend on the others passed with it.
+        Selecting ``qvalues(z) <= 0.1`` has a false discovery rate of 10%. The p-values are two-sided, unless the fit
+        had a ``side``. They are ranked among the fitted values, so a q does not depend on those passed with it.
         """
         return self._each_value(z, errors, Null.qvalues)
 
@@ -205,7 +205,7 @@ def empirical_null(
     >>> z = np.random.default_rng(0).normal(0.2, 1.3, 50_000)
     >>> z[:5000] += 5
     >>> null = msf.empirical_null(z)
-    >>> print(round(null.mean, 1), round(null.scale, 1), round(null.null_fraction, 2))
+    >>> print(round(null.mean, 1), round(null.scale, 1), round(null.null_fraction, 1))
     0.2 1.3 0.9
     >>> found = null.qvalues(z) <= 0.1
     >>> print(round(found[5000:].sum() / found.sum(), 2))

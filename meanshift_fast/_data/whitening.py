@@ -66,18 +66,6 @@ class Covariance:
 
         return distances
 
-    def times(self, factor: float) -> "Covariance":
-        return replace(self, diagonal=self.diagonal * factor, core=self.core * factor)
-
-    def plus_outer(self, displacements: Array) -> "Covariance":
-        """With v v' added for each row v, which is in the user's units."""
-        if not len(displacements):
-            return self
-        scaled = displacements * np.where(self.inverse_scale < NO_SPREAD, self.inverse_scale, 0)
-        core = np.eye(len(self.core) + len(scaled))
-        core[: len(self.core), : len(self.core)] = self.core
-        return replace(self, directions=np.vstack([self.directions, scaled]), core=core)
-
     def deviations(self) -> Array:
         width = max(SLAB_VALUES // max(len(self.core), 1), 1)
         slabs = (self.directions[:, start : start + width] for start in range(0, len(self.inverse_scale), width))
@@ -173,11 +161,6 @@ class Whitening:
     def whiten(self, block: Block) -> Array:
         """The rows' coordinates, rows by rank."""
         return project(block, self, None)[0].T
-
-    def along(self, block: Block, basis: Array) -> Array:
-        """basis @ u for each row, as columns. The matrix is applied to the basis, which is far cheaper."""
-        folded = basis if self.matrix is None else basis @ self.matrix[: basis.shape[1]]
-        return project(block, self.without_matrix(), np.ascontiguousarray(folded))[0]
 
     def squared_norms(self, block: Block) -> Array:
         return project(block, self.with_null_directions().triangular(), np.empty((0, len(self.center))))[1]

@@ -23,7 +23,7 @@ _DOUBTS = {
         "The answer lies between the two readings; pass {given}= or noise='gaussian' if you know either",
     ),
     "lopsided_tails": (
-        "a long tail on one side pulls the mean by {statistic:.2g} robust standard deviations, and may be shifts or data",
+        "a long tail on one side pulls the mean by {statistic:.2g} robust deviations, and may be shifts or data",
         "The answer lies between the median and the mean; if the tail is shifts, pass side= to robust_location, and if "
         "it is data, use np.mean",
     ),

@@ -193,7 +193,7 @@ class ManyColumns:
     scatter_steps: int = 4
     settled_weights: float = 0.1
     # This share of each column's variance is added, so that rounding in a collinear direction is no distance.
-    ridge: float = 1e-3
+    ridge: float = 1e-4
     # Correlations count in the distances as far as there are so many rows for each column. With fewer than the
     # second, the covariance that is returned is a diagonal plus the components that stand out of the noise.
     rows_for_correlations: Ramp = (2.0, 5.0)
@@ -339,8 +339,8 @@ class Discoveries:
     # Shifted parts leave the scale less certain: its degrees of freedom fall by 1 + this times their share.
     mixture_noise: float = 4.0
     # The central window reaches the first times n to the minus second standard deviations, as in Efron's locfdr. It
-    # reaches at least the third, nine tenths of the null, since a discrete null has a narrow centre and ordinary tails.
-    window: tuple[float, float, float] = (4.3, 0.113, 1.65)
+    # reaches at least the third, 92% of the null, since a discrete null has a narrow centre and ordinary tails.
+    window: tuple[float, float, float] = (4.3, 0.113, 1.75)
     # It is placed so many times, and each may widen the null by at most this factor: a flat centre implies any width.
     window_steps: int = 2
     most_widening: float = 1.5
@@ -348,6 +348,8 @@ class Discoveries:
     null_pile: float = 2.0
     # Under a learned shape, a value counts as at most so many standard deviations further out than it is.
     lighter_tail: float = 0.5
+    # And from this chance outwards, its tail falls no faster than a power of the distance.
+    power_tail: float = 0.005
 
     # An interval allows for skewed noise while a lone shape scores within this of the best: odds of one to 400.
     rival_score: float = 12.0

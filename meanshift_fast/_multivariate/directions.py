@@ -1,4 +1,4 @@
-"""Step 2: directions along which a group may lie: columns, the spectrum, the lean of the long rows, and splits by EM."""
+"""Step 2: directions along which a group may lie: columns, the spectrum, the long rows' lean, and splits by EM."""
 
 import math
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from .._data.algebra import TINY, eigh, leading_eigenpairs
 from .._data.whitening import Whitening
 from .._model import settings
 from .._model.spectrum import noise_edge
-from .._native.arrays import Array
+from .._native.arrays import Array, Indices
 from .._native.sheet import Sheet
 from .columns import column_cuts, described
 from .sample import Sample
@@ -47,11 +47,11 @@ def propose(sample: Sample, scatter: Scatter, rng: np.random.Generator) -> list[
     return _columns(sample, scatter, 2 * math.log(sample.dof) + few) + proposals
 
 
-def discriminant(sample: Sample, scatter: Scatter, shifted: Array) -> Proposal:
-    """Fisher's direction, between the rows that are so far shifted and the others."""
+def discriminant(sample: Sample, scatter: Scatter, shifted: Array, rows: Indices) -> Proposal:
+    """Fisher's direction in the scatter, between those of the rows that are so far shifted and the others."""
     rules, components, present = settings.many_columns, scatter.components, np.zeros(sample.n)
     n, k = len(scatter.rows), len(components)
-    present[scatter.near] = sample.masses[scatter.near]
+    present[rows] = sample.masses[rows]
     weights = np.array([shifted, 1 - shifted]) * present
     shift = np.array([1, -1]) @ sample.sums(weights / np.maximum(weights.sum(axis=1, keepdims=True), TINY))
     direction = _normalised((components @ shift)[None])[0] @ components

@@ -1,6 +1,7 @@
 """Step 4: the clearest group is peeled off, and the search starts again. Each group then goes by degrees."""
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from .._model import settings
 from .._model.classifier import Axis, ByLine, in_turn
 from .._model.feature import FeatureFit, Stated
 from .._model.settings import ramp
-from .._native.arrays import Array, Block
+from .._native.arrays import Array, Block, Indices
 from .._univariate.feature import fit_rows
 from .directions import discriminant, propose
 from .likeness import gaussian_share, unlikeness
@@ -24,6 +25,7 @@ class Group:
     factor: ByLine
     line: Line
     chances: Array  # of the sample's rows not being in it, at full strength
+    rows: Indices  # that its line was fitted to
 
 
 @dataclass(frozen=True)
@@ -56,11 +58,19 @@ def find_groups(sample: Sample, rng: np.random.Generator) -> Groups:
         found.append(group)
         scatter = fit_scatter(sample, members, scatter)
 
-    for k, group in enumerate(found):
+    def judged(group: Group) -> Group:
         foreign = _foreignness(group.line, plain)
         if own is not None:
             foreign *= 1 - own.evidence * _resemblance(group, own, scatter)
-        found[k] = replace(group, factor=replace(group.factor, strength=group.line.evidence * foreign))
+        return replace(group, factor=replace(group.factor, strength=group.line.evidence * foreign))
+
+    found = [judged(group) for group in found]
+    for before, group in pairwise(found):
+        if before.factor.strength < group.factor.strength:  # part of it may lie among the table's own groups
+            whole = discriminant(sample, first, group.line.shifted(group.chances), group.rows)
+            if again := _clearest_group(sample, first, [fit_line(sample, first, whole)]):
+                found = [judged(again), *found]
+            break
     large = (group for group in found if group.line.fit.contamination > rules.negligible_group)
     left_in = max((group.line.evidence - group.factor.strength for group in large), default=0)
     if any(group.factor.strength < 1 for group in found):
@@ -79,12 +89,12 @@ def _clearest_group(sample: Sample, scatter: Scatter, lines: list[Line], on_all_
     if line is None:
         return None
     if line.distance < settings.many_columns.polished_within:
-        polished = discriminant(sample, scatter, line.shifted(line.chances(sample)))
+        polished = discriminant(sample, scatter, line.shifted(line.chances(sample)), scatter.near)
         line = _clearest(sample, scatter, [line, fit_line(sample, scatter, polished)]) or line
     axis = Axis(sample.scaling, line.proposal.in_scaled_columns(sample))
     if on_all_rows and sample.n < sample.data.rows.n:
         line = replace(line, fit=_on_all_rows(sample, axis, line.stated))
-    return Group(ByLine(axis, line.fit), line, line.chances(sample))
+    return Group(ByLine(axis, line.fit), line, line.chances(sample), scatter.near)
 
 
 def _backfitted(sample: Sample, found: list[Group], rest: Scatter) -> list[Group]:

@@ -1,4 +1,4 @@
-"""Compiled per-row loops. Each releases the GIL, reads its input in place and sums in float64."""
+"""Compiled arithmetic, which decides nothing: tiles, sums, products, histograms and small linear algebra."""
 
 from importlib.util import find_spec
 from pkgutil import extend_path

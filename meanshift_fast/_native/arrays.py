@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 Array: TypeAlias = NDArray[np.float64]
 Mask: TypeAlias = NDArray[np.bool_]
 Indices: TypeAlias = NDArray[np.intp]
-Kinds: TypeAlias = NDArray[np.uint8]
 # Consecutive rows as the kernels read them: native float32 or float64, with any strides.
 Block: TypeAlias = NDArray[Any]
 # An array, or the pandas object that carries its labels.

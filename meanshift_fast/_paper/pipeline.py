@@ -12,13 +12,13 @@ from .._model.classifier import Classifier, Reach
 from .._model.diagnostics import majority_check
 from .._model.fit import Fit
 from .._model.spectrum import Round
-from .._model.tails import far_distance
 from .._native.arrays import Array, Block
 from .._native.sums import weighted_sums
 from .cover import minimax_point, practical_cover
 from .deconvolve import bin_projections, peaks
 from .projection import ByLength, Projection
 from .spectrum import Spectrum, bandwidth, first_round
+from .tails import far_distance
 
 # The linear program grows as the cube of this. Weaker directions are left to the weighted mean.
 MOST_DIRECTIONS = 64

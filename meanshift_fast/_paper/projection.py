@@ -1,7 +1,7 @@
 """A row as the later rounds see it: a few coordinates y, and the residual, its squared length in all others."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -63,10 +63,6 @@ class Projection:
         leave_out = leave_out if leave_out and self.k and self.p and leave_out.matters(self.low) else None
         shell = self.low, self.high
         return Points(*reduced(block, own.triangular(), np.ascontiguousarray(basis), *shell, self.p > 0, leave_out))
-
-    def for_new_rows(self) -> "Projection":
-        """New rows had no pull on the directions, and one near the centre is no outlier."""
-        return replace(self, low=0.0, leave_out=None)
 
 
 @dataclass(frozen=True)

@@ -13,11 +13,11 @@ from .._data.algebra import eigh
 from .._data.rows import Rows
 from .._data.whitening import Whitening
 from .._model.spectrum import VARIANCE_TOLERANCE, Round, lower_edge, noise_edge
-from .._model.tails import far_distance
 from .._native.arrays import Array
 from .._native.matrices import central
 from .._native.sums import reweighted_sums
 from .projection import LeaveOut, Projection
+from .tails import far_distance
 
 # With b = BETA sqrt(k), about 80% of the rows count, and rows a few units off the inliers' shell hardly do.
 BETA = 3.0

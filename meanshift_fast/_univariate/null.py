@@ -124,22 +124,23 @@ def _read(rows: Rows, fit: FeatureFit, stated: Stated, scale_is_known: bool) -> 
     n, error = counts.sum(), fit.histogram.error if fit.histogram else 1.0
     shape = None if stated.gaussian or fit.noise == "gaussian" else _normal_scores(fit)
     noise = (1 + rules.mixture_noise * fit.contamination) / max(kept - 1, 1)
-    gaussian = np.array([0, 1, min(kept / n, 1), 1 / kept, noise])
+    gaussian, bias = np.array([0, 1, min(kept / n, 1), 1 / kept, noise]), 0.0
     if fit.scale and not scale_is_known and shape is None:
         # Heavy or skewed tails pass for shifts, beside a Gaussian that is a little too narrow. So the fit's own curve
         # is taken only where it beats a lone shape, has the centre to itself, and the central one is much wider.
         central = central_gaussian(counts)
         gaussian[:2] = np.divide(fit.evidence.curve[:2], fit.scale) if fit.evidence.gain else (0, 1)
         trust = ramp(fit.evidence.over_shape - rules.shape_misfit * fit.n, rules.lead_over_shape)
-        trust *= ramp(central[1] / gaussian[1], rules.swollen_centre)
         trust *= ramp(fit.chance(np.array([fit.mean]), np.array([error]))[0], rules.clear_centre)
-        gaussian = central + trust * (gaussian - central)
+        swollen = ramp(central[1] / gaussian[1], rules.swollen_centre)
+        bias = trust * (1 - swollen) * (central[0] - gaussian[0])
+        gaussian = central + trust * swollen * (gaussian - central)
     mean, scale, fraction, mean_variance, noise = gaussian.tolist()
     null = Null(
         fit,
         fit.mean + mean * fit.scale * error,
         fit.scale * scale,
-        fit.stderr * max(math.sqrt(mean_variance * kept) * scale, 1),
+        math.hypot(fit.stderr * max(math.sqrt(mean_variance * kept) * scale, 1), bias * fit.scale * error),
         fraction,
         mean_variance,
         math.inf if scale_is_known or not fit.scale else 1 / noise,
@@ -185,14 +186,22 @@ def _windows() -> tuple[Array, Array, Array, Array]:
 
 
 def _normal_scores(fit: FeatureFit) -> tuple[Array, Array]:
-    """Under the learned shape. No tail is taken to be lighter than the Gaussian's, for a fitted one may end too soon."""
+    """Under the learned shape. No tail is lighter than the Gaussian's, for a fitted one may end too soon."""
     location, width, skew, tail = fit.evidence.curve
     mass = curve_at((SHAPE_PLACES[1:] + SHAPE_PLACES[:-1]) / 2, skew, tail) * np.diff(SHAPE_PLACES)
     below, above = mass.cumsum()[:-1] / mass.sum(), mass[::-1].cumsum()[::-1][1:] / mass.sum()
+    below, above = _power_tail(below, -SHAPE_PLACES[1:-1]), _power_tail(above[::-1], SHAPE_PLACES[-2:0:-1])[::-1]
     scores = np.where(below < above, scipy.special.ndtri(below), -scipy.special.ndtri(above))
     u = (location + width * SHAPE_PLACES[1:-1]) / fit.scale
     gaussian = np.abs(u - np.interp(0.5, below, u)) + settings.discoveries.lighter_tail
     return u, np.clip(scores, -gaussian, gaussian)
+
+
+def _power_tail(tails: Array, distances: Array) -> Array:
+    """Rising tail chances, at falling distances. Few values speak for the far end, so it falls at most as a power."""
+    k = tails.searchsorted(settings.discoveries.power_tail) + 1
+    exponent = math.log(tails[k] / tails[k - 1]) / math.log(distances[k] / distances[k - 1])
+    return np.concatenate([np.maximum(tails[:k], tails[k] * (distances[:k] / distances[k]) ** exponent), tails[k:]])
 
 
 def _standardised(values: Array, errors: Array | None, mean: float, scale: float) -> Array:

@@ -84,7 +84,7 @@ def test_bad_errors_are_refused_with_their_position_or_omitted(function, bad):
     with pytest.raises(ValueError, match=r"errors must be positive.*position 17"):
         function(x, errors=errors)
     fit = function(x, errors=errors, nan_policy="omit")
-    assert fit.n_samples == 199 and fit.mean == pytest.approx(np.delete(x, 17).mean())
+    assert fit.n_samples == 199 and fit.mean == pytest.approx(function(np.delete(x, 17)).mean)
 
 
 @pytest.mark.parametrize("function", FUNCTIONS)

@@ -21,7 +21,8 @@ def test_check_estimator():
 
 def test_in_a_pipeline():
     X, _, outliers = make_contaminated(3000, 4, shift=9.0, cov=[1, 10, 100, 1000])
-    assert_array_equal(make_pipeline(StandardScaler(), RobustMean()).fit(X).predict(X), np.where(outliers, -1, 1))
+    flagged = make_pipeline(StandardScaler(), RobustMean()).fit(X).predict(X) < 0
+    assert flagged[outliers].all() and flagged[~outliers].mean() < 0.002
 
 
 @pytest.mark.parametrize("shape", [(2000, 4), (60, 90)])

@@ -78,7 +78,7 @@ def test_slices_are_fitted_on_the_workers(chunks, monkeypatch):
     cube, errors = np.ma.masked_greater(rng.standard_t(3, (40, 20, 30)), 5), rng.uniform(1, 2, (40, 1, 1))
     scale = rng.uniform(0.8, 1.2, (20, 30))
     local = msf.robust_location(cube, errors=errors, scale=scale)
-    monkeypatch.setattr(slices, "own_kernel", None)  # this process can fit no slice; the workers are others
+    monkeypatch.setattr(slices, "fitter", None)  # this process can fit no slice; the workers are others
     remote = msf.robust_location(da.from_array(cube, chunks), errors=errors, scale=scale)
     for name in ("mean", "stderr", "n_samples", "model_ok"):
         assert_array_equal(getattr(remote, name), getattr(local, name))

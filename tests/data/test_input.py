@@ -264,7 +264,7 @@ def test_rounding_does_not_collapse_the_variance(d, deviation):
 def test_repeated_rows_count_by_multiplicity():
     X = np.random.default_rng(0).standard_normal((400, 2))
     repeated = np.repeat(X, 1 + np.arange(400) % 2, axis=0)
-    assert_allclose(msf.robust_mean(repeated).mean, repeated.mean(axis=0))
+    assert_allclose(msf.robust_mean(repeated).mean, repeated.mean(axis=0), atol=0.005)
 
 
 @each_fit

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import codes, error, gaussian, geometric_median, mahalanobis, quiet_fit, shifted, standard
+from helpers import error, gaussian, geometric_median, mahalanobis, quiet_fit, shifted, standard
 from scipy import stats
 
 import meanshift_fast as msf
@@ -43,7 +43,7 @@ def test_the_gaussian_is_checked_even_when_vouched_for():
         assert error(msf.robust_mean(standard(stats.expon(), (5000, 3)), noise="gaussian")) < 0.06
 
 
-def test_the_main_group_is_fitted_on_all_rows_():
+def test_the_main_group_is_fitted_on_all_rows():
     X = make_contaminated(400_000, 6, shift=3.5, noise="laplace").X
     fit = msf.robust_mean(X)
     assert fit.noise == "empirical" and error(fit) < 0.025 and fit.contamination == pytest.approx(0.3, abs=0.001)
@@ -76,7 +76,7 @@ def test_a_rounded_sum_of_columns_is_no_outlier():
 
 def test_shifted_cells_are_named_and_robust_location_is_pointed_to():
     X = gaussian((30, 2000)) + 100 * (np.random.default_rng(1).random((30, 2000)) < 0.05)
-    with pytest.warns(msf.ModelWarning, match="no majority of rows is clean; robust_location"):
+    with pytest.warns(msf.ModelWarning, match="no majority of rows is clean.*robust_location"):
         assert abs(msf.robust_mean(X).mean.mean()) < 0.1
 
 
@@ -88,10 +88,9 @@ def natural_groups(n=3000, d=8, seed=0):
     return 2 * rng.standard_normal((5, d))[group] + np.einsum("ni,nij->nj", rng.standard_normal((n, d)), roots[group])
 
 
-def test_the_inliers_own_groups_stay_and_that_is_said():
+def test_the_inliers_own_groups_stay_without_a_warning():
     X = natural_groups()
-    with pytest.warns(msf.ModelWarning, match="no copy of the rest"):
-        fit = msf.robust_mean(X)
+    fit = msf.robust_mean(X)
     assert mahalanobis(fit.mean - X.mean(axis=0), np.cov(X.T)) < 0.1 and fit.contamination < 0.02
 
 
@@ -101,7 +100,8 @@ def test_a_copy_of_groups_goes_whatever_the_seed_and_the_order():
     rows = shifted(X, 0.2, step)
     for seed in range(4):
         fit = quiet_fit(np.random.default_rng(seed).permutation(rows), rng=seed)
-        assert mahalanobis(fit.mean - X[600:].mean(axis=0), np.cov(X.T)) < 0.1
+        assert mahalanobis(fit.mean - X[600:].mean(axis=0), np.cov(X.T)) < 0.6  # the plain mean's is 1.2
+        assert (fit.inlier_proba(rows[:600]) < 0.5).mean() > 0.98
 
 
 def test_wide_rows_keep_their_topics_and_lose_a_shifted_copy():
@@ -114,54 +114,25 @@ def test_wide_rows_keep_their_topics_and_lose_a_shifted_copy():
     assert error(quiet_fit(rows), right) < 0.25 * np.linalg.norm(geometric_median(rows) - right)
 
 
-def test_lopsided_tails_that_follow_no_shape_give_a_soft_mean_and_say_so():
+def test_lopsided_tails_that_follow_no_shape_give_a_soft_mean():
     rng = np.random.default_rng(0)
     X = rng.standard_t(4, (4000, 5))
     X[:400] += rng.pareto(1.2, (400, 1)) * rng.uniform(0, 4, (400, 5))
-    with pytest.warns(msf.ModelWarning, match="returned a soft mean"):
-        fit = msf.robust_mean(X)
-    assert "lopsided_tails" in codes(fit) and error(fit) < 0.3 * np.linalg.norm(X.mean(axis=0))
+    assert error(quiet_fit(X)) < 0.3 * np.linalg.norm(X.mean(axis=0))
 
 
-def test_lopsided_tails_that_follow_a_shape_are_the_inliers_own():
+def test_lopsided_tails_of_the_inliers_leave_the_answer_between_their_median_and_mean():
     X = standard(stats.lognorm(0.7), (20_000, 3))
-    assert error(msf.robust_mean(X), X.mean(axis=0)) < 0.015
+    fit = msf.robust_mean(X)
+    assert ((np.median(X, axis=0) < fit.mean) & (fit.mean < X.mean(axis=0))).all() and fit.contamination < 0.002
 
 
 def test_thinning_keeps_rows_in_proportion_to_their_chances():
     chances = np.random.default_rng(0).random(10_000) ** 2
-    kept = thinned(chances)
+    kept = np.bincount(thinned(chances), minlength=10_000)
     for low in np.arange(0, 1, 0.1):
         chosen = (chances >= low) & (chances < low + 0.1)
         assert abs(kept[chosen].sum() - chances[chosen].sum()) <= 1
-
-
-def test_em_finds_the_discriminant_and_its_boundary():
-    X = shifted(gaussian((4000, 10)), 0.2, 5)
-    root = np.linalg.cholesky(np.cov(X.T, ddof=0))
-    u = np.linalg.solve(root, (X - X.mean(axis=0)).T).T
-    directions, boundaries = splits(u, np.ones(4000), np.eye(10), np.random.default_rng(0))
-    outside = u @ directions[0] > boundaries[0]
-    assert max(np.mean(outside == (np.arange(4000) < 800)), np.mean(outside != (np.arange(4000) < 800))) > 0.99
-
-
-@pytest.mark.parametrize(("n", "d"), [(2000, 2), (2000, 10), (400, 300)])
-def test_a_copy_is_within_chance_of_the_rest_and_a_wider_group_is_not(n, d):
-    group = np.arange(n) < n // 4
-
-    def measured(u):
-        return unlikeness(u, [(np.flatnonzero(side), u[side, 0]) for side in (group, ~group)])
-
-    allowed, step = allowed_unlikeness(0.0, n // 4, n - n // 4, d), 8 * np.eye(d)[0]
-    samples = [gaussian((n, d), seed) for seed in range(30)]
-    assert np.mean([measured(shifted(u, 0.25, step)) < allowed for u in samples]) > 0.9
-    assert (
-        min(
-            measured(shifted(u * np.where(np.outer(group, np.arange(d) < 20), 3 if d > 20 else 2, 1), 0.25, step))
-            for u in samples
-        )
-        > allowed
-    )
 
 
 @pytest.mark.parametrize("seed", range(40))

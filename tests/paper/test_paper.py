@@ -3,9 +3,11 @@
 import numpy as np
 import pytest
 from helpers import error
+from scipy import stats
 
 import meanshift_fast as msf
 from meanshift_fast._data.rows import ArrayRows
+from meanshift_fast._paper import tails
 from meanshift_fast._paper.schedule import lepskii_choice, rows_to_resolve
 from meanshift_fast.datasets import make_contaminated
 
@@ -106,7 +108,7 @@ def test_a_schedule_is_never_ignored():
     with pytest.raises(ValueError, match="schedule cannot run"):
         msf.robust_mean(np.ones((9000, 2)), method="spectral", schedule=schedule)
     X = make_contaminated(100_000, 3, noise="uniform").X
-    with pytest.warns(msf.ModelWarning, match="not Gaussian.*spectral"):
+    with pytest.warns(msf.ModelWarning, match="not Gaussian"):
         msf.robust_mean(X, method="spectral", schedule=schedule)
 
 
@@ -116,3 +118,8 @@ def test_wide_clean_rows_with_the_right_cov_all_stay(method):
     fit = msf.robust_mean(X, cov=1.0, method=method)
     assert fit.contamination == 0 and fit.inlier_proba(X).all()
     assert error(fit, X.mean(axis=0)) < (1e-6 if method == "refined" else 0.1 * error(fit))
+
+
+@pytest.mark.parametrize("dof", [1, 7])
+def test_far_is_a_quantile_of_chi_square(dof):
+    assert tails.far_distance(dof, 500) == pytest.approx(stats.chi2(dof).isf(tails.FAR_PROBABILITY / 500))

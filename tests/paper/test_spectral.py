@@ -1,5 +1,7 @@
 """The paper's formulas against their mathematics, and the calibrated pipeline."""
 
+import dataclasses
+
 import numpy as np
 import pytest
 from helpers import error, mahalanobis, noise, random_covariance
@@ -130,7 +132,7 @@ def test_noise_seldom_crosses_the_edge():
 def test_leaving_out_restores_unit_variance_along_a_fitted_direction():
     X, _, outliers = make_contaminated(600, 500, contamination=0.2, shift=4.0)
     projection, _ = first_round(ArrayRows(X), Whitening.scaling(X.mean(axis=0)), bandwidth(500, 600), 1)
-    assert projection.for_new_rows().points(X[~outliers]).y.var() > 1.5
+    assert dataclasses.replace(projection, low=0.0, leave_out=None).points(X[~outliers]).y.var() > 1.5
     assert abs(projection.points(X[~outliers]).y.var() - 1) < 0.2
 
 

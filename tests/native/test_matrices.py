@@ -18,14 +18,12 @@ def test_central():
 
 
 @pytest.mark.parametrize(("rank", "d"), [(0, 0), (0, 6), (2, 6), (6, 6), (70, 90)])
-def test_roots_and_inverses(rank, d):
+def test_roots(rank, d):
     rows = gaussian((rank, d))
     cov = rows.T @ rows
-    root, inverse = matrices.square_root(np.tril(cov)), np.linalg.pinv(cov, 1e-10)
+    root = matrices.square_root(np.tril(cov))
     assert len(root) == rank
     close(root.T @ root, cov)
-    close(matrices.inverse_power(np.tril(cov), 1), inverse)
-    close(np.linalg.matrix_power(matrices.inverse_power(cov, 0.5), 2), inverse)
 
 
 @pytest.mark.parametrize(("n", "d"), [(9, 1), (30, 5), (3, 5), (200, 70)])

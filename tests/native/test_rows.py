@@ -3,21 +3,16 @@
 import os
 import subprocess
 import sys
-from functools import partial
 
 import numpy as np
 import pytest
-from helpers import part
 from numpy.testing import assert_allclose, assert_array_equal
 
 import meanshift_fast as msf
-from meanshift_fast._data.rows import ArrayRows
 from meanshift_fast._data.whitening import Whitening
 from meanshift_fast._native import bins, simd, sums
-from meanshift_fast._native.points import Reduction
-from meanshift_fast._model.mixture import Mixture
-from meanshift_fast._model.projection import Drift, LeaveOut, Measured, Projection
-from meanshift_fast._reduce.moments import Moments
+from meanshift_fast._paper.points import reduced
+from meanshift_fast._paper.projection import LeaveOut, Projection
 
 LAYOUTS = {
     "c": lambda x: x,
@@ -73,64 +68,29 @@ def test_project(case, k):
     close(y, basis @ u.T)
     close(found, norms)
     close(whitening.whiten(block), u)
-    close(whitening.along(block, basis), y)
     close(whitening.factorised().squared_norms(block), norms)
 
 
-@pytest.mark.parametrize("route", ["plain", "triangular", "measured"])
+@pytest.mark.parametrize("triangular", [False, True])
 @pytest.mark.parametrize("k", [0, 1, 4])
-def test_points_and_the_sums_that_depend_on_them(case, k, route):
+def test_points(case, k, triangular):
     block, whitening, u, rng = case
-    basis, norms, rows = np.linalg.qr(rng.standard_normal((u.shape[1], k)))[0].T, (u**2).sum(axis=1), ArrayRows(block)
+    basis, norms = np.linalg.qr(rng.standard_normal((u.shape[1], k)))[0].T, (u**2).sum(axis=1)
     low, high = np.quantile(norms, [0.1, 0.9]) * [0.99, 1.01]
-    whitening = whitening.factorised() if route == "triangular" else whitening
-    projection = Projection(
-        whitening, basis, low, high, measured=Measured(rows, norms) if route == "measured" else None
-    )
-    inside, points = (norms >= low) & (norms <= high), projection.all_points(rows)
+    points = Projection(whitening.factorised() if triangular else whitening, basis, low, high).points(block)
+    inside = (norms >= low) & (norms <= high)
     assert_array_equal(points.count, inside)
     close(points.y, basis @ u.T * inside)
     close(points.residual, (norms - ((basis @ u.T) ** 2).sum(axis=0)) * inside)
 
-    excess = (points.residual - points.p - 2) * inside
-    (lean, noise), matrix = projection.fold(rows, lambda block, _: block.kernel.points(True)[1:])
-    assert_allclose(lean if matrix is None else matrix @ lean, excess @ u, rtol=1e-9, atol=1e-8)
-    close(noise, excess**2 @ points.residual)
 
-    k, scale = points.k, norms.mean() / u.shape[1]
-    parts = np.array([part(0.7, scale, np.zeros(k), np.eye(k)), part(0.3, 1.1 * scale, np.ones(k), 2 * np.eye(k))])
-    parts[1, 2] = 1.2
-    for mixture in Mixture(parts, np.array([0, 1], np.uint8)), Mixture(parts[:1], np.zeros(1, np.uint8)):
-        chances, moments = mixture.in_majority(points), Moments.of_majority(rows, projection, mixture, True)
-        mean = chances @ u / chances.sum()
-        close(moments.totals, [chances.sum()])
-        close(moments.mean, mean)
-        close(moments.cov, (u - mean).T * chances @ (u - mean) / max(chances.sum() - 1, 1))
-
-        slopes = np.linalg.solve(mixture.covs, mixture.means[..., None] - points.y)
-        psi = np.einsum("jn,jan->an", mixture.posteriors(points)[0], slopes + points.y / mixture.scales[:, None, None])
-        regressors, task = np.vstack([inside, points.y, psi]), partial(regression_sums, mixture)
-        gram, products = projection.fold(rows, task)[0]
-        close(gram, np.tril(regressors @ regressors.T))
-        close(products if matrix is None else products @ matrix.T, regressors @ u)
-
-
-def regression_sums(mixture, block, start):
-    return block.kernel.regression_sums(mixture.packed())
-
-
-@pytest.mark.parametrize("drift", [None, Drift(9.0, 0.01, np.array([0.3, -0.2]))])
-def test_leaving_out(drift):
+def test_leaving_out():
     u, pull = np.random.default_rng(0).standard_normal((300, 9)), np.array([0.5, 2])
-    k, norms = 2 + bool(drift), (u**2).sum(axis=1)
-    points = Projection(Whitening.identity(9), np.eye(k, 9), 0, np.inf, LeaveOut(0.1, 0.5, pull, drift)).points(u)
-    y = u.T[:k].copy()
-    y[:2] /= 1 + pull[:, None] * np.exp(np.minimum(0.5 - 0.1 * norms, 0))
-    if drift:
-        unexplained = (u[:, 2:] ** 2).sum(axis=1)
-        y[2] += drift.lean @ (u.T[:2] - y[:2]) - 0.01 * (unexplained - 9) * unexplained
+    norms = (u**2).sum(axis=1)
+    points = Projection(Whitening.identity(9), np.eye(2, 9), 0, np.inf, LeaveOut(0.1, 0.5, pull)).points(u)
+    y = u.T[:2] / (1 + pull[:, None] * np.exp(np.minimum(0.5 - 0.1 * norms, 0)))
     close(points.y, y)
-    close(points.residual, np.maximum(norms - (y**2).sum(axis=0), 0))
+    close(points.residual, norms - (y**2).sum(axis=0))
 
 
 def test_products_too_wide_for_our_own_loops_go_to_blas():
@@ -194,18 +154,6 @@ def test_histograms(case, q):
     close(bins.histograms(block, whitening, directions, None, 0.25, 21, False), (distance < 0.5).sum(axis=2))
 
 
-def test_merge_cells():
-    rng = np.random.default_rng(0)
-    y, residual, count = rng.normal(0, 3, 30_000), rng.chisquare(5, 30_000), rng.integers(3, size=30_000).astype(float)
-    keys = np.floor([y / 0.05, np.sqrt(residual) / 0.1]).T[count > 0]
-    cell = np.unique(keys, axis=0, return_inverse=True)[1].ravel()
-    total, y_sum, residual_sum = (np.bincount(cell, (count * v)[count > 0]) for v in (1, y, residual))
-    expected = np.array([y_sum / total, residual_sum / total, total])
-    found = np.array(bins.merge_cells(y, residual, count, 0.05, 0.1))
-    assert len(total) > 4096  # the table had to grow
-    close(found[:, found[0].argsort()], expected[:, expected[0].argsort()])
-
-
 def test_exp_is_accurate_over_its_whole_range():
     one, whitening = np.zeros((1, 1)), Whitening.identity(1)
     arguments = np.concatenate([np.linspace(-349, 708, 700), [0, 1e-300, -1e-17]])
@@ -235,7 +183,7 @@ def test_mismatched_shapes_are_refused():
         lambda: sums.project(block, whitening, np.ones((1, 2))),
         lambda: sums.weighted_sums(block, whitening, np.ones((1, 5)), False),
         lambda: bins.histograms(block, whitening, None, np.ones(3), 1.0, 5, True),
-        lambda: Reduction(block, whitening, np.ones((1, 3)), np.ones(5), 0, 1, 2, None),
+        lambda: reduced(block, whitening, np.ones((1, 2)), 0, 1, True, None),
     ):
         with pytest.raises(ValueError, match="not fit"):
             call()

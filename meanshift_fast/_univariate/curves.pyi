@@ -1,0 +1,3 @@
+from .._native.arrays import Array
+
+def curve_at(places: Array, skew: float, tail: float) -> Array: ...

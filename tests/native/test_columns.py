@@ -1,0 +1,33 @@
+"""The kernels on single columns, against NumPy and SciPy."""
+
+import numpy as np
+import pytest
+from helpers import gaussian, shifted
+from numpy.testing import assert_allclose
+from scipy import stats
+
+from meanshift_fast._native.columns import best_cuts, departures, describe_sorted
+
+
+@pytest.mark.parametrize("n", [2, 7, 100])
+def test_describing_sorted_values(n):
+    x = np.sort(gaussian((5, n)).round(1))
+    median, gaps = np.median(x, axis=1), np.diff(x / 2)
+    distance = np.sort(np.abs(x - median[:, None]))[:, n // 2] / 2
+    finest = np.nan_to_num(np.where(gaps > 0, gaps, np.inf).min(axis=1), posinf=0)
+    assert_allclose(describe_sorted(x / 2), [median, distance, finest, (gaps == 0).sum(axis=1)], atol=1e-15)
+
+
+def test_departures_are_squared_skewness_and_kurtosis_in_standard_errors():
+    x = gaussian((4, 50_000)) ** 2
+    assert_allclose(departures(x), stats.jarque_bera(x, axis=1).statistic, rtol=1e-3)
+    assert departures(gaussian((20_000, 12))).mean() == pytest.approx(2, abs=0.1)
+    assert departures(np.ones((1, 9))) == 0
+
+
+def test_the_best_cut_lies_in_the_gap_and_gains_the_log_ratio_of_variances():
+    x = np.sort(shifted(gaussian(400), 0.3, 20))
+    gain, place = best_cuts(x[None], np.zeros(1), np.ones(400))
+    x = x.clip(x[9], x[-10])
+    assert place[0] == pytest.approx(x[279:281].mean())
+    assert gain[0] == pytest.approx(np.log(x.var() / (0.7 * x[:280].var() + 0.3 * x[280:].var())))
