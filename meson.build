@@ -29,7 +29,7 @@ configure_file(
 )
 
 compiled = {
-  '_native': ['simd', 'matrices', 'tiles', 'sums', 'bins', 'columns', 'sheet'],
+  '_native': ['simd', 'matrices', 'tiles', 'sums', 'bins', 'columns', 'sheet', 'conditionals'],
   '_univariate': ['grid', 'histogram', 'cuts', 'curves', 'copies', 'centre', 'fit'],
   '_multivariate': ['splits'],
   '_paper': ['points'],

@@ -119,7 +119,7 @@ class RobustMean(OutlierMixin, BaseEstimator):
 
     @property
     def precision_(self) -> Array:
-        cov = self.covariance_
+        cov = np.nan_to_num(self.covariance_)
         # Inverting the correlations keeps columns in very different units from looking singular.
         deviations = np.sqrt(np.where(cov.diagonal() > 0, cov.diagonal(), 1))
         scales = np.outer(deviations, deviations)
@@ -139,13 +139,14 @@ class RobustMean(OutlierMixin, BaseEstimator):
         if y is not None:
             return float(accuracy_score(y, self.predict(X)))
         distances = np.nanmean(self.mahalanobis(X))
-        return float(np.linalg.slogdet(self.precision_)[1] - distances - len(self.location_) * np.log(2 * np.pi)) / 2
+        seen = ~np.isnan(self.location_)
+        return float(np.linalg.slogdet(self.precision_[seen][:, seen])[1] - distances - seen.sum() * np.log(2 * np.pi)) / 2
 
     def mahalanobis(self, X: Any) -> Array:
-        """Squared Mahalanobis distances, as scikit-learn's covariance estimators give them."""
+        """Squared Mahalanobis distances, as scikit-learn's covariance estimators give them; of present cells."""
         check_is_fitted(self)
-        table = self.estimate_._new_rows(self._validated(X))
-        return table.each_row(self.estimate_._squared_distances(), self.nan_policy)
+        table, squared = self.estimate_._new_rows(self._validated(X)), self.estimate_._squared_distances()
+        return self.estimate_._each_row(table, lambda batch: squared(batch.values), self.nan_policy)
 
     def score_samples(self, X: Any) -> Array:
         """How normal each row is: negative for outliers, and lower the further out a row lies.
@@ -154,15 +155,15 @@ class RobustMean(OutlierMixin, BaseEstimator):
         squared distance, whichever is less. ``estimate_.inlier_proba`` gives probabilities.
         """
         check_is_fitted(self)
-        score = self.estimate_._on_batches(self.estimate_._classifier.score)
-        return self.estimate_._new_rows(self._validated(X)).each_row(score, self.nan_policy)
+        table = self.estimate_._new_rows(self._validated(X))
+        return self.estimate_._each_row(table, self.estimate_._classifier.score, self.nan_policy)
 
     def decision_function(self, X: Any) -> Array:
         """Negative for outliers."""
         return self.score_samples(X) - self.offset_
 
     def predict(self, X: Any) -> Any:
-        """-1 for outliers and for rows omitted as missing, and 1 for the others."""
+        """-1 for outliers and for rows with no values, and 1 for the others."""
         return np.where(self.decision_function(X) >= 0, 1, -1)
 
     def _validated(self, X: Any, reset: bool = False) -> Any:

@@ -1,7 +1,8 @@
 """The result of ``robust_mean``."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from .._data import validate
 from .._data.algebra import orthonormalised
 from .._data.batch import Batch
 from .._data.containers import with_unit
+from .._data.gaps import Completion
 from .._data.labels import Labels
 from .._data.threads import single_blas_thread
 from .._data.whitening import Covariance, Whitening
@@ -18,7 +20,7 @@ from .._model.diagnostics import Diagnostics, in_doubt
 from .._model.fit import CovSource, Fit
 from .._model.spectrum import Round
 from .._multivariate.sample import Data
-from .._native.arrays import Array, Block, Labelled
+from .._native.arrays import Array, Block, Labelled, Mask
 from .plots import PLOTTED_ROWS, plot_fit
 
 
@@ -51,7 +53,7 @@ class MeanEstimate:
     rounds : tuple of Round
         Each spectrum that was examined.
     n_samples, n_omitted : int
-        Rows used, and rows dropped as missing.
+        Rows with any value, and the rest.
     cov_source : {"given", "estimated", "regularised"}
     """
 
@@ -71,14 +73,17 @@ class MeanEstimate:
     _labels: Labels = field(kw_only=True)
     _unit: Any = field(kw_only=True)
     _weighted: bool = field(kw_only=True)
+    _nan_policy: str = field(kw_only=True)
+    _center: Array = field(kw_only=True)  # the mean, with zero for a column that has no values
 
     @classmethod
-    def _of(cls, fit: Fit, data: Data, table: validate.Table) -> "MeanEstimate":
+    def _of(cls, fit: Fit, data: Data, table: validate.Table, nan_policy: str) -> "MeanEstimate":
         cov = data.cov if fit.cov is None else fit.cov
         assert cov is not None
+        present = data.rows.present[: data.d] if data.rows.has_gaps else np.inf
         return cls(
-            table.labels.attach(with_unit(fit.mean.copy(), table.unit)),
-            table.labels.attach(with_unit(fit.stderr, table.unit)),
+            table.labels.attach(with_unit(np.where(present > 0, fit.mean, np.nan), table.unit)),
+            table.labels.attach(with_unit(np.where(present > (fit.cov is not None), fit.stderr, np.nan), table.unit)),
             float(min(max(fit.contamination, 0), 1)),
             not in_doubt(fit.diagnostics),
             orthonormalised(fit.subspace),
@@ -93,6 +98,8 @@ class MeanEstimate:
             _labels=table.labels,
             _unit=table.unit,
             _weighted=data.has_errors,
+            _nan_policy=nan_policy,
+            _center=fit.mean,
         )
 
     @property
@@ -107,13 +114,14 @@ class MeanEstimate:
                 matrix = self._cov.dense()
         else:
             matrix = np.diag(self._cov) if self._cov.ndim == 1 else self._cov.copy()
+        matrix[self._empty], matrix[:, self._empty] = np.nan, np.nan
         return self._labels.attach(with_unit(matrix, None if self._weighted else self._unit, 2))
 
-    def inlier_proba(self, X: Any, *, errors: Any = None, nan_policy: str = "raise") -> Labelled:
+    def inlier_proba(self, X: Any, *, errors: Any = None, nan_policy: str | None = None) -> Labelled:
         """Each row's probability of being unshifted. The rows may be new ones, and a far one gets zero.
 
-        Labelled columns are matched by name. ``errors`` are needed if the fit had them. With ``nan_policy="omit"``, a
-        row with a missing value gets NaN.
+        Labelled columns are matched by name. ``errors`` are needed if the fit had them. ``nan_policy`` is by default
+        the fit's. With "omit", a row is scored on the cells that it has, and gets NaN if it has none.
 
         Examples
         --------
@@ -122,24 +130,37 @@ class MeanEstimate:
         >>> fit.inlier_proba([[0, 2], [0, 8]]).tolist()
         [1.0, 0.0]
         """
-        table = self._new_rows(X, errors, nan_policy)
-        probabilities = table.each_row(self._on_batches(self._classifier), nan_policy)
+        table = self._new_rows(X, errors, nan_policy := nan_policy or self._nan_policy)
+        probabilities = self._each_row(table, self._classifier, nan_policy)
         one_row = table.is_vector and len(self.mean) > 1
         return probabilities if one_row else Labels.of_index(X).attach(probabilities)
 
     def plot(self, X: Any, *, errors: Any = None) -> Any:
         """Draw the spectrum, and the rows along the main shift split into the inliers and the shifted.
 
-        Returns the Matplotlib figure. Rows with missing values are left out. With ``errors``, each row is drawn divided
-        by its error, about the mean.
+        Returns the Matplotlib figure. With ``errors``, each row is drawn divided by its error, about the mean.
         """
-        sample = self._new_rows(X, errors, "omit").rows("omit").sample(PLOTTED_ROWS, np.random.default_rng(0))
-        batch = Batch.of(sample, self._weighted)
-        return plot_fit(batch, np.asarray(self.mean), self._classifier, self.rounds, self.model_ok)
+        rows = self._new_rows(X, errors, "omit").rows("omit", optional=len(self._center))
+        batch = self._batch(rows.sample(PLOTTED_ROWS, np.random.default_rng(0)), "omit")
+        return plot_fit(batch, self._center, self._classifier, self.rounds, self.model_ok)
 
-    def _on_batches(self, function: Callable[[Batch], Array]) -> Callable[[Block], Array]:
-        weighted = self._weighted
-        return lambda block: function(Batch.of(block, weighted))
+    @cached_property
+    def _empty(self) -> Mask:
+        """The columns that had no values."""
+        return np.isnan(np.asarray(self.mean))
+
+    @cached_property
+    def _completion(self) -> Completion:
+        return Completion.like(self._center, self._cov)
+
+    def _each_row(self, table: validate.Table, function: Callable[[Batch], Array], nan_policy: str) -> Array:
+        return table.each_row(lambda block: function(self._batch(block, nan_policy)), nan_policy, len(self._center))
+
+    def _batch(self, block: Block, nan_policy: str) -> Batch:
+        batch = Batch.of(block, self._weighted)
+        if self._empty.any():  # what the fit has never seen says nothing
+            batch = replace(batch, values=np.where(self._empty, self._center, batch.values))
+        return batch if nan_policy == "raise" or np.isfinite(batch.values).all() else batch.completed(self._completion)
 
     def _new_rows(self, X: Any, errors: Any = None, nan_policy: str = "raise") -> validate.Table:
         table = validate.new_rows(X, self._labels, len(self.mean), unit=self._unit)
@@ -149,8 +170,8 @@ class MeanEstimate:
     def _squared_distances(self) -> Callable[[Block], Array]:
         """The function that gives a block's squared Mahalanobis distances."""
         if isinstance(self._cov, Covariance):
-            return self._cov.squared_distances(np.asarray(self.mean))
-        return Whitening.of_covariance(np.asarray(self.mean), self._cov).squared_norms
+            return self._cov.squared_distances(self._center)
+        return Whitening.of_covariance(self._center, self._cov).squared_norms
 
     def __repr__(self) -> str:
         mean = np.array2string(np.asarray(self.mean), precision=4, threshold=6, edgeitems=2, separator=", ")

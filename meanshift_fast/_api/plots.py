@@ -83,7 +83,8 @@ def plot_nulls(panels: dict[object, tuple[Null, Array]], standardised: bool) -> 
     for j, (name, (null, values)) in enumerate(panels.items()):
         axes = figure.add_subplot(down, across, j + 1)
         mean, scale = (0.0, 1.0) if standardised else (null.mean, null.scale or 1)
-        grid = np.linspace(*_histogram(axes, values, mean, scale)[[0, -1]], 5 * BINS)
+        edges = _histogram(axes, values, mean, scale)
+        grid = np.linspace(edges[0], edges[-1], 5 * BINS)
         below = null.tails(null.mean + (grid - mean) / scale * null.scale, None)[0]
         label = f"{null.fraction:.2f} × {null.noise}, mean {null.mean:.3g}, scale {null.scale:.3g}"
         axes.plot(grid, null.fraction * np.gradient(below, grid), label=label)

@@ -48,7 +48,8 @@ def robust_mean(
     refit_cov : bool
         If the data contradict ``cov``, estimate it and warn (True), or raise a ValueError (False).
     nan_policy : {"raise", "omit"}
-        What to do about rows with a NaN, an infinity, a masked entry, or an error that is not positive.
+        What to do about a NaN, an infinity or a masked entry. "omit" skips that cell, as `numpy.nanmean` does, and a
+        column with no values gets NaN. It skips the whole row if its error is not positive, or the method is spectral.
     rng : int, numpy.random.Generator or None
         Whatever `numpy.random.default_rng` takes. The default is fixed, so the same call gives the same answer.
     workers : int, optional
@@ -107,14 +108,15 @@ def robust_mean(
         given = (
             None if cov is None else validate.covariance(cov, table.labels, d, table.unit if errors is None else None)
         )
-        rows = (table if errors is None else table.with_errors(errors, X, nan_policy)).rows(nan_policy, workers, bar)
+        joined = table if errors is None else table.with_errors(errors, X, nan_policy)
+        rows = joined.rows(nan_policy, workers, bar, optional=d * (method == "refined"))
         validate.matrix_order(min(d, rows.n))
         data = Data(rows, errors is not None, given, gaussian)
         fit = estimate_spectrally(data, schedule, generator) if method == "spectral" else estimate(data, generator)
         for seen in fit.diagnostics:
             if seen.code == "cov_contradicted" and not refit_cov:
                 raise ValueError(f"{seen}; correct it, or pass refit_cov=True or cov=None to estimate it")
-        result = MeanEstimate._of(fit, data, table)
+        result = MeanEstimate._of(fit, data, table, nan_policy)
     if in_doubt(fit.diagnostics):
         warnings.warn(warning_text(fit.diagnostics), ModelWarning, stacklevel=2)
     return result

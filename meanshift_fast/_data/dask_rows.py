@@ -7,10 +7,10 @@ from typing import Any, TypeVar
 import dask.array
 import numpy as np
 
-from .._native.arrays import Block, Mask
+from .._native.arrays import Block, Indices, Mask
 from .missing import Policy, checked, checked_errors
 from .progress import Progress
-from .rows import ArrayRows, Rows, add, missing_value_error
+from .rows import ArrayRows, Rows, add, census, missing_value_error, usable
 from .threads import single_blas_thread
 
 T = TypeVar("T")
@@ -23,51 +23,51 @@ def _plain(chunk: Block) -> Block:
     return np.ma.filled(chunk.astype(float), np.nan) if np.ma.is_masked(chunk) else np.asarray(chunk)
 
 
-def _completeness(chunk: Block) -> Mask:
-    return np.asarray(np.isfinite(_plain(chunk)).all(axis=1))
+def _completeness(chunk: Block, optional: int) -> Mask:
+    return usable(np.isfinite(_plain(chunk)), optional)
 
 
-def _census(chunk: Block) -> tuple[int, int, tuple[int, int, float] | None]:
-    """(rows, complete rows, the first missing value's row, column and value)."""
+def _census(chunk: Block, optional: int) -> tuple[int, int, Indices, tuple[int, int, float] | None]:
+    """(rows, usable rows, their present cells, the first missing value's row, column and value)."""
     chunk = _plain(chunk)
-    finite = np.isfinite(chunk)
-    complete = finite.all(axis=1)
-    if complete.all():
-        return len(chunk), len(chunk), None
-    row = int(complete.argmin())
-    column = int(finite[row].argmin())
-    return len(chunk), int(complete.sum()), (row, column, chunk[row, column])
+    count, present = census(chunk, optional)
+    if (present == len(chunk)).all():
+        return len(chunk), count, present, None
+    row, column = divmod(int(np.isfinite(chunk).argmin()), chunk.shape[1])
+    return len(chunk), count, present, (row, column, chunk[row, column])
 
 
 def _fold_chunk(
-    chunk: Block, start: int, omit: bool, task: Callable[[Block, int], T], combine: Callable[[T, T], T]
+    chunk: Block, start: int, omit: bool, optional: int, task: Callable[[Block, int], T], combine: Callable[[T, T], T]
 ) -> T:
     rows = ArrayRows(_plain(chunk))
     if omit:
-        rows.omit_missing()
+        rows.omit_missing(optional)
     with single_blas_thread:
         return rows.fold(lambda block, offset: task(block, start + offset), combine)
 
 
 class DaskRows(Rows):
-    def __init__(self, values: Any, columns: Sequence[object], omit: bool, progress: Progress) -> None:
+    def __init__(self, values: Any, columns: Sequence[object], omit: bool, progress: Progress, optional: int = 0) -> None:
         chunks = (values.rechunk({1: -1}) if values.numblocks[1] > 1 else values).to_delayed().ravel()
         self.d, self.n, self.n_omitted = values.shape[1], 0, 0
-        self._progress, self._all_chunks = progress, chunks
+        self._progress, self._all_chunks, self._optional = progress, chunks, optional
         self._chunks: list[tuple[Any, int, bool]] = []
-        censuses = dask.compute(*(dask.delayed(_census)(chunk) for chunk in chunks))
-        for chunk, (size, complete, missing) in zip(chunks, censuses, strict=True):
+        censuses = dask.compute(*(dask.delayed(_census)(chunk, optional) for chunk in chunks))
+        for chunk, (size, complete, _, missing) in zip(chunks, censuses, strict=True):
             if missing and not omit:
                 raise missing_value_error(self.n + missing[0], columns[missing[1]], missing[2])
             if complete:
                 self._chunks.append((chunk, self.n, complete < size))
             self.n += complete
             self.n_omitted += size - complete
+        self.present = np.sum([each[2] for each in censuses], axis=0)
+        self.has_gaps = bool((self.present < self.n).any())
 
     def fold(self, task: Callable[[Block, int], T], combine: Callable[[T, T], T] = add) -> T:
         self._progress.start_pass(self.n)
         run, gather = dask.delayed(partial(_fold_chunk, task=task, combine=combine)), dask.delayed(reduce)
-        results = [run(*chunk) for chunk in self._chunks]
+        results = [run(*chunk, self._optional) for chunk in self._chunks]
         while len(results) > 1:
             results = [gather(combine, results[i : i + FAN_IN]) for i in range(0, len(results), FAN_IN)]
         total = results[0].compute()
@@ -78,7 +78,8 @@ class DaskRows(Rows):
         return self.take(np.arange(self.n))
 
     def completeness(self) -> Mask:
-        return np.concatenate(dask.compute(*map(dask.delayed(_completeness), self._all_chunks)))
+        tasks = (dask.delayed(_completeness)(chunk, self._optional) for chunk in self._all_chunks)
+        return np.concatenate(dask.compute(*tasks))
 
 
 def chunks_of(values: Any, errors: Any) -> Iterator[tuple[tuple[int, ...], Any, Any]]:

@@ -30,11 +30,13 @@ def add(left: Any, right: Any) -> Any:
 
 
 class Rows(ABC):
-    """The usable rows of a table. Rows with missing values are already left out of n and of every block."""
+    """The usable rows of a table. The others are already left out of n and of every block."""
 
     n: int
     d: int
     n_omitted: int
+    present: Indices  # cells in each column, once missing ones have been looked for
+    has_gaps: bool = False  # whether any usable row lacks a cell
     workers: int = 1
 
     @abstractmethod
@@ -85,9 +87,19 @@ def as_block(values: Block) -> Block:
     return block if block.flags.aligned else block.copy()
 
 
-def _count_complete(block: Block) -> int:
+def usable(finite: Mask, optional: int) -> Mask:
+    """The rows that have one of the first ``optional`` cells, if there are such, and all of the others."""
+    complete = finite[:, optional:].all(axis=1)
+    return np.asarray(complete & finite[:, :optional].any(axis=1) if optional else complete)
+
+
+def census(block: Block, optional: int) -> tuple[int, Indices]:
+    """The usable rows, and their present cells in each column."""
     finite = np.isfinite(block)
-    return len(block) if finite.all() else int(finite.all(axis=1).sum())
+    if finite.all():
+        return len(block), np.full(block.shape[1], len(block))
+    rows = usable(finite, optional)
+    return int(rows.sum()), np.count_nonzero(finite if rows.all() else finite[rows], axis=0)
 
 
 def missing_value_error(row: int, column: object, value: float) -> ValueError:
@@ -127,7 +139,7 @@ class ArrayRows(Rows):
 
     def __init__(self, values: Any, workers: int = 1, progress: Progress | None = None) -> None:
         self.n, self.d = values.shape
-        self.n_omitted = 0
+        self.n_omitted = self._optional = 0
         self._values, self.workers, self._progress = values, workers, progress or Progress()
         size = min(max(BLOCK_VALUES // self.d, MIN_BLOCK_ROWS), MAX_BLOCK_ROWS, max(MAX_BLOCK_VALUES // self.d, 1))
         self._block_rows = size
@@ -139,10 +151,11 @@ class ArrayRows(Rows):
         """Make the next pass raise at a missing value; it has each block in the cache anyway."""
         self._unchecked_columns = columns
 
-    def omit_missing(self) -> None:
-        counts = list(self._each(lambda index: _count_complete(self._raw(index))))
-        self._starts = [0, *accumulate(counts)]
-        self.n = self._starts[-1]
+    def omit_missing(self, optional: int = 0) -> None:
+        """Leave out the rows that are not `usable`."""
+        counts, present = zip(*self._each(lambda index: census(self._raw(index), optional)), strict=True)
+        self._starts, self._optional, self.present = [0, *accumulate(counts)], optional, np.sum(present, axis=0)
+        self.n, self.has_gaps = self._starts[-1], bool((self.present < self._starts[-1]).any())
         self.n_omitted = self._values.shape[0] - self.n
 
     def fold(self, task: Callable[[Block, int], T], combine: Callable[[T, T], T] = add) -> T:
@@ -174,7 +187,7 @@ class ArrayRows(Rows):
             self.sum(len)
 
     def completeness(self) -> Mask:
-        return np.concatenate(list(self._each(lambda index: np.isfinite(self._raw(index)).all(axis=1))))
+        return np.concatenate(list(self._each(lambda index: usable(np.isfinite(self._raw(index)), self._optional))))
 
     def _each(self, task: Callable[[int], T]) -> Iterator[T]:
         self._progress.start_pass(self._values.shape[0])
@@ -191,7 +204,7 @@ class ArrayRows(Rows):
             row, column = np.argwhere(~np.isfinite(block))[0]
             raise missing_value_error(self._starts[index] + row, self._unchecked_columns[column], block[row, column])
         if len(block) > self._starts[index + 1] - self._starts[index]:
-            block = block[np.isfinite(block).all(axis=1)]
+            block = block[usable(np.isfinite(block), self._optional)]
         if len(self._starts) == 2:
             self._only_block = block
         return block

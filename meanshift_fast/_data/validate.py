@@ -56,28 +56,29 @@ class Table:
 
         return Table(with_last_column(values, column, policy), names, self.is_vector, self.unit)
 
-    def rows(self, nan_policy: str = "raise", workers: int | None = None, progress: Progress | None = None) -> Rows:
+    def rows(self, nan_policy: str = "raise", workers: int | None = None, progress: Progress | None = None, optional: int = 0) -> Rows:
+        """With "omit", a row may lack all but one of its first ``optional`` cells."""
         omit = omits(nan_policy)
         workers = threads(workers)
         rows: Rows
         if not is_dask(self.values):
             rows = ArrayRows(self.values, workers, progress)
             if omit:
-                rows.omit_missing()
+                rows.omit_missing(optional)
             else:
                 rows.refuse_missing(self.column_names)
         else:
             from .dask_rows import DaskRows
 
-            rows = DaskRows(self.values, self.column_names, omit, progress or Progress())
+            rows = DaskRows(self.values, self.column_names, omit, progress or Progress(), optional)
         if rows.n == 0:
-            raise ValueError(f"no rows are left: each has a missing value in columns {list(self.column_names)[:10]}")
+            raise ValueError(f"no rows are left once missing values are omitted, in {list(self.column_names)[:10]}")
         return rows
 
-    def each_row(self, function: Callable[[Block], Array], nan_policy: str) -> Array:
+    def each_row(self, function: Callable[[Block], Array], nan_policy: str, optional: int) -> Array:
         """One number for each row, and NaN for the rows omitted."""
         with single_blas_thread:
-            rows = self.rows(nan_policy)
+            rows = self.rows(nan_policy, optional=optional)
             results = rows.each(function)
         if not rows.n_omitted:
             return results

@@ -34,8 +34,10 @@ def is_among(block: Block, rows: Array) -> Mask:
     return found
 
 
-def distances(batch: Batch, whitening: Whitening) -> Array:
-    return np.minimum(batch.standardised(np.sqrt(whitening.squared_norms(batch.values))), MOST_DISTANCE)
+def distances(batch: Batch, whitening: Whitening, gap_square: float) -> Array:
+    """Each gap adds this much to a row's squared distance."""
+    lengths = np.minimum(batch.standardised(np.sqrt(whitening.squared_norms(batch.values))), MOST_DISTANCE)
+    return lengths if batch.gaps is None else np.sqrt(lengths**2 + gap_square * batch.gaps.counts())
 
 
 def logistic(log_odds: Array) -> Array:
@@ -77,7 +79,20 @@ class ByLine:
     strength: float = 1.0
 
     def chances(self, batch: Batch) -> Array:
-        return self.line.chance(self.axis(batch.values), batch.errors)
+        if batch.gaps is None:
+            return self.line.chance(self.axis(batch.values), batch.errors)
+        return self.line.chance(*self.projected(batch)[:2])
+
+    def projected(self, batch: Batch) -> tuple[Array, Array, Array]:
+        """Rows with gaps along the axis, their standard errors, and the share of its variance that each shows.
+
+        Conditional means shrink a shift by that share, and the noise by its root.
+        """
+        assert batch.gaps is not None
+        scaling, origin = self.axis.scaling, self.axis(batch.gaps.model.scaling.center[None])[0]
+        seen = np.maximum(batch.gaps.share_seen(self.axis.direction * scaling.inverse_scale), LEAST_ODDS)
+        errors = (1 if batch.errors is None else batch.errors) / np.sqrt(seen)
+        return origin + (self.axis(batch.values) - origin) / seen, errors, seen
 
 
 @dataclass(frozen=True)
@@ -164,7 +179,7 @@ class Classifier:
         return self.with_distances(batch)[0]
 
     def with_distances(self, batch: Batch) -> tuple[Array, Array]:
-        lengths = distances(batch, self.whitening)
+        lengths = distances(batch, self.whitening, self.reach.least**2 / self.whitening.dof)
         chances = self.reach(lengths)
         for factor in self.factors:
             chances *= factor(batch)

@@ -55,7 +55,7 @@ class Histogram:
     def standardised(self, values: Array, errors: Array | None) -> tuple[Array, Array | float]:
         """The values' places and precisions."""
         with np.errstate(over="ignore", invalid="ignore"):
-            precisions = 1.0 if errors is None else self.error / errors
+            precisions = self.error if errors is None else self.error / errors
             return (values - self.center) * (precisions / self.spacing), precisions
 
     def look_up(self, table: Array, values: Array, errors: Array | None) -> Array:

@@ -321,6 +321,23 @@ class ManyColumns:
     # A longer pull than this is worth a warning.
     long_tail: float = 0.25
 
+    # Missing cells
+
+    # EM runs on about so many values. So many steps give the Gaussian that completes them for the search, in which a
+    # row weighs less beyond so many median distances.
+    completed_values: int = 2**16
+    first_completions: int = 4
+    completion_knee: float = 2.0
+    # After the search, the lines are fitted again in the first few steps, to the rows that show this share of one.
+    lines_renewed: int = 2
+    least_seen: float = 0.05
+    # It ends after so many steps, or when the mean moves by less than so many standard errors: on those values, and
+    # then on all rows.
+    most_completions: int = 20
+    settled_move: tuple[float, float] = (0.1, 1.0)
+    # Each column is searched on at least so many of its present cells, if it has them.
+    least_present: int = 64
+
     # A given covariance allows so many times its variance, beyond chance: in the worst direction, and on average.
     allowed_variance: tuple[float, float] = (1.3, 1.1)
 

@@ -50,9 +50,9 @@ def answer(sample: Sample, groups: Groups, classifier: Classifier, kept: Array, 
     shifts = np.array([_shift(sample, group) for group in groups.found]).reshape(-1, data.d)
     stderr = deviations * math.sqrt(softened) / mass
     for group, shift in zip(groups.found, shifts, strict=True):
-        line, strength = group.factor.line, group.factor.strength
-        excess = max(line.stderr**2 - line.scale**2 / mass, 0)
-        undecided = strength * (1 - strength) * (line.contamination * group.line.shift) ** 2
+        along, strength = group.factor.line, group.factor.strength
+        excess = max(along.stderr**2 - along.scale**2 / mass, 0)
+        undecided = strength * (1 - strength) * (along.contamination * group.line.shift) ** 2
         stderr = np.hypot(stderr, shift * math.sqrt(excess + undecided))
     for line in groups.lines:
         if (j := line.proposal.column) is not None:

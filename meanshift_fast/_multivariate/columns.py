@@ -34,8 +34,8 @@ class Columns:
     distinct: Mask  # whether it is known that there are several values, and no two are equal
 
     @classmethod
-    def of(cls, values: Block) -> "Columns":
-        some = described(len(values))
+    def of(cls, values: Block, has_gaps: bool = False) -> "Columns":
+        some = slice(None, None, 1) if has_gaps else described(len(values))
         slabs = [cls._of_slab(slab, some.step == 1) for _, slab in column_slabs(values, some)]
         if len(slabs) == 1:
             return slabs[0]
@@ -44,16 +44,18 @@ class Columns:
     @classmethod
     def _of_slab(cls, values: Block, is_whole: bool) -> "Columns":
         halves = np.multiply(values.T, 0.5, dtype=float, order="C")
+        halves[halves == -np.inf] = np.inf  # so that all missing cells come last
         halves.sort()
-        median, distance, finest, ties = describe_sorted(halves)
+        median, distance, finest, ties, counts = describe_sorted(halves)
         step, resolution = np.zeros((2, len(median)))
-        for j in ((ties >= len(values) // 2) & (finest > 0)).nonzero()[0]:
-            half_step = min(_step_of(halves[j]), NO_SPREAD)
+        for j in ((ties >= counts // 2) & (finest > 0)).nonzero()[0]:
+            own = halves[j, : int(counts[j])]
+            half_step = min(_step_of(own), NO_SPREAD)
             # A Gaussian half a step wide hides the grid. A nearly constant column has less spread than that.
             step[j] = 2 * half_step
-            unusual = np.count_nonzero(halves[j] != median[j] / 2) / len(values)
+            unusual = np.count_nonzero(own != median[j] / 2) / len(own)
             resolution[j] = half_step * min(1, 2 * math.sqrt(unusual))
-        scale, distinct = np.maximum(distance / (NORMAL_MAD / 2), resolution), (ties == 0) & (finest > 0) & is_whole
+        scale, distinct = np.maximum(distance / (NORMAL_MAD / 2), resolution), (ties == 0) & (counts == len(values)) & (finest > 0) & is_whole
         return cls(median, scale, step, resolution, finest, distinct)
 
     @cached_property

@@ -57,7 +57,7 @@ def fit_line(sample: Sample, scatter: Scatter, proposal: Proposal) -> Line:
     scale = 0.0
     if cov is not None and proposal.dimension <= rules.given_scale_up_to * len(rows):
         slopes = sample.in_scaled_columns(proposal.in_scaled_columns(sample))
-        scale = math.sqrt(max(slopes**2 @ cov if cov.ndim == 1 else slopes @ cov @ slopes, 0))
+        scale = math.sqrt(max(float(slopes**2 @ cov if cov.ndim == 1 else slopes @ cov @ slopes), 0))
     stated = Stated(scale, sample.data.gaussian, 0, rules.least_search + rules.copy_search_share * proposal.chance)
     errors = None if sample.batch.errors is None else sample.batch.errors[rows]
     values = proposal.values if len(rows) == sample.n else proposal.values[rows]

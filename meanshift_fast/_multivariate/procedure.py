@@ -7,14 +7,16 @@ from dataclasses import replace
 import numpy as np
 
 from .._data.batch import Batch
+from .._data.rows import ArrayRows
 from .._model import settings
 from .._model.classifier import ByGroups, Classifier, Factor, NotRepeated, by_degrees, is_among
 from .._model.diagnostics import Diagnostic
 from .._model.fit import Fit
 from .._native.arrays import Array
 from .answer import answer
-from .centre import softness
+from .centre import Softness, softness
 from .columns import Columns
+from .completion import drawn, settled
 from .given_cov import worst_ratio
 from .groups import find_groups
 from .likeness import gaussian_share
@@ -33,13 +35,13 @@ def estimate(data: Data, rng: np.random.Generator) -> Fit:
 def without_repeats(data: Data, method: Method, rng: np.random.Generator) -> Fit:
     """Draw the sample, and run the method on the rows that are no padding."""
     batch = data.draw(rng)
-    columns, spikes = Columns.of(batch.values), np.empty((0, data.d))
+    columns, spikes = Columns.of(batch.values, data.rows.has_gaps), np.empty((0, data.d))
     if not columns.distinct.any():
-        repeats = Repeats(batch.values)
+        repeats = Repeats(batch.values, data.rows.has_gaps)
         if majority := repeats.majority(data):
             return identical(*majority, data)
         if len(spikes := repeats.spikes()):
-            columns = Columns.of(batch.values[~is_among(batch.values, spikes)])
+            columns = Columns.of(batch.values[~is_among(batch.values, spikes)], data.rows.has_gaps)
             data = replace(data, rows=WithoutSpikes(data.rows, spikes))
             batch = replace(batch, values=banished(batch.values, spikes))
     fit = method(data, batch, columns, rng)
@@ -54,16 +56,29 @@ def explain(data: Data, batch: Batch, columns: Columns, rng: np.random.Generator
     """With the given covariance, unless the inliers then contradict it."""
     fit, ratio = None, math.inf
     if data.cov is not None and data.cov.any():
-        fit, kept = _fit(Sample(data, batch, columns), rng)
-        ratio = worst_ratio(batch[thinned(kept)], data.cov, columns)
+        fit, inliers = _fit_present(data, batch, columns, rng)
+        ratio = worst_ratio(inliers(), data.cov, columns)
     if fit is None or ratio != 1:
-        fit = _fit(Sample(replace(data, cov=None), batch, columns), rng)[0]
+        fit = _fit_present(replace(data, cov=None), batch, columns, rng)[0]
         fit = fit if data.cov is None else fit.noting((Diagnostic("cov_contradicted", math.sqrt(ratio)),))
     return fit.noting((Diagnostic("not_gaussian"),)) if data.gaussian and fit.noise != "gaussian" else fit
 
 
-def _fit(sample: Sample, rng: np.random.Generator) -> tuple[Fit, Array]:
-    """The fit, and each sampled row's chance of being an inlier."""
+def _fit_present(
+    data: Data, batch: Batch, columns: Columns, rng: np.random.Generator
+) -> tuple[Fit, Callable[[], Batch]]:
+    """The fit, and a way to get a sample of its inliers. Missing cells are drawn for the search, and then let go."""
+    if not data.rows.has_gaps:
+        fit, kept, _ = _fit(Sample(data, batch, columns), batch, rng)
+        return fit, lambda: batch[thinned(kept)]
+    whole, model = drawn(data, batch, columns, rng)
+    searched = replace(data, rows=ArrayRows(whole.values, data.rows.workers), has_errors=False)
+    fit, kept, soft = _fit(Sample(searched, whole, columns), batch, rng)
+    return fit if soft is None else settled(data, batch, model, fit, soft), lambda: whole[thinned(kept)]
+
+
+def _fit(sample: Sample, present: Batch, rng: np.random.Generator) -> tuple[Fit, Array, Softness | None]:
+    """The fit; each sampled row's chance of being an inlier; and the rows' weights, unless cells were weighed."""
     groups = find_groups(sample, rng)
     scatter, cloud = groups.scatter, None
     factors: list[Factor] = [ByGroups(tuple(group.factor for group in groups.found))] if groups.found else []
@@ -76,7 +91,7 @@ def _fit(sample: Sample, rng: np.random.Generator) -> tuple[Fit, Array]:
     clean, worst = cells.chances(sample.batch) if cells else np.ones((2, sample.n))
     share = scatter.members @ (worst < settings.many_columns.surely_shifted) / scatter.members.sum()
     if cells and share > 0.5:
-        return column_by_column(sample, cells, share), clean
+        return column_by_column(present, cells, share), clean, None
     if cells and 2 * kept @ clean > sample.n and (strength := gaussian_share(sample, kept * clean, searched)):
         factors.append(replace(cells, strength=cells.strength * strength))
         kept, gaussian = kept * by_degrees(clean, cells.strength * strength), strength
@@ -89,5 +104,5 @@ def _fit(sample: Sample, rng: np.random.Generator) -> tuple[Fit, Array]:
 
     whitening = scatter.metric if sample.span is None else sample.scaling.moved(sample.lift(scatter.center[None])[0])
     classifier = Classifier(whitening, scatter.reach, tuple(factors), cloud)
-    fit = answer(sample, groups, classifier, kept, softness(sample, groups))
-    return replace(fit, noise="gaussian" if gaussian else "empirical"), kept
+    fit = answer(sample, groups, classifier, kept, soft := softness(sample, groups))
+    return replace(fit, noise="gaussian" if gaussian else "empirical"), kept, soft

@@ -26,8 +26,9 @@ COMPARED_ROWS = 1024
 class Repeats:
     """The distinct rows of a sample, most frequent first."""
 
-    def __init__(self, sample: Array) -> None:
+    def __init__(self, sample: Array, has_gaps: bool) -> None:
         keys: list[int] = []
+        sample = np.where(np.isfinite(sample), sample, np.arange(len(sample))[:, None]) if has_gaps else sample
         sample, most = sample[:: math.ceil(len(sample) / COMPARED_ROWS)], settings.many_columns.most_paddings
         step = max(SLAB_VALUES // sample.shape[1], 1)
         for start in range(0, len(sample), step):
@@ -69,6 +70,7 @@ class WithoutSpikes(Rows):
     def __init__(self, rows: Rows, spikes: Array) -> None:
         self._rows, self._spikes = rows, spikes
         self.n, self.d, self.n_omitted, self.workers = rows.n, rows.d, rows.n_omitted, rows.workers
+        self.present, self.has_gaps = rows.present, rows.has_gaps
 
     def fold(self, task: Callable[[Block, int], T], combine: Callable[[T, T], T] = add) -> T:
         spikes = self._spikes  # so that the task does not carry the rows to a cluster

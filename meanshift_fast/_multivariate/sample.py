@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TypeVar
 
 import numpy as np
@@ -12,7 +12,7 @@ from .._data.rows import ArrayRows, Rows
 from .._data.span import Span
 from .._data.whitening import Whitening, inverse_of
 from .._model import settings
-from .._native.arrays import Array, Block, Indices
+from .._native.arrays import Array, Block, Indices, Mask
 from .._native.matrices import NO_SPREAD
 from .._native.sums import project, weighted_sums
 from .columns import Columns
@@ -40,7 +40,23 @@ class Data:
     def draw(self, rng: np.random.Generator) -> Batch:
         rules = settings.many_columns
         size = min(max(rules.sample_values // self.d, rules.sample_rows[0]), rules.sample_rows[1])
-        return Batch.of(self.rows.glimpse(max(size, rules.sample_rows_per_column * self.d), rng), self.has_errors)
+        block = self.rows.glimpse(max(size, rules.sample_rows_per_column * self.d), rng)
+        if self.rows.has_gaps and len(block) < self.rows.n:
+            rare = np.isfinite(block).sum(axis=0) < np.minimum(self.rows.present, rules.least_present)
+            if rare.any():
+                others = self.rows.fold(partial(_with_cells, rare, rules.least_present), partial(_first_of_both, rare))
+                block = np.concatenate([block[~np.isfinite(block[:, rare]).any(axis=1)], others])
+        return Batch.of(block, self.has_errors)
+
+
+def _with_cells(columns: Mask, count: int, block: Block, _: int = 0) -> Block:
+    """The rows that hold the first so many present cells of each of the columns."""
+    present = np.isfinite(block[:, columns])
+    return block[(present & (present.cumsum(axis=0) <= count)).any(axis=1)]
+
+
+def _first_of_both(columns: Mask, first: Block, second: Block) -> Block:
+    return _with_cells(columns, settings.many_columns.least_present, np.concatenate([first, second]))
 
 
 class Sample:

@@ -83,13 +83,18 @@ def _weights(
     sample: Sample, members: Array, rows: Indices, distances: Array, as_new: Array
 ) -> tuple[Array, Reach, Array]:
     rules, own = settings.many_columns, as_new[rows]
-    typical = upper_median(own)
-    reach = Reach(typical * (1 + rules.new_row_slack / len(rows)), fit_values(own, None, CUTS_ONLY))
+    reach = reach_of(own)
+    typical = reach.least / (1 + rules.new_row_slack / len(own))
     if sample.data.cov is not None:
         reach = replace(reach, most=_tail_radius(own, math.sqrt(sample.dof)))
     kept = members * reach(distances)
     weights = kept / (rules.tail_dof / sample.dof + np.minimum(distances / (typical or 1), MOST_DISTANCE) ** 2)
     return weights / weights.sum(), reach, kept
+
+
+def reach_of(distances: Array) -> Reach:
+    least = upper_median(distances) * (1 + settings.many_columns.new_row_slack / len(distances))
+    return Reach(least, fit_values(distances, None, CUTS_ONLY))
 
 
 def _tail_radius(distances: Array, least_typical: float = 0.0) -> float:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from .._data.batch import Batch
 from .._data.span import column_slabs
 from .._data.whitening import Covariance, Whitening, deviations_of, inverse_of
 from .._model.classifier import MOST_DISTANCE, Axis, ByCells, ByGroups, ByLine, Classifier, Reach
@@ -15,7 +16,7 @@ from .._model.spectrum import Round, noise_edge
 from .._native.arrays import Array
 from .._native.matrices import NO_SPREAD
 from .._univariate.feature import fit_rows, fitter
-from .sample import Data, Sample
+from .sample import Data
 
 
 def one_column(data: Data) -> Fit:
@@ -56,13 +57,12 @@ def identical(row: Array, share: float, data: Data) -> Fit:
     return replace(fit, cov=Covariance.of_deviations(zero), cov_source="estimated", diagnostics=(*contradicted, seen))
 
 
-def column_by_column(sample: Sample, cells: ByCells, share: float) -> Fit:
-    batch, d = sample.batch, sample.data.d
-    answers = []
+def column_by_column(batch: Batch, cells: ByCells, share: float) -> Fit:
+    answers, d = [], batch.values.shape[1]
     for _, slab in column_slabs(batch.values):
         errors = None if batch.errors is None else np.broadcast_to(batch.errors, slab.T.shape)
-        answers.append(fitter().fit_slices(np.asarray(slab.T, float), errors, np.zeros(slab.shape[1]), vars(Stated())))
-    mean, scale, stderr = (np.concatenate([each[name] for each in answers]) for name in ("mean", "scale", "stderr"))
+        answers.append(fitter().fit_slices(np.where(np.isfinite(slab.T), slab.T, np.float64("nan")), errors, np.zeros(slab.shape[1]), vars(Stated())))
+    mean, scale, stderr = (np.nan_to_num(np.concatenate(answers)[name]) for name in ("mean", "scale", "stderr"))
     return Fit(
         mean=mean,
         stderr=stderr,

@@ -48,17 +48,21 @@ def best_cuts(const double[:, ::1] ordered, const double[::1] floors, const doub
 
 def describe_sorted(const double[:, ::1] halves):
     """For each row of sorted values, all halved so that nothing overflows: the whole values' median, and the halves'
-    upper median distance from it, least gap that is not zero (or zero), and number of ties with a neighbour."""
-    cdef Py_ssize_t i, j, low, high, n = halves.shape[1], majority = n // 2 + 1
-    if n == 0:
-        raise ValueError("an empty row does not fit")
-    result = np.zeros((4, halves.shape[0]))
+    upper median distance from it, least gap that is not zero (or zero), number of ties with a neighbour, and number.
+    Missing values come last, and are left out."""
+    cdef Py_ssize_t i, j, low, high, n, majority
+    result = np.zeros((5, halves.shape[0]))
     cdef double[:, ::1] out = result
     cdef const double* x
     cdef double middle, gap, finest, ties
     with nogil:
         for j in range(halves.shape[0]):
-            x, finest, ties = &halves[j, 0], INFINITY, 0
+            n = halves.shape[1]
+            while n and not halves[j, n - 1] < INFINITY:
+                n -= 1
+            if n == 0:
+                continue
+            x, finest, ties, majority, out[4, j] = &halves[j, 0], INFINITY, 0, n // 2 + 1, n
             out[0, j] = x[(n - 1) // 2] + x[n // 2]
             # The nearest majority is a run. It moves up for as long as that swaps a further value for a nearer one.
             middle, low, high = out[0, j] / 2, 0, n - majority

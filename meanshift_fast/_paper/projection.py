@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
@@ -15,7 +14,8 @@ from .points import reduced
 NEGLIGIBLE_PULL = 1e-4
 
 
-class Points(NamedTuple):
+@dataclass(frozen=True)
+class Points:
     y: Array  # coordinates by rows
     residual: Array
     count: Array  # one for a row inside the shell; for any other row all three are zero

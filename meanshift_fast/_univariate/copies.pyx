@@ -4,7 +4,7 @@ Explanations with one shifted part are set against those with none, and those wi
 stated here is in the grid's units.
 """
 
-from libc.math cimport INFINITY, exp, fabs, log, sqrt
+from libc.math cimport INFINITY, exp, log, sqrt
 from libc.string cimport memset
 
 from meanshift_fast._univariate.curves cimport (

@@ -88,7 +88,7 @@ def diagnose(answer: Answer, given_scale: float) -> Diagnostics:
     if not answer["seen"]:
         return ()
     rules, share = settings.one_feature, 1 - answer["contamination"]
-    possible = {
+    possible: dict[Seen, tuple[Any, ...]] = {
         Seen.FEW_VALUES: ("few_values", answer["n"], rules.enough_values[1]),
         Seen.PADDING: ("repeated_rows", 1),
         Seen.SCALE_CONTRADICTED: ("cov_contradicted", answer["scale"] / (given_scale or 1)),

@@ -15,7 +15,8 @@ def test_describing_sorted_values(n):
     median, gaps = np.median(x, axis=1), np.diff(x / 2)
     distance = np.sort(np.abs(x - median[:, None]))[:, n // 2] / 2
     finest = np.nan_to_num(np.where(gaps > 0, gaps, np.inf).min(axis=1), posinf=0)
-    assert_allclose(describe_sorted(x / 2), [median, distance, finest, (gaps == 0).sum(axis=1)], atol=1e-15)
+    assert_allclose(describe_sorted(x / 2), [median, distance, finest, (gaps == 0).sum(axis=1), [n] * 5], atol=1e-15)
+    assert_allclose(describe_sorted(np.c_[x / 2, [np.inf] * 5, [np.nan] * 5]), describe_sorted(x / 2))
 
 
 def test_departures_are_squared_skewness_and_kurtosis_in_standard_errors():

@@ -1,0 +1,155 @@
+"""Missing cells, by EM. Draws complete the rows for the search; after it, only the present cells count."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from .._data.algebra import TINY, symmetric
+from .._data.batch import Batch
+from .._data.gaps import RIDGE, Completion
+from .._data.whitening import Covariance
+from .._model import settings
+from .._model.classifier import ByGroups, Classifier, distances
+from .._model.diagnostics import majority_check
+from .._model.feature import Stated
+from .._model.fit import Fit
+from .._native.arrays import Array
+from .._native.sums import weighted_sums
+from .._univariate.feature import fit_values
+from .centre import Softness
+from .columns import Columns, upper_median
+from .sample import Data
+from .scatter import reach_of
+
+# Each row's chance of being an inlier, and its weight.
+Weigher = Callable[[Batch], tuple[Array, Array]]
+
+
+@dataclass(frozen=True)
+class Step:
+    """Where a step of EM leads. The variances of the mean are in the new model's scaling."""
+
+    model: Completion
+    inliers: float
+    variances: Array
+    move: float  # the mean's largest, in its standard errors
+
+
+def drawn(data: Data, batch: Batch, columns: Columns, rng: np.random.Generator) -> tuple[Batch, Completion]:
+    """The rows, completed by draws from a Gaussian fit to all that are not far; and that fit."""
+    rules, some, cov = settings.many_columns, _few(batch), data.cov
+    model = Completion(columns.scaling, np.eye(data.d) if _has_correlations(data) else None)
+    if cov is not None:
+        model = Completion.of(columns.median, cov)
+    for _ in range(rules.first_completions):
+        model = _step(model, _sums(model, partial(_not_far, model), some), cov is None).model
+    return batch.completed(model, rng), model
+
+
+def settled(data: Data, batch: Batch, model: Completion, fit: Fit, soft: Softness) -> Fit:
+    """The fit to the drawn rows, made again on the present cells of all rows."""
+    rules, some, classifier = settings.many_columns, _few(batch), fit.classifier
+    is_free = data.cov is None
+    model = model.at(fit.mean) if fit.cov is None else Completion.like(fit.mean, fit.cov)
+    for turn in range(rules.most_completions):
+        if turn < rules.lines_renewed:
+            classifier = _on_present_cells(fit.classifier, some.completed(model))
+        step = _step(model, _sums(model, partial(_classified, classifier, soft), some), is_free)
+        model = step.model
+        if turn >= rules.lines_renewed and step.move < rules.settled_move[0]:
+            break
+    if len(some) < data.rows.n:
+        classifier = _on_present_cells(fit.classifier, batch.completed(model))
+        for _ in range(rules.most_completions):
+            step = _step(model, data.sum(partial(_sums, model, partial(_classified, classifier, soft))), is_free)
+            model = step.model
+            if step.move < rules.settled_move[1]:
+                break
+
+    cov, n = fit.cov, data.rows.n
+    if cov is not None and model.correlation is not None:
+        cov = Covariance(model.scaling.inverse_scale, 0.0, np.eye(data.d) * np.sign(model.units), model.correlation)
+    # The doubt about the groups is in the drawn rows' standard errors, beyond those of their inliers' mean.
+    plain = model.units / math.sqrt(batch.standardised(np.full(len(batch), 1 - fit.contamination), 2).sum())
+    doubt = np.sqrt(np.maximum(1 - (plain / np.maximum(fit.stderr, plain + TINY)) ** 2, 0)) * fit.stderr
+    diagnostics = tuple(seen for seen in fit.diagnostics if seen.code != "no_majority" or seen.statistic == 0.5)
+    return replace(
+        fit,
+        mean=model.scaling.center,
+        stderr=np.hypot(np.sqrt(step.variances) * model.units, doubt * math.sqrt(len(batch) / n)),
+        contamination=1 - step.inliers / n,
+        classifier=classifier,
+        cov=cov,
+        diagnostics=majority_check(step.inliers / n, n) or diagnostics,
+    )
+
+
+def _few(batch: Batch) -> Batch:
+    rules, d = settings.many_columns, batch.values.shape[1]
+    return batch[:: math.ceil(len(batch) / max(rules.completed_values // d, rules.sample_rows_per_column * d))]
+
+
+def _has_correlations(data: Data) -> bool:
+    return data.rows.n >= settings.many_columns.rows_for_correlations[1] * data.d
+
+
+def _not_far(model: Completion, batch: Batch) -> tuple[Array, Array]:
+    lengths = distances(batch, model.scaling, 1.0)
+    chances, knee = reach_of(lengths)(lengths), settings.many_columns.completion_knee * upper_median(lengths) + TINY
+    return chances, chances * (knee / np.maximum(lengths, knee)) ** 2
+
+
+def _classified(classifier: Classifier, soft: Softness, batch: Batch) -> tuple[Array, Array]:
+    chances, lengths = classifier.with_distances(batch)
+    return chances, chances * soft(lengths)
+
+
+def _on_present_cells(classifier: Classifier, batch: Batch) -> Classifier:
+    """Each group's line again. The more a row lacks, the larger its standard error along the line."""
+    if not classifier.factors or not isinstance(groups := classifier.factors[0], ByGroups):
+        return classifier
+    unclaimed, lines = np.ones(len(batch), bool), []
+    for group in groups.lines:
+        values, errors, seen = group.projected(batch)
+        rows = unclaimed & (seen > settings.many_columns.least_seen)
+        if rows.any():
+            stated = Stated(gaussian=group.line.noise == "gaussian")
+            group = replace(group, line=fit_values(values[rows], errors[rows], stated))
+        lines.append(group)
+        unclaimed &= group.line.chance(values, errors) > 0.5
+    return replace(classifier, factors=(ByGroups(tuple(lines)), *classifier.factors[1:]))
+
+
+def _sums(model: Completion, weigh: Weigher, batch: Batch) -> tuple[Array, Array, Array, Array]:
+    """The E-step: (the sums of chances, weights and masses; of mass z; of mass z z'; of the unseen covariances)."""
+    batch = batch.completed(model)
+    chances, weights = weigh(batch)
+    masses, full = batch.standardised(weights, 2), model.correlation is not None
+    first, second = weighted_sums(batch.values, model.scaling, masses[None], full)
+    if not full:
+        second = masses @ np.where(masses[:, None] > 0, model.scaling.whiten(batch.values), 0) ** 2
+    assert batch.gaps is not None
+    unseen = batch.gaps.unseen_sums(np.array([weights] if batch.errors is None else [weights, masses]))
+    return np.array([chances.sum(), weights.sum(), masses.sum()]), first[0], second, unseen
+
+
+def _step(model: Completion, sums: tuple[Array, Array, Array, Array], is_free: bool) -> Step:
+    """The M-step for the covariance R. The mean takes a whole step of generalised least squares: its information is
+    inv(R) (M R - U) inv(R), for the total mass M and the unseen covariances U."""
+    (inliers, count, mass), first, second, unseen = sums
+    own, mass, count = model.correlation, mass + TINY, max(count - 1, 1)
+    if own is None:
+        variances = 1 / np.maximum(mass - unseen[-1], RIDGE * mass)
+        move = variances * first
+        cov = np.maximum(second - first * move + 1, TINY) / np.maximum(count + 1 - unseen[0], 1)
+    else:
+        gain = np.linalg.solve((1 + RIDGE) * mass * own - unseen[-1], own).T
+        move, variances = gain @ first, np.einsum("ij,ij->i", gain, own)
+        cov = (symmetric(second) - np.outer(first, first) / mass + unseen[0] + np.eye(len(own))) / (count + 1)
+    center, ratio = model.scaling.point(move), float(np.max(np.abs(move) / np.sqrt(variances)))
+    if not is_free:
+        return Step(model.at(center), inliers, variances, ratio)
+    return Step(Completion.of(center, cov, model.scaling.inverse_scale), inliers, variances, ratio)
