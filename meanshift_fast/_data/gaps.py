@@ -53,6 +53,19 @@ class Completion:
         root = inverse_of_lower(cholesky(self.correlation))
         return root.T @ root
 
+    def solved(self, shift: Array) -> Array:
+        """The slopes, in the scaling, of the discriminant for a shift."""
+        scaled = self.scaling.whiten(self.scaling.center + shift[None])[0] * np.sign(self.units)
+        return scaled if self.correlation is None else self.precision @ scaled
+
+    def blended(self, other: "Completion", share: float) -> "Completion":
+        """With that share of the other's covariance."""
+        ratios, center = other.units * self.scaling.inverse_scale, self.scaling.center
+        if self.correlation is None or other.correlation is None:
+            return self.of(center, 1 - share + share * ratios**2, self.scaling.inverse_scale)
+        cov = (1 - share) * self.correlation + share * other.correlation * ratios * ratios[:, None]
+        return self.of(center, cov, self.scaling.inverse_scale)
+
     def at(self, center: Array) -> "Completion":
         return replace(self, scaling=self.scaling.at(center))
 

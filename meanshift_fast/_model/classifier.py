@@ -12,6 +12,7 @@ from .._data.span import scaled_slabs
 from .._data.whitening import Whitening
 from .._native.arrays import Array, Block, Mask
 from .._native.sums import project
+from . import settings
 from .feature import FeatureFit
 
 # Odds of being shifted are capped here, so that distance still ranks the rows that certainly are.
@@ -81,7 +82,8 @@ class ByLine:
     def chances(self, batch: Batch) -> Array:
         if batch.gaps is None:
             return self.line.chance(self.axis(batch.values), batch.errors)
-        return self.line.chance(*self.projected(batch)[:2])
+        values, errors, seen = self.projected(batch)
+        return np.where(seen > settings.many_columns.least_seen, self.line.chance(values, errors), 1)
 
     def projected(self, batch: Batch) -> tuple[Array, Array, Array]:
         """Rows with gaps along the axis, their standard errors, and the share of its variance that each shows.

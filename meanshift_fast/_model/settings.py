@@ -302,8 +302,9 @@ class ManyColumns:
     shape_tolerance: float = 0.005
     # Without cov: the long rows must lean one way, by so many standard errors.
     lean_evidence: Ramp = (3.0, 5.0)
-    # And there must be so many columns; in fewer, a cloud can patch any skew and leave no trace.
+    # And there must be so many columns and rows; in fewer, a cloud can patch any skew and leave no trace.
     cloud_columns: Ramp = (5.0, 8.0)
+    cloud_rows: Ramp = (2000.0, 4000.0)
     # With cov: the rows must be longer than it allows, and lean or vary more in length than Gaussian ones, each by so
     # many standard errors. And the inliers' log variance must be within the second of its own.
     excess_evidence: Ramp = (4.0, 6.0)
@@ -328,13 +329,14 @@ class ManyColumns:
     completed_values: int = 2**16
     first_completions: int = 4
     completion_knee: float = 2.0
+    # So many more split it in two.
+    pair_completions: int = 5
     # After the search, the lines are fitted again in the first few steps, to the rows that show this share of one.
     lines_renewed: int = 2
     least_seen: float = 0.05
-    # It ends after so many steps, or when the mean moves by less than so many standard errors: on those values, and
-    # then on all rows.
+    # It ends after so many steps, or when nothing moves by so many standard errors.
     most_completions: int = 20
-    settled_move: tuple[float, float] = (0.1, 1.0)
+    settled_move: float = 0.2
     # Each column is searched on at least so many of its present cells, if it has them.
     least_present: int = 64
 
@@ -366,7 +368,7 @@ class Discoveries:
     # Under a learned shape, a value counts as at most so many standard deviations further out than it is.
     lighter_tail: float = 0.5
     # And from this chance outwards, its tail falls no faster than a power of the distance.
-    power_tail: float = 0.005
+    power_tail: float = 0.02
 
     # An interval allows for skewed noise while a lone shape scores within this of the best: odds of one to 400.
     rival_score: float = 12.0

@@ -7,22 +7,23 @@ from functools import partial
 
 import numpy as np
 
-from .._data.algebra import TINY, symmetric
+from .._data.algebra import TINY, cholesky, symmetric
 from .._data.batch import Batch
 from .._data.gaps import RIDGE, Completion
 from .._data.whitening import Covariance
 from .._model import settings
-from .._model.classifier import ByGroups, Classifier, distances
+from .._model.classifier import Axis, ByGroups, Classifier, distances, logistic
 from .._model.diagnostics import majority_check
 from .._model.feature import Stated
 from .._model.fit import Fit
-from .._native.arrays import Array
+from .._native.arrays import Array, Mask
 from .._native.sums import weighted_sums
 from .._univariate.feature import fit_values
 from .centre import Softness
-from .columns import Columns, upper_median
-from .sample import Data
-from .scatter import reach_of
+from .columns import Columns, cuts, upper_median
+from .directions import likeliest_split
+from .sample import Data, Sample
+from .scatter import fit_scatter, reach_of
 
 # Each row's chance of being an inlier, and its weight.
 Weigher = Callable[[Batch], tuple[Array, Array]]
@@ -35,18 +36,61 @@ class Step:
     model: Completion
     inliers: float
     variances: Array
-    move: float  # the mean's largest, in its standard errors
+    move: float  # the largest of a mean or a correlation, in its standard errors
 
 
 def drawn(data: Data, batch: Batch, columns: Columns, rng: np.random.Generator) -> tuple[Batch, Completion]:
-    """The rows, completed by draws from a Gaussian fit to all that are not far; and that fit."""
+    """The rows, completed by draws from a fit to all that are not far; and a Gaussian fit to those.
+
+    Draws from one Gaussian would fill the valley before a group. So they come from two, split where that is likeliest.
+    """
     rules, some, cov = settings.many_columns, _few(batch), data.cov
     model = Completion(columns.scaling, np.eye(data.d) if _has_correlations(data) else None)
     if cov is not None:
         model = Completion.of(columns.median, cov)
     for _ in range(rules.first_completions):
         model = _step(model, _sums(model, partial(_not_far, model), some), cov is None).model
-    return batch.completed(model, rng), model
+    if len(batch) < rules.sample_rows_per_column * data.d:  # two means would only learn the split by heart
+        return batch.completed(model, rng), model
+    sample = Sample(data.searched(whole := some.completed(model, rng)), whole, columns)
+    scatter = fit_scatter(sample, np.ones(sample.n))
+    ordered = likeliest_split(sample, scatter, rng)
+    gains, places = cuts(np.sort(ordered[scatter.near])[None], np.zeros(1))
+    if not gains[0]:
+        return batch.completed(model, rng), model
+    pair = _Pair.fitted(model, some, scatter.weights > 0, ordered > places[0], cov is None)
+    whole, is_second = np.empty(batch.values.shape), rng.random(len(batch)) < pair.chances(batch)
+    for rows, part in ((~is_second, pair.first), (is_second, pair.first.at(pair.second))):
+        whole[rows] = batch[rows.nonzero()[0]].completed(part, rng).values
+    return Batch(whole, batch.errors), model
+
+
+@dataclass(frozen=True)
+class _Pair:
+    """Two Gaussians with one covariance."""
+
+    first: Completion
+    second: Array
+    share: float  # of the second
+
+    @classmethod
+    def fitted(cls, model: Completion, batch: Batch, used: Mask, split: Mask, is_free: bool) -> "_Pair":
+        pair, chances = cls(model, model.scaling.center, 0.5), split.astype(float)
+        for _ in range(settings.many_columns.pair_completions):
+            parts = (pair.first, used * (1 - chances)), (pair.first.at(pair.second), used * chances)
+            first, second = (_step(own, _weighted(own, batch.completed(own), w, w), is_free).model for own, w in parts)
+            share = float(np.clip(chances[used].mean(), 1 / len(batch), 1 - 1 / len(batch)))
+            pair = cls(first.blended(second, share), second.scaling.center, share)
+            chances = pair.chances(batch)
+        return pair
+
+    def chances(self, batch: Batch) -> Array:
+        """Of being in the second, from the present cells."""
+        slopes = self.first.solved(self.second - self.first.scaling.center)
+        batch, axis = batch.completed(self.first), Axis(self.first.scaling, slopes)
+        assert batch.gaps is not None
+        squared = axis(self.second[None])[0] * batch.gaps.share_seen(slopes * self.first.scaling.inverse_scale)
+        return logistic(batch.standardised(axis(batch.values) - squared / 2, 2) + math.log(self.share / (1 - self.share)))
 
 
 def settled(data: Data, batch: Batch, model: Completion, fit: Fit, soft: Softness) -> Fit:
@@ -59,14 +103,14 @@ def settled(data: Data, batch: Batch, model: Completion, fit: Fit, soft: Softnes
             classifier = _on_present_cells(fit.classifier, some.completed(model))
         step = _step(model, _sums(model, partial(_classified, classifier, soft), some), is_free)
         model = step.model
-        if turn >= rules.lines_renewed and step.move < rules.settled_move[0]:
+        if turn >= rules.lines_renewed and step.move < rules.settled_move:
             break
     if len(some) < data.rows.n:
         classifier = _on_present_cells(fit.classifier, batch.completed(model))
         for _ in range(rules.most_completions):
             step = _step(model, data.sum(partial(_sums, model, partial(_classified, classifier, soft))), is_free)
             model = step.model
-            if step.move < rules.settled_move[1]:
+            if step.move < rules.settled_move:
                 break
 
     cov, n = fit.cov, data.rows.n
@@ -108,7 +152,16 @@ def _classified(classifier: Classifier, soft: Softness, batch: Batch) -> tuple[A
 
 
 def _on_present_cells(classifier: Classifier, batch: Batch) -> Classifier:
-    """Each group's line again. The more a row lacks, the larger its standard error along the line."""
+    """Distances in the completion's own metric, in which a filled cell adds nothing; and each group's line again. The
+    more a row lacks, the larger its standard error along a line."""
+    assert batch.gaps is not None
+    model, typical = batch.gaps.model, classifier.reach.least
+    if model.correlation is not None:
+        upper = np.ascontiguousarray(cholesky(model.precision).T)
+        metric = replace(model.scaling, matrix=upper, is_upper=True)
+        factor = typical / (reach_of(distances(batch, metric, 1.0)).least or 1)
+        classifier = replace(classifier, whitening=replace(metric, matrix=upper * factor))
+    classifier = replace(classifier, reach=reach_of(classifier.with_distances(batch)[1]))
     if not classifier.factors or not isinstance(groups := classifier.factors[0], ByGroups):
         return classifier
     unclaimed, lines = np.ones(len(batch), bool), []
@@ -119,14 +172,17 @@ def _on_present_cells(classifier: Classifier, batch: Batch) -> Classifier:
             stated = Stated(gaussian=group.line.noise == "gaussian")
             group = replace(group, line=fit_values(values[rows], errors[rows], stated))
         lines.append(group)
-        unclaimed &= group.line.chance(values, errors) > 0.5
+        unclaimed &= ~rows | (group.line.chance(values, errors) > 0.5)
     return replace(classifier, factors=(ByGroups(tuple(lines)), *classifier.factors[1:]))
 
 
 def _sums(model: Completion, weigh: Weigher, batch: Batch) -> tuple[Array, Array, Array, Array]:
     """The E-step: (the sums of chances, weights and masses; of mass z; of mass z z'; of the unseen covariances)."""
     batch = batch.completed(model)
-    chances, weights = weigh(batch)
+    return _weighted(model, batch, *weigh(batch))
+
+
+def _weighted(model: Completion, batch: Batch, chances: Array, weights: Array) -> tuple[Array, Array, Array, Array]:
     masses, full = batch.standardised(weights, 2), model.correlation is not None
     first, second = weighted_sums(batch.values, model.scaling, masses[None], full)
     if not full:
@@ -152,4 +208,6 @@ def _step(model: Completion, sums: tuple[Array, Array, Array, Array], is_free: b
     center, ratio = model.scaling.point(move), float(np.max(np.abs(move) / np.sqrt(variances)))
     if not is_free:
         return Step(model.at(center), inliers, variances, ratio)
+    if own is not None:  # the mean lags behind the slopes
+        ratio = max(ratio, math.sqrt(count) * float(np.abs(np.tril(cov - own, -1)).max()))
     return Step(Completion.of(center, cov, model.scaling.inverse_scale), inliers, variances, ratio)

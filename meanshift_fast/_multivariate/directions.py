@@ -47,6 +47,12 @@ def propose(sample: Sample, scatter: Scatter, rng: np.random.Generator) -> list[
     return _columns(sample, scatter, 2 * math.log(sample.dof) + few) + proposals
 
 
+def likeliest_split(sample: Sample, scatter: Scatter, rng: np.random.Generator) -> Array:
+    """The rows along it."""
+    space = scatter.components
+    return sample.along((_by_search(sample, scatter, space, rng) @ space if len(space) > 1 else space)[:1])[0]
+
+
 def discriminant(sample: Sample, scatter: Scatter, shifted: Array, rows: Indices) -> Proposal:
     """Fisher's direction in the scatter, between those of the rows that are so far shifted and the others."""
     rules, components, present = settings.many_columns, scatter.components, np.zeros(sample.n)

@@ -7,7 +7,6 @@ from dataclasses import replace
 import numpy as np
 
 from .._data.batch import Batch
-from .._data.rows import ArrayRows
 from .._model import settings
 from .._model.classifier import ByGroups, Classifier, Factor, NotRepeated, by_degrees, is_among
 from .._model.diagnostics import Diagnostic
@@ -72,8 +71,7 @@ def _fit_present(
         fit, kept, _ = _fit(Sample(data, batch, columns), batch, rng)
         return fit, lambda: batch[thinned(kept)]
     whole, model = drawn(data, batch, columns, rng)
-    searched = replace(data, rows=ArrayRows(whole.values, data.rows.workers), has_errors=False)
-    fit, kept, soft = _fit(Sample(searched, whole, columns), batch, rng)
+    fit, kept, soft = _fit(Sample(data.searched(whole), whole, columns), batch, rng)
     return fit if soft is None else settled(data, batch, model, fit, soft), lambda: whole[thinned(kept)]
 
 

@@ -91,7 +91,7 @@ def _find_cloud(sample: Sample, scatter: Scatter, known: float = 0.0) -> ByCloud
         strength = max(strength, ramp(dispersion, rules.excess_evidence))
         strength *= ramp(surplus * math.sqrt(n * dof / 2), rules.excess_evidence)
     else:
-        strength *= ramp(dof, rules.cloud_columns)
+        strength *= ramp(dof, rules.cloud_columns) * ramp(n, rules.cloud_rows)
     strength = known or strength
     if strength == 0:
         return None

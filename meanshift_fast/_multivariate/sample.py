@@ -1,7 +1,7 @@
 """The sample that is searched, in coordinates that need no matrix larger than its own rows do."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import TypeVar
 
@@ -36,6 +36,10 @@ class Data:
     def sum(self, task: Callable[[Batch], T]) -> T:
         has_errors = self.has_errors  # so that the task does not carry the rows to a cluster
         return self.rows.sum(lambda block: task(Batch.of(block, has_errors)))
+
+    def searched(self, batch: Batch) -> "Data":
+        """As if these were all the rows."""
+        return replace(self, rows=ArrayRows(batch.values, self.rows.workers), has_errors=False)
 
     def draw(self, rng: np.random.Generator) -> Batch:
         rules = settings.many_columns

@@ -43,7 +43,7 @@ def test_labels_and_missing_values():
     frame = pd.DataFrame(make_contaminated(2000, 2, cov=[1, 100]).X, columns=["a", "b"])
     frame.iloc[3, 1] = np.nan
     model = RobustMean(cov=pd.Series({"b": 100, "a": 1}), nan_policy="omit", refit_cov=False).fit(frame)
-    assert model.predict(frame)[3] == -1 and np.isnan(model.dist_[3])
+    assert model.dist_[3] == pytest.approx((frame.a[3] - model.location_[0]) ** 2)
     with pytest.raises(ValueError, match="feature names"):
         model.predict(frame[["b", "a"]])
     with pytest.raises(ValueError, match="row 3, column 'b'"):

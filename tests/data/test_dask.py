@@ -42,7 +42,7 @@ def test_it_matches_the_fit_in_memory_without_gathering_the_rows(X, options, mos
 
 def test_missing_values(X):
     X = X.copy()
-    X[36_000:36_010, 5] = np.nan
+    X[36_000:36_020, 5], X[36_010:36_020] = np.nan, np.nan
     with pytest.raises(ValueError, match="row 36000, column 5"):
         msf.robust_mean(da.from_array(X, CHUNKS))
     remote = msf.robust_mean(da.from_array(X, CHUNKS), cov=1.0, nan_policy="omit")
