@@ -7,10 +7,12 @@ __path__ = extend_path(__path__, __name__)
 
 from . import _native, datasets  # noqa: F401  (the kernels go first, to say so plainly if they are not built)
 from ._api.empirical_null import EmpiricalNull, empirical_null
+from ._api.location import Location
 from ._api.mean_estimate import MeanEstimate
 from ._api.mean_interval import MeanInterval, mean_interval
-from ._api.robust_location import Location, robust_location
+from ._api.robust_location import robust_location
 from ._api.robust_mean import robust_mean
+from ._api.rolling_location import rolling_location
 from ._model.diagnostics import Diagnostic, ModelWarning
 from ._model.spectrum import Round
 from ._native.simd import instruction_set
@@ -37,4 +39,5 @@ __all__ = [
     "reweighted_moment",
     "robust_location",
     "robust_mean",
+    "rolling_location",
 ]

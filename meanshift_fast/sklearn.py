@@ -7,6 +7,7 @@ from scipy.linalg import pinvh
 
 from ._api.optional import require
 from ._api.robust_mean import robust_mean
+from ._api.tables import bare
 from ._data import validate
 from ._native.arrays import Array
 from ._native.matrices import NULL_EIGENVALUE
@@ -104,7 +105,8 @@ class RobustMean(OutlierMixin, BaseEstimator):
         rng = seed.randint(2**31) if isinstance(seed, np.random.RandomState) else seed
         data = self._validated(X, reset=True)
         self.estimate_ = robust_mean(data, rng=rng, **options)
-        self.location_ = np.asarray(self.estimate_.mean)
+        self.location_ = bare(self.estimate_.mean)
+        self.n_features_in_ = len(self.location_)
         self.contamination_ = self.estimate_.contamination
         scores = self.score_samples(X)
         self.offset_ = 0.0 if share is None else float(np.nanquantile(scores, share))
@@ -115,7 +117,7 @@ class RobustMean(OutlierMixin, BaseEstimator):
     @property
     def covariance_(self) -> Array:
         check_is_fitted(self)
-        return np.asarray(self.estimate_.cov)
+        return bare(self.estimate_.cov)
 
     @property
     def precision_(self) -> Array:
@@ -133,12 +135,12 @@ class RobustMean(OutlierMixin, BaseEstimator):
         """The norm of ``comp_cov - covariance_``, with the options of scikit-learn's covariance estimators."""
         return float(EmpiricalCovariance.error_norm(self, comp_cov, norm, scaling, squared))
 
-    def score(self, X: Any, y: Any = None) -> float:
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Without labels, the mean Gaussian log-likelihood of the rows, as ``MinCovDet`` gives it. With labels of 1 and
         -1, the accuracy of ``predict``, as ``EllipticEnvelope`` gives it."""
         if y is not None:
-            return float(accuracy_score(y, self.predict(X)))
-        distances = np.nanmean(self.mahalanobis(X))
+            return float(accuracy_score(y, self.predict(X), sample_weight=sample_weight))
+        distances = np.ma.average(np.ma.masked_invalid(self.mahalanobis(X)), weights=sample_weight)
         seen = ~np.isnan(self.location_)
         return float(np.linalg.slogdet(self.precision_[seen][:, seen])[1] - distances - seen.sum() * np.log(2 * np.pi)) / 2
 
@@ -168,5 +170,7 @@ class RobustMean(OutlierMixin, BaseEstimator):
 
     def _validated(self, X: Any, reset: bool = False) -> Any:
         # Frames, masked arrays and Dask arrays go on as they are, and keep their labels, masks and chunks.
-        as_given = hasattr(X, "columns") or hasattr(X, "chunks") or hasattr(X, "mask")
+        as_given = any(hasattr(X, name) for name in ("columns", "chunks", "mask", "unit", "units"))
+        if as_given and getattr(X, "ndim", 2) == 1:  # a Series is one feature
+            return X
         return validate_data(self, X, reset=reset, skip_check_array=as_given, ensure_all_finite=False)

@@ -11,22 +11,26 @@ from typing import Any, Literal
 import numpy as np
 
 from .._data import validate
-from .._data.containers import as_floats, held, is_dask
+from .._data.alignment import aligned
+from .._data.containers import Held, as_floats, held
+from .._data.kinds import is_dask, is_xarray
 from .._data.labels import Labels
+from .._data.layout import relabelled
 from .._data.missing import FAR_AWAY, Policy, checked
 from .._data.progress import Progress
-from .._data.slices import aligned, relabelled
 from .._data.threads import map_in_order
+from .._data.units import converted, of_difference
 from .._model.diagnostics import Diagnostics, ModelWarning, in_doubt, warning_text
 from .._model.feature import Stated
 from .._native.arrays import Array, Labelled
 from .._univariate.null import Null, fit_null
 from .._univariate.slices import LONGEST_IN_ONE_CALL
 from .plots import plot_nulls
-from .robust_location import prepare
+from .robust_location import given_scales, prepare
+from .tables import brief, frame_of
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class EmpiricalNull:
     """The null of a vector of z-values, or of each column of a matrix.
 
@@ -110,15 +114,24 @@ class EmpiricalNull:
                 panels[j if self._labels.names is None else self._labels.names[j]] = null, shown[np.isfinite(shown)]
         return plot_nulls(panels, self._weighted)
 
+    def to_frame(self) -> Any:
+        """A pandas frame with a row for each column's null."""
+        names = ("mean", "stderr", "scale", "null_fraction", "n_samples", "model_ok")
+        return frame_of({name: getattr(self, name) for name in names}, [self._labels.names])
+
+    def __repr__(self) -> str:
+        names = ("mean", "scale", "null_fraction", "model_ok")
+        return f"EmpiricalNull({', '.join(f'{name}={brief(getattr(self, name))}' for name in names)})"
+
     def _columns(self, z: Any, errors: Any, policy: Policy) -> tuple[Array, Array | None, list[int], tuple[int, ...]]:
         """Values and errors as matrices, where each of the fit's columns is in them, and the shape of z."""
         data, d = held(z, "z"), len(self._nulls)
         loaded = data.values.compute() if is_dask(data.values) else data.values
         values = as_floats(loaded)
         shape, masked = values.shape, np.ma.getmask(loaded) if np.ma.isMaskedArray(loaded) else False
-        values = aligned(values if data.unit is None else values << data.unit, None, shape, self._unit, "z")
+        values, like = converted(values, data.unit, self._unit, "z"), Held(values, data.columns, None, data.labelled)
         given = validate.same_errors(errors, self._weighted)
-        errors = as_floats(aligned(errors, data.labelled, shape, self._unit, "errors")) if given else None
+        errors = as_floats(aligned(errors, like, of_difference(self._unit), "errors")) if given else None
         one_row = len(shape) == 1 and d > 1
         width = shape[0] if one_row else shape[1] if len(shape) > 1 else 1
         validate.rows_by_features(shape or (1,), "z")
@@ -131,6 +144,8 @@ class EmpiricalNull:
 
     def _each_value(self, z: Any, errors: Any, function: Callable[[Null, Array, Array | None], Array]) -> Labelled:
         """The function of each value, in the shape and with the labels of z. Omitted values give NaN."""
+        if is_xarray(z) and z.ndim == 2 and z.dims[0] == self._labels.dim:
+            return self._each_value(z.T, errors, function).T
         values, own_errors, order, shape = self._columns(z, errors, self._policy)
         result = np.full(values.shape, np.nan)
         for null, j in zip(self._nulls, order, strict=True):
@@ -192,8 +207,8 @@ def empirical_null(
 
     Notes
     -----
-    Where the values are a Gaussian and shifted copies of it, the null is that Gaussian, however near the copies. Where
-    a noise shape explains them as well, the null is the Gaussian that fits their centre, as Efron's is [1]_.
+    The null is the Gaussian that fits the central values, as Efron's is [1]_. Where near effects have swollen that, and
+    the fit of `robust_location` plainly explains them as shifted copies, it is that fit's Gaussian.
 
     References
     ----------
@@ -213,9 +228,10 @@ def empirical_null(
     """
     gaussian, sign, threads = validate.is_gaussian(noise), validate.side(side), validate.threads(workers)
     validate.choice("progress", progress, (None, True, False))
-    data, policy = held(z, "z"), Policy(validate.omits(nan_policy), infinite_is_far=True)
+    data, policy = held(z, "z").sized(), Policy(validate.omits(nan_policy), infinite_is_far=True)
     validate.rows_by_features(data.values.shape, "z")
-    slices, layout, scales = prepare(data, 0, scale, errors, policy, False)
+    slices, layout = prepare(data, 0, errors, policy, False)
+    scales = given_scales(scale, layout, errors is not None).reshape(slices.shape)
     places, is_long = list(np.ndindex(slices.shape)), slices.length > LONGEST_IN_ONE_CALL
 
     with closing(Progress(progress, "empirical_null")) as bar:
@@ -245,17 +261,17 @@ def empirical_null(
 
     seen = {each.code: each for line in reversed(lines) if line for each in line.diagnostics}
     return EmpiricalNull(
-        mean=layout.result(each("mean"), has_unit=True),
-        scale=layout.result(each("scale"), has_unit=errors is None),
+        mean=layout.result(each("mean"), layout.unit),
+        scale=layout.result(each("scale"), layout.spread_unit if errors is None else None),
         null_fraction=layout.result(each("fraction")),
         model_ok=layout.result(np.array([line is not None and not in_doubt(line.diagnostics) for line in lines])),
         n_samples=layout.result(each("fit.n", 0)),
         n_omitted=layout.result(slices.length - each("fit.n", 0)),
-        stderr=layout.result(each("stderr"), has_unit=True),
+        stderr=layout.result(each("stderr"), layout.spread_unit),
         noise=layout.result(np.array([null.noise if null else "none" for null in nulls])),
         diagnostics=tuple(seen.values()),
         _nulls=tuple(nulls),
-        _labels=Labels(data.columns),
+        _labels=Labels(data.columns, layout.dims[1] if layout.dims and slices.shape else None),
         _policy=policy,
         _unit=data.unit,
         _weighted=errors is not None,

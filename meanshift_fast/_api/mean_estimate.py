@@ -10,11 +10,12 @@ import numpy as np
 from .._data import validate
 from .._data.algebra import orthonormalised
 from .._data.batch import Batch
-from .._data.containers import with_unit
 from .._data.gaps import Completion
 from .._data.labels import Labels
+from .._data.layout import relabelled
 from .._data.threads import single_blas_thread
-from .._data.whitening import Covariance, Whitening
+from .._data.units import of_difference, with_unit
+from .._data.whitening import Covariance, Whitening, deviations_of
 from .._model.classifier import Classifier
 from .._model.diagnostics import Diagnostics, in_doubt
 from .._model.fit import CovSource, Fit
@@ -22,6 +23,7 @@ from .._model.spectrum import Round
 from .._multivariate.sample import Data
 from .._native.arrays import Array, Block, Labelled, Mask
 from .plots import PLOTTED_ROWS, plot_fit
+from .tables import bare, brief, frame_of
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -80,10 +82,11 @@ class MeanEstimate:
     def _of(cls, fit: Fit, data: Data, table: validate.Table, nan_policy: str) -> "MeanEstimate":
         cov = data.cov if fit.cov is None else fit.cov
         assert cov is not None
+        spread_unit = of_difference(table.unit)
         present = data.rows.present[: data.d] if data.rows.has_gaps else np.inf
         return cls(
             table.labels.attach(with_unit(np.where(present > 0, fit.mean, np.nan), table.unit)),
-            table.labels.attach(with_unit(np.where(present > (fit.cov is not None), fit.stderr, np.nan), table.unit)),
+            table.labels.attach(with_unit(np.where(present > (fit.cov is not None), fit.stderr, np.nan), spread_unit)),
             float(min(max(fit.contamination, 0), 1)),
             not in_doubt(fit.diagnostics),
             orthonormalised(fit.subspace),
@@ -115,7 +118,7 @@ class MeanEstimate:
         else:
             matrix = np.diag(self._cov) if self._cov.ndim == 1 else self._cov.copy()
         matrix[self._empty], matrix[:, self._empty] = np.nan, np.nan
-        return self._labels.attach(with_unit(matrix, None if self._weighted else self._unit, 2))
+        return self._labels.attach(with_unit(matrix, None if self._weighted else of_difference(self._unit, 2)))
 
     def inlier_proba(self, X: Any, *, errors: Any = None, nan_policy: str | None = None) -> Labelled:
         """Each row's probability of being unshifted. The rows may be new ones, and a far one gets zero.
@@ -133,7 +136,14 @@ class MeanEstimate:
         table = self._new_rows(X, errors, nan_policy := nan_policy or self._nan_policy)
         probabilities = self._each_row(table, self._classifier, nan_policy)
         one_row = table.is_vector and len(self.mean) > 1
-        return probabilities if one_row else Labels.of_index(X).attach(probabilities)
+        rows = validate.one_per_row(X, len(probabilities), self._labels).labelled
+        return probabilities if one_row else relabelled(probabilities, rows.rename(None) if rows is not None else None)
+
+    def to_frame(self) -> Any:
+        """A pandas frame with a row for each column: its mean, standard error and standard deviation."""
+        deviations = self._cov.deviations() if isinstance(self._cov, Covariance) else deviations_of(self._cov)
+        scale = np.where(self._empty, np.nan, deviations)
+        return frame_of({"mean": self.mean, "stderr": self.stderr, "scale": scale}, [self._labels.names])
 
     def plot(self, X: Any, *, errors: Any = None) -> Any:
         """Draw the spectrum, and the rows along the main shift split into the inliers and the shifted.
@@ -147,7 +157,7 @@ class MeanEstimate:
     @cached_property
     def _empty(self) -> Mask:
         """The columns that had no values."""
-        return np.isnan(np.asarray(self.mean))
+        return np.isnan(bare(self.mean))
 
     @cached_property
     def _completion(self) -> Completion:
@@ -174,8 +184,7 @@ class MeanEstimate:
         return Whitening.of_covariance(self._center, self._cov).squared_norms
 
     def __repr__(self) -> str:
-        mean = np.array2string(np.asarray(self.mean), precision=4, threshold=6, edgeitems=2, separator=", ")
         return (
-            f"MeanEstimate(mean={mean}, contamination={self.contamination:.3f}, noise={self.noise!r}, "
+            f"MeanEstimate(mean={brief(self.mean)}, contamination={self.contamination:.3f}, noise={self.noise!r}, "
             f"model_ok={self.model_ok}, n_samples={self.n_samples}, cov_source={self.cov_source!r})"
         )

@@ -2,22 +2,24 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
 
 from .._data import validate
-from .._data.containers import with_unit
 from .._data.labels import Labels
 from .._data.rows import Rows
 from .._data.threads import single_blas_thread
+from .._data.units import with_unit
 from .._data.whitening import Whitening, deviations_of, inverse_of
 from .._model.diagnostics import ModelWarning
 from .._native.arrays import Array, Block, Labelled
 from .._native.bins import histograms
 from .._univariate.interval import NODES, NODES_PER_UNIT, Outline
 from .._univariate.other_shapes import shape_bounds
+from .plots import plot_intervals
+from .tables import bare, brief, frame_of
 
 # The quantile interval comes from a sample of at most this many rows, and about this many values.
 QUANTILE_ROWS = 2**16
@@ -27,7 +29,7 @@ LEAST_QUANTILE_ROWS = 2**12
 DIRECTIONS_PER_PASS = 1024
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class MeanInterval:
     """Bounds on the majority's mean, one pair for each coordinate or direction.
 
@@ -44,6 +46,18 @@ class MeanInterval:
     high: Labelled
     model_ok: Labelled
     confidence_level: float
+    _names: Any = field(default=None, kw_only=True)
+
+    def to_frame(self) -> Any:
+        """A pandas frame with a row for each interval."""
+        return frame_of({"low": self.low, "high": self.high, "model_ok": self.model_ok}, [self._names])
+
+    def plot(self) -> Any:
+        """Draw the intervals, one above the other. Returns the Matplotlib figure."""
+        return plot_intervals(bare(self.low), bare(self.high), self._names, self.confidence_level)
+
+    def __repr__(self) -> str:
+        return f"MeanInterval(low={brief(self.low)}, high={brief(self.high)}, confidence_level={self.confidence_level})"
 
 
 def mean_interval(
@@ -154,7 +168,7 @@ def mean_interval(
     if vectors is not None:
         labels = Labels.of_index(directions) if np.ndim(directions) == 2 else Labels()
     low, high = (labels.attach(with_unit(bound, table.unit)) for bound in (low, high))
-    return MeanInterval(low, high, labels.attach(fits), level)
+    return MeanInterval(low, high, labels.attach(fits), level, _names=labels.names)
 
 
 def _scales(cov: Array, vectors: Array | None) -> Array:

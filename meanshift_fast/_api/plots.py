@@ -20,6 +20,10 @@ REACH = 15.0
 PANELS_PER_ROW = 3
 # A curve with less than this share of the rows is not drawn.
 VISIBLE = 0.002
+# Room above a density, for the legend.
+HEADROOM = 0.3
+# More labels than this cannot be read.
+MOST_TICKS = 40
 
 
 def _histogram(axes: Any, values: Array, mean: float, deviation: float) -> Array:
@@ -35,6 +39,17 @@ def _histogram(axes: Any, values: Array, mean: float, deviation: float) -> Array
     return edges
 
 
+def _split_histogram(axes: Any, values: Array, chances: Array, mean: float, deviation: float) -> None:
+    edges = _histogram(axes, values, mean, deviation)
+    for weights, label, colour in ((chances, "inliers", "C0"), (1 - chances, "shifted", "C1")):
+        counts = np.histogram(values, edges, weights=weights)[0]
+        if counts.sum() > VISIBLE * len(values):
+            axes.stairs(counts / len(values) / np.diff(edges), edges, color=colour, linewidth=1.5, label=label)
+    axes.axvline(mean, color="black", linewidth=1, label="estimate")
+    axes.margins(y=HEADROOM)
+    axes.legend(loc="upper right", ncols=2)
+
+
 def plot_fit(batch: Batch, mean: Array, classifier: Classifier, rounds: Sequence[Round], model_ok: bool) -> Any:
     pyplot = require("matplotlib.pyplot", "plot")
     figure, (left, right) = pyplot.subplots(1, 2, figsize=(10, 4), layout="constrained")
@@ -42,15 +57,9 @@ def plot_fit(batch: Batch, mean: Array, classifier: Classifier, rounds: Sequence
     chances = classifier(batch)
     values = batch.standardised(_along_main_shift(batch, mean, classifier, chances))
     values /= math.sqrt(chances @ np.where(chances > 0, values, 0) ** 2 / (chances.sum() or 1)) or 1
-    edges = _histogram(right, values, 0, 1)
-    for weights, label, colour in ((chances, "inliers", "C0"), (1 - chances, "shifted", "C1")):
-        counts = np.histogram(values, edges, weights=weights)[0]
-        if counts.sum() > VISIBLE * len(values):
-            right.plot((edges[1:] + edges[:-1]) / 2, counts / len(values) / np.diff(edges), color=colour, label=label)
-    right.axvline(0, color="black", linewidth=1, label="estimate")
+    _split_histogram(right, values, chances, 0, 1)
     title = "Along the main shift" + ("" if model_ok else " (in doubt)")
     right.set(title=title, xlabel="standard deviations from the estimate")
-    right.legend()
     return figure
 
 
@@ -89,6 +98,47 @@ def plot_nulls(panels: dict[object, tuple[Null, Array]], standardised: bool) -> 
         label = f"{null.fraction:.2f} × {null.noise}, mean {null.mean:.3g}, scale {null.scale:.3g}"
         axes.plot(grid, null.fraction * np.gradient(below, grid), label=label)
         axes.set(title="Empirical null" + (f": {name}" if len(panels) > 1 else ""), xlabel="z")
-        axes.margins(y=0.25)
-        axes.legend()
+        axes.margins(y=HEADROOM)
+        axes.legend(loc="upper right")
+    return figure
+
+
+def plot_locations(
+    means: Array, stderr: Array, names: Sequence[Any], step: int, values: Array | None, chances: Array | None
+) -> Any:
+    """``step`` is that between windows, or zero. Values and their chances are given for one slice, or for windows."""
+    figure, axes = require("matplotlib.pyplot", "plot").subplots(figsize=(8, 4), layout="constrained")
+    if means.ndim == 0 and values is not None and chances is not None:
+        values, chances = values[~np.isnan(chances)], chances[~np.isnan(chances)]
+        deviation = math.sqrt(chances @ np.where(chances > 0, values - means, 0) ** 2 / (chances.sum() or 1)) or 1
+        _split_histogram(axes, values, chances, float(means), deviation)
+    elif means.ndim > 1 and not step and (means.ndim > 2 or names[1] is None):
+        figure.colorbar(axes.imshow(means.reshape(-1, means.shape[-1])), label="mean")
+    else:
+        means, stderr = (np.reshape(each, (len(np.atleast_1d(means)), -1)) for each in (means, stderr))
+        labels = np.arange(len(means)) * (step or 1) if not names or names[0] is None else names[0]
+        places = labels if step else np.arange(len(means))
+        if values is not None and chances is not None:
+            for kept, colour, label in ((chances >= 0.5, "0.7", "inliers"), (chances < 0.5, "C1", "shifted")):
+                axes.plot(places[kept[::step]], values[::step][kept[::step]], ".", color=colour, ms=3, label=label)
+        for j, (mean, reach) in enumerate(zip(means.T, 2 * stderr.T, strict=True)):
+            label = "mean ± 2 stderr" if means.shape[1] == 1 else str(j if names[1] is None else names[1][j])
+            if step:
+                axes.fill_between(places, mean - reach, mean + reach, alpha=0.3)
+                axes.plot(places, mean, label=label)
+            else:
+                axes.errorbar(places, mean, reach, fmt="o", ms=4, label=label)
+        if not step and len(means) <= MOST_TICKS:
+            axes.set_xticks(places, list(map(str, labels)), rotation=90 * (len(means) > 8))
+        figure.legend(loc="outside right upper")
+    return figure
+
+
+def plot_intervals(low: Array, high: Array, names: Any, level: float) -> Any:
+    height = min(1.2 + 0.3 * len(low), 10)
+    figure, axes = require("matplotlib.pyplot", "plot").subplots(figsize=(6, height), layout="constrained")
+    axes.hlines(places := np.arange(len(low)), low, high, linewidth=3)
+    axes.set(title=f"{100 * level:g}% intervals for the mean", ylim=(len(low) - 0.5, -0.5))
+    if len(low) <= MOST_TICKS:
+        axes.set_yticks(places, list(map(str, places if names is None else names)))
     return figure

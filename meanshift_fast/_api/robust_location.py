@@ -1,108 +1,39 @@
-"""``robust_location`` and its result."""
+"""``robust_location``, and what ``rolling_location`` and ``empirical_null`` share with it."""
 
 import warnings
+from collections.abc import Callable
 from contextlib import closing
-from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
 
 from .._data import validate
-from .._data.containers import Held, as_floats, held, is_dask
-from .._data.missing import Policy, checked
+from .._data.alignment import aligned, axes_of
+from .._data.containers import Held, as_floats, held
+from .._data.kinds import is_dask
+from .._data.layout import Layout
+from .._data.missing import Policy
+from .._data.partition import Groups, keys_by_name
 from .._data.progress import Progress
-from .._data.slices import Layout, Slices, aligned, axes_of, blocks, relabelled
-from .._model.diagnostics import Diagnostics, ModelWarning, warning_text
-from .._model.feature import Edges, Stated
-from .._native.arrays import Array, Labelled
-from .._univariate.feature import NOISES, diagnose
+from .._data.slices import Slices
+from .._model.diagnostics import ModelWarning, warning_text
+from .._model.feature import Stated
+from .._native.arrays import Array
+from .._univariate.feature import diagnose
 from .._univariate.fit import Seen
-from .._univariate.slices import BLOCK_VALUES, Answers, fit_slices
+from .._univariate.pooling import pooled_scales
+from .._univariate.slices import Answers, fit_partition, fit_slices
+from .location import Location
 
 DOUBTS = Seen.NO_MAJORITY | Seen.UNSETTLED | Seen.LONG_TAIL | Seen.SCALE_CONTRADICTED | Seen.NOT_GAUSSIAN
-
-
-@dataclass(frozen=True, eq=False)
-class Location:
-    """The inliers' mean in each slice of an array. It holds no reference to the data.
-
-    Each attribute has the shape that `numpy.median` would give: a plain number for a vector. It keeps pandas labels,
-    xarray coordinates and astropy units.
-
-    Attributes
-    ----------
-    mean, scale, stderr
-        The inliers' mean and standard deviation, and the mean's standard error. With ``errors``, the scale is the
-        factor on them.
-    contamination
-        The estimated share of shifted values.
-    n_samples
-        Values used. Where there are none, the others are NaN.
-    model_ok
-        False where the answer is a plain robust estimate, or rests on a choice that the values do not settle.
-    diagnostics : tuple of Diagnostic
-        Each thing that any slice saw, with the figures of the first slice that saw it.
-    """
-
-    mean: Labelled
-    scale: Labelled
-    stderr: Labelled
-    contamination: Labelled
-    n_samples: Labelled
-    model_ok: Labelled
-    diagnostics: Diagnostics = field(repr=False)
-    _fields: dict[str, Any] = field(repr=False)
-    _layout: Layout = field(repr=False)
-    _weighted: bool = field(repr=False)
-
-    @property
-    def noise(self) -> Labelled:
-        """For each slice, "gaussian" if the inliers pass for that, and otherwise "empirical"."""
-        return self._layout.result(np.array(NOISES)[self._fields["gaussian"]])
-
-    def inlier_proba(self, a: Any, *, errors: Any = None) -> Labelled:
-        """Each value's probability of being unshifted, in the shape of ``a``. Below one half, it is rejected.
-
-        The values may be new ones, and any number of them along the axes that were fitted. Missing ones get NaN.
-        ``errors`` are needed if the fit had them. The probability falls from 1 to 0 as a logistic curve on each side,
-        placed where the fitted explanation puts it.
-
-        Examples
-        --------
-        >>> import meanshift_fast as msf
-        >>> values = [9.0, 10.0, 11.0, 10.5, 40.0]
-        >>> (msf.robust_location(values).inlier_proba(values) < 0.5).tolist()
-        [False, False, False, False, True]
-        """
-        layout, data = self._layout, held(a, "a")
-        shape = tuple(data.values.shape)
-        expected = tuple(1 if axis in layout.axes else size for axis, size in enumerate(layout.shape))
-        if len(shape) != len(expected) or any(
-            shape[i] != expected[i] for i in range(len(shape)) if i not in layout.axes
-        ):
-            raise ValueError(f"a has shape {shape}, but the fit was along axes {layout.axes} of shape {layout.shape}")
-        values = aligned(a, None, shape, layout.unit, "a")
-        if validate.same_errors(errors, self._weighted):
-            errors = aligned(errors, data.labelled, shape, layout.unit, "errors")
-        order = layout.order_of(data)
-        fitted = {name: np.broadcast_to(each[order].reshape(expected), shape) for name, each in self._fields.items()}
-        chances = np.empty(shape)
-        for index in blocks(shape, 16 * BLOCK_VALUES):
-            own_errors = as_floats(errors[index]) if self._weighted else None
-            block, own_errors = checked(as_floats(values[index]), own_errors, Policy(True, True), (0,) * len(shape))
-            scale = fitted["scale"][index]
-            with np.errstate(over="ignore"):
-                offsets = (block - fitted["mean"][index]) / np.where(scale > 0, scale, 1)
-                offsets /= 1 if own_errors is None else own_errors
-            chances[index] = Edges(*(fitted[name][index] for name in Edges.__annotations__)).chance(offsets)
-            chances[index][block == fitted["padding"][index]] = 0
-        return relabelled(chances, data.labelled)
 
 
 def robust_location(
     a: Any,
     axis: Any = 0,
     *,
+    by: Any = None,
     scale: Any = None,
     errors: Any = None,
     noise: Literal["auto", "gaussian"] = "auto",
@@ -120,11 +51,16 @@ def robust_location(
     ----------
     a : array_like
         Of any shape and real type: an array, a masked array, a memory map, a Dask, HDF5 or Zarr array, a pandas or
-        xarray object, or an astropy quantity. It is read in blocks, and never changed.
+        xarray object, or a quantity of astropy or pint. It is read in blocks, and never changed.
     axis : int, tuple of int or None
         The axes along which each slice lies. None makes all values one slice. pandas and xarray names serve too.
-    scale : float or array_like, optional
-        The inliers' standard deviation, if known. It broadcasts against the result.
+    by : array_like, or a list of them, optional
+        A key for each value along ``axis``. Each group is fitted by itself, as in ``groupby(by).median()``: in sorted
+        order, labelled by key, and without missing keys. The names of a frame's columns serve too.
+    scale : float, array_like or "pooled", optional
+        The inliers' standard deviation, if known. It broadcasts against the result. With "pooled" the slices share a
+        detector or an assay: it is learned from all, as a smooth function of their level, and each keeps as much of
+        its own as the data ask for. Otherwise no slice's answer depends on another slice.
     errors : array_like, optional
         Each value's standard error, so that its standard deviation is ``scale * errors``. It broadcasts against ``a``.
         The factor is estimated unless given; ``scale=1`` trusts the errors.
@@ -153,14 +89,15 @@ def robust_location(
 
     See Also
     --------
+    rolling_location : For windows.
     robust_mean : For rows that are shifted as a whole.
     empirical_null : For discoveries among z-values.
 
     Notes
     -----
-    With fewer than 30 values the answer is Tukey's biweight or, if the scale is given, a mean weighted by each value's
-    chance of being Gaussian. From 30 on, noise shapes and shifted copies are fitted, and averaged by their evidence.
-    The model of the shifts is that of [1]_.
+    What lies beyond a gap or a valley goes. What joins the majority goes as far as a shifted copy of the noise explains
+    it, as in the model of [1]_; without a scale, that takes about 30 values. The answer is Huber's mean of the rest,
+    with a knee that grows with their number, so it lies from their median to their mean.
 
     References
     ----------
@@ -179,60 +116,85 @@ def robust_location(
     stated, threads = Stated(0.0, validate.is_gaussian(noise), validate.side(side)), validate.threads(workers)
     validate.choice("keepdims", keepdims, (True, False))
     validate.choice("progress", progress, (None, True, False))
-    data = held(a, "a")
-    slices, layout, scales = prepare(data, axis, scale, errors, Policy(validate.omits(nan_policy)), keepdims)
+    a, by = keys_by_name(a, by)
+    data = held(a, "a").sized()
+    slices, layout = prepare(data, axis, errors, Policy(validate.omits(nan_policy)), keepdims)
     with closing(Progress(progress, "robust_location")) as bar:
-        answers = fit_slices(slices, scales, stated, threads, bar)
+        if by is None:
+            fit = partial(fit_slices, slices, stated=stated, workers=threads, progress=bar)
+            return located(fit, layout, slices.shape, scale, errors is not None)
+        groups = Groups.of(by, data, along := one_axis(slices, "by"))
+        layout = Layout.of(groups.labelling(data, along), (), False)
+        fit = partial(fit_partition, slices, groups.partition(), stated=stated, workers=threads, progress=bar)
+        return located(fit, layout, layout.shape, scale, errors is not None, _axis=along, _keys=groups.keys)
+
+
+def prepare(data: Held, axis: Any, errors: Any, policy: Policy, keepdims: bool) -> tuple[Slices, Layout]:
+    """The slices, and how their results go back."""
+    layout = Layout.of(data, axes_of(axis, data), keepdims)
+    own_errors = None if errors is None else aligned(errors, data, layout.spread_unit, "errors")
+    if is_dask(own_errors) and not is_dask(data.values):
+        own_errors = as_floats(own_errors)
+    return Slices(data.values, own_errors, layout.axes, policy), layout
+
+
+def one_axis(slices: Slices, what: str) -> int:
+    if len(slices.axes) != 1:
+        raise ValueError(f"{what} needs one axis, not {slices.axes}")
+    return slices.axes[0]
+
+
+def given_scales(scale: Any, layout: Layout, weighted: bool) -> Array:
+    """In the shape of the results; zero for none."""
+    if scale is None:
+        return np.broadcast_to(0.0, layout.result_shape)
+    if not isinstance(scale, str):
+        scales = as_floats(aligned(scale, layout.like_results, None if weighted else layout.spread_unit, "scale"))
+        if (np.isfinite(scales) & (scales > 0)).all():
+            return scales
+    raise ValueError(f"scale must be positive and finite, not {scale!r}")
+
+
+def located(
+    fit: Callable[[Array], Answers], layout: Layout, shape: tuple[int, ...], scale: Any, weighted: bool, **cut: Any
+) -> Location:
+    """The result of the fit, which takes the scales in this shape."""
+    pooled = isinstance(scale, str) and scale == "pooled"
+    answers = fit(given_scales(None if pooled else scale, layout, weighted).reshape(shape))
+    if pooled:
+        own = answers.fields
+        answers = fit(pooled_scales(own["mean"], own["scale"], own["n"] * (1 - own["contamination"])))
+        answers.forget(Seen.SCALE_CONTRADICTED)  # such a slice has kept its own
 
     fields = answers.fields
     # A majority of identical values leaves no scale to estimate, which among a few rounded values is ordinary.
     doubtful = (fields["seen"] & DOUBTS > 0) | (fields["seen"] & (Seen.IDENTICAL | Seen.FEW_VALUES) == Seen.IDENTICAL)
     if doubtful.any():
-        warnings.warn(_warning(answers, doubtful), ModelWarning, stacklevel=2)
+        warnings.warn(_warning(answers, doubtful, layout), ModelWarning, stacklevel=3)
     seen = (diagnose({**_as_dict(answer), "seen": bit}, given) for bit, (_, answer, given) in answers.examples.items())
     return Location(
-        mean=layout.result(fields["mean"].copy(), has_unit=True),
-        scale=layout.result(fields["scale"].copy(), has_unit=errors is None),
-        stderr=layout.result(fields.pop("stderr"), has_unit=True),
+        mean=layout.result(fields["mean"].copy(), layout.unit),
+        scale=layout.result(fields["scale"].copy(), None if weighted else layout.spread_unit),
+        stderr=layout.result(fields.pop("stderr"), layout.spread_unit),
         contamination=layout.result(fields.pop("contamination")),
         model_ok=layout.result(np.asarray(~doubtful & (fields["n"] > 0))),
         n_samples=layout.result(fields.pop("n")),
         diagnostics=sum(seen, ()),
         _fields=fields,
         _layout=layout,
-        _weighted=errors is not None,
+        _weighted=weighted,
+        **cut,
     )
-
-
-def prepare(
-    data: Held, axis: Any, scale: Any, errors: Any, policy: Policy, keepdims: bool
-) -> tuple[Slices, Layout, Array]:
-    """The slices, how results go back, and each slice's scale or zero."""
-    values = data.values
-    if is_dask(values) and np.isnan(values.shape).any():
-        values = values.copy().compute_chunk_sizes()
-    data = Held(values, data.columns, data.unit, data.labelled)
-    axes, shape = axes_of(axis, data), tuple(values.shape)
-    layout = Layout.of(data, axes, keepdims)
-    own_errors = None if errors is None else aligned(errors, data.labelled, shape, data.unit, "errors")
-    if is_dask(own_errors) and not is_dask(values):
-        own_errors = as_floats(own_errors)
-    slices = Slices(values, own_errors, axes, policy)
-    if scale is None:
-        return slices, layout, np.broadcast_to(0.0, slices.shape)
-    unit = data.unit if errors is None else None
-    scales = as_floats(aligned(scale, layout.template, layout.result_shape, unit, "scale"))
-    if not (np.isfinite(scales) & (scales > 0)).all():
-        raise ValueError(f"scale must be positive and finite, not {scale!r}")
-    return slices, layout, scales.reshape(slices.shape)
 
 
 def _as_dict(answer: Any) -> dict[str, Any]:
     return {name: answer[name] for name in answer.dtype.names}
 
 
-def _warning(answers: Answers, doubtful: Any) -> str:
+def _warning(answers: Answers, doubtful: Any, layout: Layout) -> str:
     examples = [example for bit, example in answers.examples.items() if bit & (DOUBTS | Seen.IDENTICAL)]
     place, answer, given = min(examples, key=lambda example: (not doubtful[example[0]], example[0]))
     text = warning_text(diagnose(answer, given), "scale")
-    return f"{doubtful.sum()} of {doubtful.size} slices are in doubt; in {place}, {text}" if place else text
+    if not place:
+        return text
+    return f"{doubtful.sum()} of {doubtful.size} fits are in doubt (see model_ok). In {layout.name_of(place)}, {text}"

@@ -10,20 +10,8 @@ from typing import Any
 import numpy as np
 
 from .._native.arrays import Array, Block
-
-
-def is_a(value: object, module: str, *names: str) -> bool:
-    """Without importing the module: if nobody has, the value is not one of its types."""
-    loaded = sys.modules.get(module)
-    return loaded is not None and isinstance(value, tuple(getattr(loaded, name) for name in names))
-
-
-def is_pandas(value: object) -> bool:
-    return is_a(value, "pandas", "Series", "DataFrame")
-
-
-def is_dask(value: object) -> bool:
-    return is_a(value, "dask.array", "Array")
+from .kinds import is_a, is_dask, is_pandas, is_xarray
+from .units import converted
 
 
 @dataclass(frozen=True)
@@ -36,17 +24,36 @@ class Held:
     # The pandas or xarray object whose labels results get.
     labelled: Any = None
 
+    @property
+    def names(self) -> list[Any]:
+        """The labels along each axis, or None."""
+        if is_xarray(self.labelled):
+            return [self.labelled.indexes.get(dim) for dim in self.labelled.dims]
+        if is_pandas(self.labelled):
+            return list(self.labelled.axes)
+        return [self.columns if axis == 1 else None for axis in range(len(self.values.shape))]
+
+    def sized(self) -> "Held":
+        """With the sizes of Dask's chunks known."""
+        unknown = is_dask(self.values) and np.isnan(self.values.shape).any()
+        return replace(self, values=self.values.copy().compute_chunk_sizes()) if unknown else self
+
 
 def held(data: Any, argument: str) -> Held:
-    if type(data) is np.ndarray:
+    """The one reader of every argument that holds numbers."""
+    if type(data) is np.ndarray and data.dtype.names is None:
         return Held(_real(data, argument))
-    if is_a(data, "xarray", "DataArray"):
-        return replace(held(data.data, argument), labelled=data)
+    if is_xarray(data):
+        columns = data.indexes.get(data.dims[1]) if data.ndim == 2 else None
+        return replace(held(data.data, argument), labelled=data, columns=None if columns is None else list(columns))
     if is_a(data, "astropy.utils.masked", "Masked"):
-        inner = held(data.unmasked, argument)
-        return replace(inner, values=np.ma.array(inner.values, mask=data.mask))
+        return _masked(held(data.unmasked, argument), data.mask)
     if is_a(data, "astropy.units", "Quantity"):
-        return Held(data.value, unit=data.unit)
+        return replace(held(data.value, argument), unit=data.unit)
+    if is_a(data, "pint", "Quantity"):
+        return replace(held(data.magnitude, argument), unit=data.units)
+    if is_a(data, "astropy.table", "Column", "MaskedColumn") or is_a(data, "astropy.nddata", "NDData"):
+        return _masked(replace(held(data.data, argument), unit=data.unit), getattr(data, "mask", None))
     if is_a(data, "scipy.sparse", "sparray", "spmatrix") or is_a(data, "sparse", "SparseArray"):
         raise TypeError(f"{argument} is a sparse matrix, which centring would fill in; pass {argument}.toarray()")
     if is_pandas(data):
@@ -56,16 +63,18 @@ def held(data: Any, argument: str) -> Held:
         return Held(data.astype(float).to_dask_array(), columns)
     if is_dask(data) and data.dtype.kind in "biuf":
         return Held(data)
+    if fields := getattr(getattr(data, "dtype", None), "names", None):  # astropy's tables, and records of any make
+        return _fields(data, list(fields), argument)
     if is_a(data, "polars", "LazyFrame") or hasattr(data, "columns"):
         return _frame(data, argument)
     if isinstance(data, str | bytes | os.PathLike | Iterator | dict | set):
         raise TypeError(f"{argument} is a {type(data).__name__}, not an array; load its numbers into one first")
-    if isinstance(data, list | tuple) and any(hasattr(row, "mask") or hasattr(row, "unit") for row in data):
-        return _stacked([held(row, argument) for row in data])
+    if isinstance(data, list | tuple) and any(map(_is_more_than_numbers, data)):
+        return _stacked([held(row, argument) for row in data], argument)
     if is_a(data, "h5py", "Dataset") or is_a(data, "zarr", "Array"):
         return Held(data if data.dtype.kind in "biuf" else _real(data[...], argument))
     values = _real(_array(np.ma.getdata(data) if np.ma.isMaskedArray(data) else data, argument), argument)
-    return Held(np.ma.array(values, mask=np.ma.getmask(data)) if np.ma.is_masked(data) else values)
+    return _masked(Held(values), np.ma.getmask(data) if np.ma.isMaskedArray(data) else None)
 
 
 def as_floats(values: Any) -> Array:
@@ -74,23 +83,39 @@ def as_floats(values: Any) -> Array:
     return np.ma.filled(np.asanyarray(values, float), np.nan)
 
 
-def in_unit(value: Any, unit: Any, argument: str) -> Any:
-    """A quantity's number in the data's unit. A plain number is taken to be in it already."""
-    if not is_a(value, "astropy.units", "Quantity"):
-        return value
-    if not value.unit.is_equivalent(unit or ""):
-        raise ValueError(f"{argument} is in {value.unit}, where {unit or 'no unit'} is expected")
-    return value.to_value(unit or "")
+def _is_more_than_numbers(row: Any) -> bool:
+    return type(row) not in (float, int, list) and any(hasattr(row, name) for name in ("mask", "unit", "units", "dask"))
 
 
-def with_unit(values: Any, unit: Any, power: int = 1) -> Any:
-    return values if unit is None else values << unit**power
+def _masked(data: Held, mask: Any) -> Held:
+    return replace(data, values=np.ma.array(data.values, mask=mask)) if np.any(mask) else data
 
 
-def _stacked(rows: list[Held]) -> Held:
+def _stacked(rows: list[Held], argument: str) -> Held:
     unit = next((row.unit for row in rows if row.unit is not None), None)
-    factors = [1 if row.unit is None else row.unit.to(unit) for row in rows]
-    return Held(np.ma.stack([row.values * factor for row, factor in zip(rows, factors, strict=True)]), unit=unit)
+    values = [converted(row.values, row.unit, unit, argument) for row in rows]
+    return Held(np.stack(values) if any(map(is_dask, values)) else np.ma.stack(values), unit=unit)
+
+
+def _fields(data: Any, names: list[str], argument: str) -> Held:
+    """The columns keep their own numbers. So only a unit that they all share is that of the whole."""
+    columns = [held(data[name], f"column {name!r} of {argument}") for name in names]
+    if wide := [name for name, column in zip(names, columns, strict=True) if column.values.ndim != 1]:
+        raise ValueError(f"column {wide[0]!r} of {argument} holds arrays, not numbers; drop it")
+    unit = columns[0].unit if len({str(column.unit) for column in columns}) == 1 else None
+    values = np.ma.stack([column.values for column in columns], axis=1)
+    return _masked(Held(values.data, names, unit), values.mask)
+
+
+def _frame(data: Any, argument: str) -> Held:
+    """Any other data frame, through Narwhals."""
+    import narwhals
+
+    frame = narwhals.from_native(sys.modules["pyarrow"].table(data) if is_a(data, "pyarrow", "RecordBatch") else data)
+    if isinstance(frame, narwhals.LazyFrame):
+        raise TypeError(f"{argument} is a lazy frame; pass {argument}.collect()")
+    columns = (frame.get_column(name).to_numpy() for name in frame.columns)
+    return Held(_side_by_side(columns, frame.shape, argument, frame.columns), frame.columns)
 
 
 def _pandas(data: Any, argument: str) -> Held:
@@ -100,19 +125,6 @@ def _pandas(data: Any, argument: str) -> Held:
         return Held(_real(np.asarray(data), argument, data.columns), data.columns, labelled=data)
     columns = (np.asarray(data.iloc[:, j]) for j in range(data.shape[1]))
     return Held(_side_by_side(columns, data.shape, argument, data.columns), data.columns, labelled=data)
-
-
-def _frame(data: Any, argument: str) -> Held:
-    """Any other data frame, through Narwhals."""
-    import narwhals
-
-    if is_a(data, "astropy.table", "Table"):
-        return replace(_pandas(data.to_pandas(), argument), columns=list(data.colnames), labelled=None)
-    frame = narwhals.from_native(data)
-    if isinstance(frame, narwhals.LazyFrame):
-        raise TypeError(f"{argument} is a lazy frame; pass {argument}.collect()")
-    columns = (frame.get_column(name).to_numpy() for name in frame.columns)
-    return Held(_side_by_side(columns, frame.shape, argument, frame.columns), frame.columns)
 
 
 def _side_by_side(columns: Iterator[Block], shape: tuple[int, ...], argument: str, names: Sequence[object]) -> Array:
@@ -135,7 +147,7 @@ def _real(values: Block, argument: str, names: Sequence[object] | None = None) -
     if values.dtype.kind in "biuf":
         return values
     if values.ndim != 2:
-        return _real_column(values.ravel(), argument, 0).reshape(values.shape)
+        return _real_column(values.ravel(), argument, None).reshape(values.shape)
     return _side_by_side(iter(values.T), values.shape, argument, range(values.shape[1]) if names is None else names)
 
 
@@ -155,4 +167,5 @@ def _real_column(column: Block, argument: str, name: object) -> Block:
             return np.array([np.nan if isinstance(value, absent) else float(value) for value in column])
         found = min(strangers)
     advice = "split it into real and imaginary parts" if "complex" in found else "drop it, or convert it to numbers"
-    raise ValueError(f"column {name!r} of {argument} holds {found} values, not real numbers; {advice}")
+    where = argument if name is None else f"column {name!r} of {argument}"
+    raise ValueError(f"{where} holds {found} values, not real numbers; {advice}")

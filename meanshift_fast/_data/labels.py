@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._native.arrays import Array, Labelled
-from .containers import is_pandas
+from .kinds import is_pandas, is_xarray
 
 
 @dataclass(frozen=True)
@@ -14,9 +14,12 @@ class Labels:
     """Names along one axis: a pandas index, which results carry too; a list, only for matching; or None."""
 
     names: Any = None
+    dim: Any = None  # the axis's own name, in an xarray
 
     @classmethod
     def of_index(cls, table: Any) -> "Labels":
+        if is_xarray(table) and table.dims[0] in table.indexes:
+            return cls(list(table.indexes[table.dims[0]]))
         return cls(table.index if is_pandas(table) else None)
 
     def positions_in(self, other: "Labels", argument: str) -> slice | list[int]:

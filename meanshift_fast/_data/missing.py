@@ -19,7 +19,7 @@ class Policy:
     infinite_is_far: bool = False
 
 
-def checked(values: Any, errors: Any, policy: Policy, origin: tuple[int, ...]) -> tuple[Array, Array | None]:
+def checked(values: Any, errors: Any, policy: Policy, origin: tuple[Any, ...]) -> tuple[Array, Array | None]:
     """Copies as float64, with NaN for all that is left out. ``origin`` is their place in the whole array."""
     masked = np.ma.getmask(values)
     values = np.array(np.ma.getdata(values), float)
@@ -31,17 +31,17 @@ def checked(values: Any, errors: Any, policy: Policy, origin: tuple[int, ...]) -
     return values, None if errors is None else checked_errors(errors, policy, origin, absent)
 
 
-def checked_errors(errors: Any, policy: Policy, origin: tuple[int, ...], absent: Any = np.ma.nomask) -> Array:
+def checked_errors(errors: Any, policy: Policy, origin: tuple[Any, ...], absent: Any = np.ma.nomask) -> Array:
     errors = as_floats(errors).copy()
     bad = ~((errors > 0) & (errors < math.inf))
     errors[_refuse(bad, absent, errors, policy, origin, "errors must be positive and finite, but one is not")] = np.nan
     return np.asarray(errors)
 
 
-def _refuse(bad: Any, excused: Any, values: Array, policy: Policy, origin: tuple[int, ...], what: str) -> Any:
+def _refuse(bad: Any, excused: Any, values: Array, policy: Policy, origin: tuple[Any, ...], what: str) -> Any:
     if not policy.omit and bad.any() and (unexcused := bad & ~excused).any():
         place = np.unravel_index(unexcused.argmax(), bad.shape)
-        at = [int(i + first) for i, first in zip(place, origin, strict=True)]
+        at = [int(first[i] if np.ndim(first) else first + i) for i, first in zip(place, origin, strict=True)]
         where = f"row {at[0]}, column {at[1]}" if len(at) == 2 else f"position {at[0] if len(at) == 1 else tuple(at)}"
         raise ValueError(f'{what} ({values[place]}) at {where}; remove it, or pass nan_policy="omit"')
     return bad if excused is np.ma.nomask else bad | excused

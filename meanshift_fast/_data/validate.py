@@ -1,4 +1,4 @@
-"""Every check of user input. Nothing here changes what it is given."""
+"""Checks of options, and tables of rows by features. Nothing here changes what it is given."""
 
 import numbers
 from collections.abc import Callable, Collection, Sequence
@@ -10,13 +10,15 @@ import numpy as np
 from scipy.linalg import eigvalsh
 
 from .._native.arrays import Array, Block
-from .containers import as_floats, held, in_unit, is_dask, is_pandas
+from .alignment import aligned
+from .containers import Held, as_floats, held
+from .kinds import is_dask, is_pandas, is_xarray
 from .labels import Labels
 from .missing import Policy, checked_errors
 from .progress import Progress
 from .rows import ArrayRows, Rows, Stored, WithLastColumn
-from .slices import aligned
 from .threads import available_cores, single_blas_thread
+from .units import converted, of_difference
 
 # The largest square matrix that a fit will form: 2 GiB, and minutes for its eigenvectors.
 MAX_MATRIX_ORDER = 2**14
@@ -44,11 +46,8 @@ class Table:
 
     def with_errors(self, errors: Any, like: Any, nan_policy: str) -> "Table":
         """With each row's standard error as a last column, and NaN for those that are to be omitted."""
-        values = self.values
-        if is_dask(values) and np.isnan(values.shape[0]):
-            values = values.copy().compute_chunk_sizes()
-        like = like.iloc[:, 0] if is_pandas(like) and like.ndim == 2 else like
-        column = aligned(errors, like, values.shape[:1], self.unit, "errors")
+        values = Held(self.values).sized().values
+        column = aligned(errors, one_per_row(like, values.shape[0], self.labels), of_difference(self.unit), "errors")
         policy, names = Policy(omits(nan_policy)), Labels([*self.column_names, "errors"])
         if not is_dask(values):
             return Table(WithLastColumn(values, checked_errors(column, policy, (0,))), names, self.is_vector, self.unit)
@@ -88,6 +87,14 @@ class Table:
         return spread
 
 
+def one_per_row(like: Any, n: int, columns: Labels) -> Held:
+    """Stands for a vector with the labels of the rows."""
+    if is_xarray(like) and like.ndim == 2:
+        like = like.isel({columns.dim if columns.dim in like.dims else like.dims[1]: 0}, drop=True)
+    like = like.iloc[:, 0] if is_pandas(like) and like.ndim == 2 else like
+    return Held(np.broadcast_to(False, n), labelled=like if is_pandas(like) or is_xarray(like) else None)
+
+
 def rows_by_features(shape: tuple[int, ...], argument: str) -> None:
     if len(shape) not in (1, 2):
         raise ValueError(f"{argument} has {len(shape)} dimensions (shape {shape}); reshape it to rows by features")
@@ -111,15 +118,14 @@ def table(data: Any, argument: str = "X") -> Table:
         values = as_floats(values)
     elif not (isinstance(values, np.ndarray) or is_dask(values)):
         values = Stored(values)
-    return Table(values[:, None] if len(shape) == 1 else values, Labels(given.columns), len(shape) == 1, given.unit)
+    labels = Labels(given.columns, data.dims[1] if is_xarray(data) and len(shape) == 2 else None)
+    return Table(values[:, None] if len(shape) == 1 else values, labels, len(shape) == 1, given.unit)
 
 
 def new_rows(data: Any, labels: Labels, d: int, argument: str = "X", unit: Any = None) -> Table:
     """Rows to score against a fit, with their columns in the fit's order. A vector of d > 1 values is one row."""
-    given = table(data, argument)
-    values, names = given.values, given.labels
-    if given.unit is not None and (factor := in_unit(1 * given.unit, unit, argument)) != 1:
-        values = values * factor
+    given = table(data.transpose(..., labels.dim) if is_xarray(data) and labels.dim in data.dims else data, argument)
+    values, names = converted(given.values, given.unit, unit, argument), given.labels
     if given.is_vector:
         values, names = (as_floats(values).T, Labels.of_index(data)) if d > 1 else (values, Labels())
     if values.shape[1] != d:
@@ -127,16 +133,17 @@ def new_rows(data: Any, labels: Labels, d: int, argument: str = "X", unit: Any =
     return Table(values[:, labels.positions_in(names, argument)], labels, given.is_vector, unit)
 
 
-def _finite_array(value: Any, argument: str) -> Array:
-    values = np.array(np.nan) if isinstance(value, str) else as_floats(held(value, argument).values)
+def _finite_array(value: Any, argument: str, unit: Any = None) -> Array:
+    given = held(np.nan if isinstance(value, str) else value, argument)
+    values = converted(as_floats(given.values), given.unit, unit, argument)
     if not np.isfinite(values).all():
         raise ValueError(f"{argument} must hold finite real numbers, not {value!r}")
     return values.copy()
 
 
-def vector(value: Any, argument: str, labels: Labels, d: int) -> Array:
+def vector(value: Any, argument: str, labels: Labels, d: int, unit: Any = None) -> Array:
     """One number for each column, from a number or a vector."""
-    values = _finite_array(value, argument)
+    values = _finite_array(value, argument, unit)
     if values.shape not in ((), (d,)):
         raise ValueError(f"{argument} must be a number or {d} numbers, but has shape {values.shape}")
     return np.broadcast_to(values, d)[labels.positions_in(Labels.of_index(value), argument)].copy()
@@ -153,16 +160,15 @@ def covariance(cov: Any, labels: Labels, d: int, unit: Any = None) -> Array:
     """A vector of variances or, if it has entries off the diagonal, a symmetric positive semidefinite matrix."""
     if hasattr(cov, "whiten"):  # scipy.stats.Covariance
         cov = cov.covariance
-    cov = in_unit(cov, unit and unit**2, "cov")
-    values = _finite_array(cov, "cov")
+    values = _finite_array(cov, "cov", unit := of_difference(unit, 2))
     if values.shape not in ((), (d,), (d, d)):
         raise ValueError(f"cov must be a number, {d} variances or a {d} by {d} matrix, but has shape {values.shape}")
     if values.ndim == 2:
         across = Labels(held(cov, "cov").columns)
         order = across if labels.names is None else labels
-        down = Labels.of_index(cov) if is_pandas(cov) else across
+        down = Labels.of_index(cov) if is_pandas(cov) or is_xarray(cov) else across
         values = values[order.positions_in(down, "cov")][:, order.positions_in(across, "cov")]
-    variances = values.diagonal().copy() if values.ndim == 2 else vector(cov, "cov", labels, d)
+    variances = values.diagonal().copy() if values.ndim == 2 else vector(cov, "cov", labels, d, unit)
     if variances.min() < 0:
         raise ValueError(f"cov has a negative variance, and so a negative eigenvalue: {variances.min():g}")
     if values.ndim < 2 or np.count_nonzero(values) == np.count_nonzero(variances):

@@ -76,7 +76,7 @@ class OneFeature:
 
     # They are looked for as far as the values are not Gaussian, by a chi-square of three degrees; and, without a
     # scale, as far as there are enough values to fit one.
-    not_gaussian: Ramp = (4.0, 8.0)
+    not_gaussian: Ramp = (5.0, 9.0)
     enough_values: Ramp = (10.0, 20.0)
     # Occupied bins beyond the parameters. A few levels can be fitted by anything.
     spare_bins: Ramp = (0.0, 2.0)
@@ -136,6 +136,8 @@ class OneFeature:
 
     # Huber's knee, in robust deviations: the first plus the second times sqrt(n). With a stated side it is the third.
     knee: tuple[float, float, float] = (0.5, 0.1, 1.2)
+    # It is at least so many given scales, since what is far can then be told by distance.
+    given_knee: float = 1.2
     # A robust deviation comes from the quartiles. A shoulder inflates those, so it is at most this many spreads.
     most_deviation: float = 1.15
     # Up to the first many robust deviations from the median, Huber's mean stands. The excess counts in the second.
@@ -178,7 +180,7 @@ class ManyColumns:
     # Wide rows are too few for a robust scale of each column, which some of thousands would undercut by far. Theirs is
     # the root mean square, with no value counting for more than so many robust scales.
     wide_clip: float = 100.0
-    # A column's step is taken from the levels that are at least this share as frequent as its second.
+    # A column's step is the least gap between the levels that are at least this share as frequent as its second.
     common_level: float = 0.25
     # A row is padding if it is so many times as frequent as any of so many others. At most so many rows are.
     padding_ratio: int = 8
@@ -345,6 +347,17 @@ class ManyColumns:
 
 
 @dataclass
+class Pooling:
+    # The running median has a run for so many slices, which fixes it to a few percent; and at most so many runs.
+    run_slices: int = 100
+    most_runs: int = 64
+    # A robust log scale varies so many times more than that of a Gaussian sample.
+    extra_noise: float = 1.5
+    # If the true log scales scatter by more than this about the median, the slices share nothing.
+    unrelated: float = 0.5
+
+
+@dataclass
 class Discoveries:
     # The null is the central Gaussian. It is the fit's own as far as that and its shifted parts beat a lone shape by
     # this deviance, beyond so much for each value; it holds this share of the values at its centre; and the central
@@ -377,5 +390,6 @@ class Discoveries:
 
 
 one_feature = OneFeature()
+pooling = Pooling()
 discoveries = Discoveries()
 many_columns = ManyColumns()

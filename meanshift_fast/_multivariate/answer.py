@@ -15,8 +15,9 @@ from .._model.fit import Fit
 from .._model.spectrum import Round, noise_edge
 from .._native.arrays import Array
 from .._native.matrices import central, square_root
-from .._native.sums import weighted_sums
+from .._native.sums import project, weighted_sums
 from .centre import Softness
+from .columns import described
 from .groups import Group, Groups
 from .sample import Sample
 
@@ -89,15 +90,16 @@ def _shift(sample: Sample, group: Group) -> Array:
 
 def _spectrum(sample: Sample, groups: Groups, kept: Array) -> Round:
     """Of the rows that are not far, relative to the inliers, in the leading components."""
-    u = sample.along(groups.first.components)
-    covs = []
-    for weights in (kept, groups.first.kept):
-        masses = weights * sample.masses
-        centred = np.where(weights > 0, u - (u @ masses / masses.sum())[:, None], 0)
-        covs.append(centred * masses @ centred.T / weights.sum() + settings.many_columns.ridge * np.eye(len(u)))
+    components, covs = groups.first.components, []
+    some = described(sample.n)
+    u = project(sample.values[some], sample.frame, np.ascontiguousarray(components))[0]
+    for weights in (kept[some], groups.first.kept[some]):
+        masses = weights * sample.masses[some]
+        centred = np.where(weights > 0, u - (u @ masses / (masses.sum() or 1))[:, None], 0)
+        covs.append(centred * masses @ centred.T / (weights.sum() or 1) + settings.many_columns.ridge * np.eye(len(u)))
     values, vectors = eigh(covs[0])
     whitener = vectors / np.sqrt(values)
-    return Round(len(u), math.inf, noise_edge(len(u), sample.n) - 1, eigh(whitener.T @ covs[1] @ whitener)[0][::-1] - 1)
+    return Round(len(u), math.inf, noise_edge(*u.shape) - 1, eigh(whitener.T @ covs[1] @ whitener)[0][::-1] - 1)
 
 
 def _regularised(sample: Sample, mean: Array, weights: Array) -> Covariance:

@@ -30,7 +30,6 @@ class Columns:
     scale: Array
     step: Array  # of the lattice, if most values are tied, and otherwise zero
     resolution: Array  # the least spread that such rounding lets a fit claim
-    finest: Array  # the least gap between two values, which no step can exceed
     distinct: Mask  # whether it is known that there are several values, and no two are equal
 
     @classmethod
@@ -46,17 +45,12 @@ class Columns:
         halves = np.multiply(values.T, 0.5, dtype=float, order="C")
         halves[halves == -np.inf] = np.inf  # so that all missing cells come last
         halves.sort()
-        median, distance, finest, ties, counts = describe_sorted(halves)
-        step, resolution = np.zeros((2, len(median)))
-        for j in ((ties >= counts // 2) & (finest > 0)).nonzero()[0]:
-            own = halves[j, : int(counts[j])]
-            half_step = min(_step_of(own), NO_SPREAD)
-            # A Gaussian half a step wide hides the grid. A nearly constant column has less spread than that.
-            step[j] = 2 * half_step
-            unusual = np.count_nonzero(own != median[j] / 2) / len(own)
-            resolution[j] = half_step * min(1, 2 * math.sqrt(unusual))
-        scale, distinct = np.maximum(distance / (NORMAL_MAD / 2), resolution), (ties == 0) & (counts == len(values)) & (finest > 0) & is_whole
-        return cls(median, scale, step, resolution, finest, distinct)
+        median, distance, ties, counts, half_step, unusual = describe_sorted(halves, settings.many_columns.common_level)
+        half_step = np.minimum(half_step, NO_SPREAD) * (ties >= counts // 2)
+        # A Gaussian half a step wide hides the grid. A nearly constant column has less spread than that.
+        resolution = half_step * np.minimum(1, 2 * np.sqrt(unusual / np.maximum(counts, 1)))
+        distinct = (ties == 0) & (counts == len(values)) & (is_whole and len(values) > 1)
+        return cls(median, np.maximum(distance / (NORMAL_MAD / 2), resolution), 2 * half_step, resolution, distinct)
 
     @cached_property
     def scaling(self) -> Whitening:
@@ -74,14 +68,6 @@ class Columns:
 
     def scaled(self, lengths: Array) -> Array:
         return lengths * self.scaling.inverse_scale * self.varies
-
-
-def _step_of(ordered: Array) -> float:
-    """The median gap between the commoner levels. Shifted values lie off the lattice, and are rarer."""
-    starts = np.flatnonzero(np.diff(ordered, prepend=-np.inf))
-    counts = np.diff(starts, append=len(ordered))
-    common = counts >= settings.many_columns.common_level * np.partition(counts, -2)[-2]
-    return -upper_median(-np.diff(ordered[starts[common]]))
 
 
 def upper_median(values: Array) -> float:

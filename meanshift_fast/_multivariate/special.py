@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from .._data.batch import Batch
+from .._data.partition import Partition
 from .._data.span import column_slabs
 from .._data.whitening import Covariance, Whitening, deviations_of, inverse_of
 from .._model.classifier import MOST_DISTANCE, Axis, ByCells, ByGroups, ByLine, Classifier, Reach
@@ -61,7 +62,8 @@ def column_by_column(batch: Batch, cells: ByCells, share: float) -> Fit:
     answers, d = [], batch.values.shape[1]
     for _, slab in column_slabs(batch.values):
         errors = None if batch.errors is None else np.broadcast_to(batch.errors, slab.T.shape)
-        answers.append(fitter().fit_slices(np.where(np.isfinite(slab.T), slab.T, np.float64("nan")), errors, np.zeros(slab.shape[1]), vars(Stated())))
+        values, scales = np.where(np.isfinite(slab), slab.astype(float), np.nan).T, np.zeros((slab.shape[1], 1))
+        answers.append(fitter().fit_ranges(values, errors, Partition.whole(len(batch)), scales, vars(Stated()))[:, 0])
     mean, scale, stderr = (np.nan_to_num(np.concatenate(answers)[name]) for name in ("mean", "scale", "stderr"))
     return Fit(
         mean=mean,

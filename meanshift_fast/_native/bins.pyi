@@ -1,4 +1,4 @@
-from .arrays import AffineMap, Array, Block
+from .arrays import AffineMap, Array, Block, Indices
 
 def histograms(
     block: Block,
@@ -9,4 +9,5 @@ def histograms(
     size: int,
     linear: bool,
 ) -> Array: ...
+def ordered_by(codes: Indices, count: int) -> tuple[Indices, Indices]: ...
 def interpolated(t: Array, table: Array, first: float) -> Array: ...

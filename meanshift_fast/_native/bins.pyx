@@ -48,8 +48,29 @@ def histograms(block, whitening, const double[:, ::1] directions, const double[:
     return result[:, :size]
 
 
+def ordered_by(const Py_ssize_t[::1] codes, Py_ssize_t count):
+    """A counting sort: the indices of the codes that are not negative, and where each code's run of them starts."""
+    cdef Py_ssize_t i
+    cdef Py_ssize_t[::1] offsets = np.zeros(count + 2, np.intp)
+    if codes.shape[0] and np.max(codes) >= count:
+        raise ValueError("the codes do not fit their count")
+    with nogil:
+        for i in range(codes.shape[0]):
+            if codes[i] >= 0:
+                offsets[codes[i] + 2] += 1
+        for i in range(count):
+            offsets[i + 2] += offsets[i + 1]
+    cdef Py_ssize_t[::1] order = np.empty(offsets[count + 1], np.intp)
+    with nogil:
+        for i in range(codes.shape[0]):
+            if codes[i] >= 0:
+                order[offsets[codes[i] + 1]] = i
+                offsets[codes[i] + 1] += 1
+    return order.base, offsets.base[: count + 1]
+
+
 def interpolated(const double[::1] t, const double[::1] table, double first):
-    """A table for the nodes of the one-feature histogram from the place ``first`` on: linear between, constant beyond."""
+    """A table for the histogram's nodes from the place ``first`` on: linear between them, and constant beyond."""
     cdef Py_ssize_t i, node, last = table.shape[0] - 1
     cdef double origin, position
     if last < 1:

@@ -46,15 +46,15 @@ def best_cuts(const double[:, ::1] ordered, const double[::1] floors, const doub
     return np.asarray(out[0]), np.asarray(out[1])
 
 
-def describe_sorted(const double[:, ::1] halves):
-    """For each row of sorted values, all halved so that nothing overflows: the whole values' median, and the halves'
-    upper median distance from it, least gap that is not zero (or zero), number of ties with a neighbour, and number.
-    Missing values come last, and are left out."""
-    cdef Py_ssize_t i, j, low, high, n, majority
-    result = np.zeros((5, halves.shape[0]))
+def describe_sorted(const double[:, ::1] halves, double common):
+    """For each row of sorted values, all halved so that nothing overflows, and with missing ones last: the whole
+    values' median; and the halves' upper median distance from it, ties with a neighbour, number, step, and number off
+    the median. The step is the least gap between levels that are ``common`` times as frequent as the second."""
+    cdef Py_ssize_t i, j, low, high, n, majority, run, top, second, ties
+    result = np.zeros((6, halves.shape[0]))
     cdef double[:, ::1] out = result
     cdef const double* x
-    cdef double middle, gap, finest, ties
+    cdef double middle, last, step
     with nogil:
         for j in range(halves.shape[0]):
             n = halves.shape[1]
@@ -62,20 +62,27 @@ def describe_sorted(const double[:, ::1] halves):
                 n -= 1
             if n == 0:
                 continue
-            x, finest, ties, majority, out[4, j] = &halves[j, 0], INFINITY, 0, n // 2 + 1, n
-            out[0, j] = x[(n - 1) // 2] + x[n // 2]
+            x, majority, ties = &halves[j, 0], n // 2 + 1, 0
+            out[0, j], out[3, j], out[5, j] = x[(n - 1) // 2] + x[n // 2], n, n
             # The nearest majority is a run. It moves up for as long as that swaps a further value for a nearer one.
             middle, low, high = out[0, j] / 2, 0, n - majority
             while low < high:
                 i = (low + high) // 2
                 low, high = (i + 1, high) if middle - x[i] > x[i + majority] - middle else (low, i)
             out[1, j] = max(fabs(middle - x[low]), fabs(x[low + majority - 1] - middle))
-            for i in range(1, n):
-                gap = x[i] - x[i - 1]
-                ties += gap == 0
-                if 0 < gap < finest:
-                    finest = gap
-            out[2, j], out[3, j] = finest if finest < INFINITY else 0, ties
+            run = top = second = 0
+            for i in range(n):
+                run, out[5, j] = run + 1, out[5, j] - (x[i] == middle)
+                if i == n - 1 or x[i + 1] != x[i]:
+                    top, second, ties, run = max(top, run), max(second, min(top, run)), ties + run - 1, 0
+            last, step = -INFINITY, INFINITY
+            for i in range(n if ties else 0):
+                run += 1
+                if i == n - 1 or x[i + 1] != x[i]:
+                    if run >= common * second:
+                        last, step = x[i], min(step, x[i] - last)
+                    run = 0
+            out[2, j], out[4, j] = ties, step if step < INFINITY else 0
     return result
 
 

@@ -1,6 +1,6 @@
 from meanshift_fast._univariate.grid cimport Grid
 from meanshift_fast._univariate.histogram cimport Bins
-from meanshift_fast._univariate.rules cimport Settings
+from meanshift_fast._univariate.rules cimport Settings, Stated
 
 
 cdef struct Centre:
@@ -9,5 +9,5 @@ cdef struct Centre:
     double tail_pull  # on the plain mean, in robust deviations
 
 
-cdef Centre centre_of(const Bins* bins, const double* kept, double shoulder, const Grid* grid, bint sided,
+cdef Centre centre_of(const Bins* bins, const double* kept, double shoulder, const Grid* grid, Stated stated,
                       const Settings* settings) noexcept nogil

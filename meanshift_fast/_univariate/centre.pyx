@@ -26,7 +26,7 @@ cdef double quantile(const double* below, int first, int last, double level) noe
     return start + at.widths[j] * (count - below[j]) / max(below[j + 1] - below[j], TINY)
 
 
-cdef Centre centre_of(const Bins* bins, const double* kept, double shoulder, const Grid* grid, bint sided,
+cdef Centre centre_of(const Bins* bins, const double* kept, double shoulder, const Grid* grid, Stated stated,
                       const Settings* settings) noexcept nogil:
     cdef const double* widths = nodes().widths
     cdef double[NODE_ROOM] below
@@ -47,9 +47,9 @@ cdef Centre centre_of(const Bins* bins, const double* kept, double shoulder, con
 
     cdef double median = quantile(below, first, last, 0.5) / precision, span = settings.density_span
     cdef double quartiles = (quantile(below, first, last, 0.75) - quantile(below, first, last, 0.25)) / NORMAL_IQR
-    cdef double sparsity = (quantile(below, first, last, 0.5 + span) - quantile(below, first, last, 0.5 - span)) / 2 / span
     cdef double robust = min(quartiles, settings.most_deviation * grid.spread)
-    cdef double knee = robust * (settings.knee[2] if sided else settings.knee[0] + settings.knee[1] * sqrt(bins.n))
+    cdef double knee = robust * (settings.knee[2] if stated.side else settings.knee[0] + settings.knee[1] * sqrt(bins.n))
+    knee = max(knee, settings.given_knee * stated.scale)
 
     cdef double huber = median
     for _ in range(STEPS):
@@ -74,7 +74,9 @@ cdef Centre centre_of(const Bins* bins, const double* kept, double shoulder, con
         mean = min(max(mean, min(level, moment / mass)), max(level, moment / mass))
 
     cdef double influence, variance = 0, tail = 0, fourth = 0
-    cdef double step = (1 - follows) * settings.median_noise * sparsity / (2 * count * precision)
+    cdef double step = (1 - follows) * settings.median_noise / (2 * count * precision)
+    if step:  # times the inverse density at the median
+        step *= (quantile(below, first, last, 0.5 + span) - quantile(below, first, last, 0.5 - span)) / 2 / span
     for i in range(bins.size):
         z, weight = bins.places[i] - huber * bins.precisions[i], kept[i] * bins.counts[i]
         influence = follows * min(max(z, -knee), knee) * bins.precisions[i] / slope

@@ -75,7 +75,7 @@ cdef class Fitter:
         find_cuts(&self.histogram, grid, n, settings, &self.cuts)
         gather(&self.histogram, &self.cuts, grid, n, settings, bins)
         cdef Verdict verdict = remove_copies(bins, grid, stated, settings, &self.search)
-        cdef Centre centre = centre_of(bins, bins.kept[PLAIN], verdict.shoulder[PLAIN], grid, stated.side, settings)
+        cdef Centre centre = centre_of(bins, bins.kept[PLAIN], verdict.shoulder[PLAIN], grid, stated, settings)
         if given and contradicts(&centre, stated.scale, grid.step, settings):
             stated.scale = 0
             self.read(grid, n, stated, answer)
@@ -192,28 +192,35 @@ cdef class Fitter:
              best.theta[SKEW], exp(best.theta[TAIL])),
         )
 
-    def fit_slices(self, const double[:, :] values, const double[:, :] errors, const double[:] scales, Stated stated):
-        """An array of answers, one for each row of values. NaN in a value or an error leaves the value out."""
-        cdef Py_ssize_t i, j, kept, count = values.shape[0], n = values.shape[1]
-        cdef bint weighted = errors is not None
-        if scales.shape[0] != count or (weighted and (errors.shape[0] != count or errors.shape[1] != n)):
-            raise ValueError("the errors or scales do not fit the values")
-        cdef Answer[::1] answers = np.zeros(count, ANSWER)
-        cdef double[:, ::1] present = np.empty((2, n + 1))
+    def fit_ranges(self, const double[:, :] values, const double[:, :] errors, partition, const double[:, :] scales,
+                   Stated stated):
+        """An answer for each row of values and each range of the partition. NaN in a value or an error leaves the
+        value out."""
+        cdef const Py_ssize_t[::1] starts = partition.starts, stops = partition.stops
+        cdef Py_ssize_t i, j, r, kept, longest = 0, count = values.shape[0], least = partition.least
+        cdef bint weighted = errors is not None, fits = starts.shape[0] == stops.shape[0] == scales.shape[1]
+        for r in range(starts.shape[0] if fits else 0):
+            fits, longest = fits and 0 <= starts[r] <= stops[r] <= values.shape[1], max(longest, stops[r] - starts[r])
+        if not fits or scales.shape[0] != count or (weighted and np.shape(errors) != np.shape(values)):
+            raise ValueError("the errors, ranges or scales do not fit the values")
+        cdef Answer[:, ::1] answers = np.zeros((count, starts.shape[0]), ANSWER)
+        cdef double[:, ::1] present = np.empty((2, longest + 1))
+        cdef const double* own_errors = &present[1, 0] if weighted else <double*> NULL
         cdef Grid grid
         with nogil:
             for j in range(count):
-                kept, stated.scale = 0, scales[j]
-                for i in range(n):
-                    present[0, kept] = values[j, i]
-                    if weighted:
-                        present[1, kept] = errors[j, i]
-                    kept += values[j, i] == values[j, i] and (not weighted or errors[j, i] == errors[j, i])
-                if kept:
-                    self.fit_values(&present[0, 0], &present[1, 0] if weighted else <double*> NULL, kept, stated, &grid,
-                                    &answers[j])
-                else:
-                    answers[j].mean = answers[j].scale = answers[j].stderr = answers[j].contamination = NAN
+                for r in range(starts.shape[0]):
+                    kept, stated.scale = 0, scales[j, r]
+                    for i in range(starts[r], stops[r]):
+                        present[0, kept] = values[j, i]
+                        if weighted:
+                            present[1, kept] = errors[j, i]
+                        kept += values[j, i] == values[j, i] and (not weighted or errors[j, i] == errors[j, i])
+                    if kept and kept >= least:
+                        self.fit_values(&present[0, 0], own_errors, kept, stated, &grid, &answers[j, r])
+                    else:
+                        answers[j, r].mean = answers[j, r].scale = NAN
+                        answers[j, r].stderr = answers[j, r].contamination = NAN
         return np.asarray(answers.base)
 
     def fit(self, const double[::1] values, const double[::1] errors, Stated stated):
@@ -281,7 +288,7 @@ cdef Centre reread(const Bins* bins, int reading, const Verdict* verdict, const 
     cdef bint differs = verdict.shoulder[reading] != verdict.shoulder[PLAIN]
     for i in range(bins.size):
         differs |= (bins.kept[reading][i] != bins.kept[PLAIN][i]) & (bins.counts[i] > 0)
-    return centre_of(bins, bins.kept[reading], verdict.shoulder[reading], grid, stated.side, settings) if differs else plain[0]
+    return centre_of(bins, bins.kept[reading], verdict.shoulder[reading], grid, stated, settings) if differs else plain[0]
 
 
 cdef bint contradicts(const Centre* centre, double scale, double step, const Settings* settings) noexcept nogil:

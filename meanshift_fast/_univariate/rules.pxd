@@ -8,7 +8,7 @@ cdef struct Settings:
     double parameter_cost, search_cost, wild_shape_cost, distrust_cost, gaussian_gain, shape_gain, flat_gain
     double chance_deviance, chance_noise, misfit_cost, least_lead, temperature, scatter, most_skew, least_sided_shift
     double first_share, first_width, first_skew, least_gain
-    double most_deviation, density_span, median_noise, slim_majority
+    double given_knee, most_deviation, density_span, median_noise, slim_majority
     double[2] padding_ratio, padding_balance, gap, valley, thin_valley, bare_majority, not_gaussian, enough_values
     double[2] spare_bins, flat_tail, allowed_misfit, evidence, shoulder, majority_lead, least_width, log_tails
     double[2] first_excess, repeatable, ordinary_skew, student_widening, split_majority, unsettled

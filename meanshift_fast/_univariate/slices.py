@@ -1,12 +1,16 @@
-"""The fit of every slice of an array: short ones by the block in one compiled call, and long ones a pass at a time."""
+"""The fit of every slice, group or window: short ones by the block in one compiled call, and long ones in passes."""
 
 import math
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import accumulate, pairwise, product
 from typing import Any
 
 import numpy as np
 
-from .._data.containers import is_dask
+from .._data.kinds import is_dask
+from .._data.partition import Partition
 from .._data.progress import Progress
 from .._data.slices import Index, Slices, blocks
 from .._data.threads import map_in_order
@@ -21,6 +25,8 @@ BLOCK_VALUES = 2**16
 LONGEST_IN_ONE_CALL = 2**20
 # Slices in a block, if its values allow: in a stack of frames that is a cache line of each frame.
 LEAST_SLICES = 8
+# Values that are read from a file at a time. A file may be chunked by frame, and then each read decodes all of it.
+STORED_VALUES = 2**26
 
 # What is kept of each answer. The edges of the inliers need no more than single precision.
 KEPT = {"mean": float, "scale": float, "stderr": float, "contamination": float, "padding": float, "n": np.int64}
@@ -54,6 +60,12 @@ class Answers:
         with np.errstate(over="ignore"):
             return cls({name: np.asarray(values, KEPT[name]) for name, values in fields.items()}, examples)
 
+    def forget(self, bit: Seen) -> None:
+        self.fields["seen"] &= np.uint8(0xFF ^ bit)
+        self.examples.pop(bit, None)
+        for _, answer, _ in self.examples.values():
+            answer["seen"] &= ~int(bit)
+
     def put(self, index: Index, part: "Answers") -> None:
         for name, values in part.fields.items():
             self.fields[name][index] = values
@@ -73,47 +85,89 @@ def fit_slices(slices: Slices, scales: Array, stated: Stated, workers: int, prog
         return answers
 
     progress.start_pass(math.prod(slices.shape), " slices")
-    fit = _fit_chunks if is_dask(slices.values) else _fit_blocks
-    for index, part in fit(slices, scales, stated, workers):
-        answers.put(index, part)
-        progress.advance(part.fields["n"].size)
+    length, values = max(slices.length, 1), slices.values
+    if is_dask(values):  # each slice must lie in one chunk
+        if any(values.numblocks[axis] > 1 for axis in slices.axes):
+            values = values.rechunk({axis: -1 if axis in slices.axes else "auto" for axis in range(values.ndim)})
+        edges = ([0, *accumulate(values.chunks[axis])] for axis in slices.kept_axes)
+        pieces = list(product(*([slice(*ends) for ends in pairwise(along)] for along in edges)))
+        slices = replace(slices, values=values)
+        tasks = [_remotely(_fit_piece, slices.piece(slices.whole_index(index)), scales[index], stated) for index in pieces]
+        _gather(answers, zip(pieces, _computed(tasks), strict=True), progress)
+    elif isinstance(values, np.ndarray):
+        most = max(BLOCK_VALUES // length, min(LEAST_SLICES, LONGEST_IN_ONE_CALL // length))
+        pieces = list(blocks(slices.shape, most))
+        fits = map_in_order(lambda index: _fit_block(slices, index, np.asarray(scales[index]), stated), pieces, workers)
+        _gather(answers, zip(pieces, fits, strict=True), progress)
+    else:
+        for index in blocks(slices.shape, max(STORED_VALUES // length, 1)):
+            part = fit_slices(slices.piece(slices.whole_index(index)), scales[index], stated, workers, Progress())
+            _gather(answers, [(index, part)], progress)
     return answers
 
 
-def _fit_blocks(slices: Slices, scales: Array, stated: Stated, workers: int) -> Any:
-    def fit(index: Index) -> tuple[Index, Answers]:
-        own = np.asarray(scales[index])
-        return index, Answers.of(
-            fitter().fit_slices(*slices.block(index), own.ravel(), vars(stated)).reshape(own.shape),
-            own,
-        )
+def fit_partition(
+    slices: Slices, partition: Partition, scales: Array, stated: Stated, workers: int, progress: Progress
+) -> Answers:
+    """The results have the shape of the values, with the partition's ranges along the one axis of the slices."""
+    answers, lazy, across = Answers.empty(scales.shape), is_dask(slices.values), math.prod(slices.shape)
+    if partition.order is not None and not lazy:  # groups are scattered, so a file is read whole
+        slices = slices.piece(tuple(slice(0, size) for size in slices.values.shape))
+    most = max(slices.values.size // slices.values.npartitions, STORED_VALUES // 64) if lazy else BLOCK_VALUES
+    pieces = [
+        (slices.whole_index(kept, (run,)), kept, run)
+        for run in partition.runs(max(most // max(across, 1), BLOCK_VALUES // 16))
+        for kept in blocks(slices.shape, max(most // int((partition.stops[run] - partition.starts[run]).sum() + 1), 1))
+    ]
 
-    length = max(slices.length, 1)
-    most = max(BLOCK_VALUES // length, min(LEAST_SLICES, LONGEST_IN_ONE_CALL // length))
-    return map_in_order(fit, list(blocks(slices.shape, most)), workers)
+    def fit(piece: tuple[Index, Index, slice]) -> Any:
+        (index, kept, _), (part, entries) = piece, partition.part(piece[2])
+        arguments = slices.piece(slices.whole_index(kept, (entries,))), scales[index], stated, part
+        return _remotely(_fit_ranges, *arguments) if lazy else _fit_ranges(*arguments)
+
+    progress.start_pass(scales.size, " fits")
+    fits = _computed(list(map(fit, pieces))) if lazy else map_in_order(fit, pieces, workers)
+    _gather(answers, zip((piece[0] for piece in pieces), fits, strict=True), progress)
+    return answers
 
 
-def _fit_chunks(slices: Slices, scales: Array, stated: Stated, workers: int) -> Any:
-    """Each slice must lie in one chunk. Only the answers travel."""
+def _gather(answers: Answers, parts: Iterable[tuple[Index, Answers]], progress: Progress) -> None:
+    for index, part in parts:
+        answers.put(index, part)
+        progress.advance(part.fields["n"].size)
+
+
+def _fit_block(slices: Slices, index: Index, scales: Array, stated: Stated) -> Answers:
+    found = fitter().fit_ranges(*slices.block(index), Partition.whole(slices.length), scales.reshape(-1, 1), vars(stated))
+    return Answers.of(found.reshape(scales.shape), scales)
+
+
+def _fit_piece(slices: Slices, scales: Array, stated: Stated) -> Answers:
+    return fit_slices(slices, scales, stated, 1, Progress())
+
+
+def _fit_ranges(slices: Slices, scales: Array, stated: Stated, partition: Partition) -> Answers:
+    own, block = np.moveaxis(scales, slices.axes[0], -1), slices.block(tuple(slice(0, size) for size in slices.shape))
+    found = fitter().fit_ranges(*block, partition, own.reshape(-1, len(partition)), vars(stated))
+    return Answers.of(np.moveaxis(found.reshape(own.shape), -1, slices.axes[0]), scales)
+
+
+def _remotely(fit: Callable[..., Answers], lazy: Slices, scales: Array, *arguments: Any) -> Any:
+    """The fit of a piece of a Dask array, where that lives. Only the answers travel."""
     import dask
 
-    from .._data.dask_rows import chunks_of
-
-    values = slices.values
-    if any(values.numblocks[axis] > 1 for axis in slices.axes):
-        values = values.rechunk({axis: -1 if axis in slices.axes else "auto" for axis in range(values.ndim)})
-    sizes = [dict(zip(np.cumsum((0, *along[:-1])).tolist(), along, strict=True)) for along in values.chunks]
-    indices, tasks = [], []
-    for origin, chunk, errors in chunks_of(values, slices.errors):
-        index = tuple(slice(origin[axis], origin[axis] + sizes[axis][origin[axis]]) for axis in slices.kept_axes)
-        bare = replace(slices, values=None, errors=None, origin=origin)
-        indices.append(index)
-        tasks.append(dask.delayed(_fit_chunk)(chunk, errors, bare, np.array(scales[index]), stated))
-    return zip(indices, dask.compute(*tasks), strict=True)
+    task = partial(_loaded, fit, replace(lazy, values=None, errors=None), np.array(scales), arguments)
+    return dask.delayed(task)(lazy.values, lazy.errors)
 
 
-def _fit_chunk(values: Any, errors: Any, bare: Slices, scales: Array, stated: Stated) -> Answers:
-    return fit_slices(replace(bare, values=values, errors=errors), scales, stated, 1, Progress())
+def _loaded(fit: Callable[..., Answers], bare: Slices, scales: Array, arguments: Any, values: Any, errors: Any) -> Answers:
+    return fit(replace(bare, values=values, errors=errors), scales, *arguments)
+
+
+def _computed(tasks: list[Any]) -> Any:
+    import dask
+
+    return dask.compute(*tasks)
 
 
 def _fit_long(

@@ -18,6 +18,16 @@ def area(line):
     return y.sum() * (x[1] - x[0])
 
 
+def steps(axes, label):
+    """The heights of the histogram with this label, and its edges."""
+    return next(patch.get_data()[:2] for patch in axes.patches if patch.get_label() == label)
+
+
+def share(axes, label):
+    heights, edges = steps(axes, label)
+    return heights @ np.diff(edges)
+
+
 @pytest.mark.parametrize("options", [{}, {"cov": 1.0}, {"cov": 1.0, "method": "spectral"}], ids=str)
 @pytest.mark.parametrize(("shape", "shift"), [((3000, 1), 4.0), ((3000, 6), 4.0), ((3000, 6), 1e3), ((100, 200), 12.0)])
 def test_the_majoritys_curve_has_the_majoritys_area(shape, shift, options):
@@ -25,7 +35,7 @@ def test_the_majoritys_curve_has_the_majoritys_area(shape, shift, options):
     fit = quiet_fit(X, **options)
     figure = fit.plot(X)
     figure.canvas.draw()
-    assert area(figure.axes[1].lines[0]) == pytest.approx(1 - fit.contamination, abs=0.03 + 5 / len(X))
+    assert share(figure.axes[1], "inliers") == pytest.approx(1 - fit.contamination, abs=0.03 + 5 / len(X))
 
 
 def test_a_fit_without_spread_can_be_drawn():
@@ -44,14 +54,14 @@ def test_the_fitted_shape_is_drawn(d):
     X = np.random.default_rng(0).gamma(2, size=(20_000, d))
     X[:4000, 0] += 12
     axes = quiet_fit(X).plot(X).axes[1]
-    (t, inliers), shifted = axes.lines[0].get_data(), axes.lines[1]
-    assert "gaussian" not in axes.lines[0].get_label() and t[inliers.argmax()] == pytest.approx(-(0.5**0.5), abs=0.2)
-    assert (area(axes.lines[0]), area(shifted)) == pytest.approx((0.8, 0.2), abs=0.02)
+    inliers, edges = steps(axes, "inliers")
+    assert edges[inliers.argmax()] == pytest.approx(-(0.5**0.5), abs=0.3)
+    assert (share(axes, "inliers"), share(axes, "shifted")) == pytest.approx((0.8, 0.2), abs=0.02)
 
 
 def test_fits_with_errors_are_drawn_standardised():
     errors = np.random.default_rng(1).lognormal(0, 0.7, 3000)
     X = make_contaminated(3000, 2, contamination=0).X * errors[:, None]
-    assert area(msf.robust_mean(X, errors=errors).plot(X, errors=errors).axes[1].lines[0]) == pytest.approx(1, abs=0.02)
+    assert share(msf.robust_mean(X, errors=errors).plot(X, errors=errors).axes[1], "inliers") == pytest.approx(1, abs=0.02)
     null = msf.empirical_null(X[:, 0], errors=errors)
     assert area(null.plot(X[:, 0], errors=errors).axes[0].lines[0]) == pytest.approx(1, abs=0.02)

@@ -141,7 +141,7 @@ def test_masks_and_gaps():
 def test_one_warning_counts_the_slices_in_doubt_and_short_ones_are_not():
     x = gaussian((200, 5))
     x[:100, 2:4] += 30
-    with pytest.warns(msf.ModelWarning, match=r"2 of 5 slices are in doubt; in \(2,\), no group") as caught:
+    with pytest.warns(msf.ModelWarning, match=r"2 of 5 fits are in doubt.* In 2, no group") as caught:
         fit = msf.robust_location(x)
     assert len(caught) == 1 and fit.model_ok.tolist() == [True, True, False, False, True]
     assert msf.robust_location([[1.0, 5], [1, 6], [2, 7]]).model_ok.all() and msf.robust_location([3.0]).model_ok

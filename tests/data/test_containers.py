@@ -18,6 +18,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import meanshift_fast as msf
 from meanshift_fast._data import rows
+from meanshift_fast._univariate import slices
 
 X = shifted(gaussian((900, 3)), 0.2, 12) + 10
 HIDDEN = np.where(np.arange(900)[:, None] % 3 > 0, -999.0, X)
@@ -82,6 +83,7 @@ def test_files_are_read_in_blocks(kind, tmp_path, monkeypatch):
         read = type(stored).__getitem__
         monkeypatch.setattr(type(stored), "__getitem__", lambda *a, **k: reads.append(out := read(*a, **k)) or out)
         monkeypatch.setattr(rows, "MAX_BLOCK_ROWS", 2**15)
+        monkeypatch.setattr(slices, "STORED_VALUES", 2**16)
         form = xr.DataArray(da.from_array(stored, (2**15, 3))) if kind == "xarray" else stored
         fit = msf.robust_mean(form)
         assert_allclose(fit.mean, msf.robust_mean(data).mean, atol=1e-9)

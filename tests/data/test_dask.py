@@ -1,7 +1,9 @@
 import warnings
 
 import dask.array as da
+import dask.dataframe as dd
 import numpy as np
+import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
 from helpers import error
@@ -96,3 +98,13 @@ def test_long_slices_and_errors_stay_in_their_chunks(X, monkeypatch):
         for function, data in ((msf.robust_location, X[:, 0]), (msf.empirical_null, X[:, 0]), (msf.robust_mean, X)):
             remote = function(da.from_array(data, CHUNKS[: data.ndim]), errors=lazy_errors)
             assert_allclose(remote.mean, function(data, errors=errors).mean, atol=1e-6)
+
+
+@pytest.mark.filterwarnings("ignore::meanshift_fast.ModelWarning")
+def test_groups_and_windows_are_fitted_on_the_workers(X, monkeypatch):
+    frame = pd.DataFrame({"key": np.arange(6000) % 37, "x": X[::20, 0], "y": X[::20, 1]})
+    groups, windows = msf.robust_location(frame, by="key"), msf.rolling_location(X[::20], 15, center=True)
+    monkeypatch.setattr(slices, "fitter", None)  # this process can fit no slice; the workers are others
+    monkeypatch.setattr(slices, "STORED_VALUES", 2**16)
+    pd.testing.assert_frame_equal(msf.robust_location(dd.from_pandas(frame, 3), by="key").mean, groups.mean)
+    assert_array_equal(msf.rolling_location(da.from_array(X[::20], (2500, 4)), 15, center=True).mean, windows.mean)

@@ -11,12 +11,12 @@ from meanshift_fast._native.columns import best_cuts, departures, describe_sorte
 
 @pytest.mark.parametrize("n", [2, 7, 100])
 def test_describing_sorted_values(n):
-    x = np.sort(gaussian((5, n)).round(1))
-    median, gaps = np.median(x, axis=1), np.diff(x / 2)
-    distance = np.sort(np.abs(x - median[:, None]))[:, n // 2] / 2
-    finest = np.nan_to_num(np.where(gaps > 0, gaps, np.inf).min(axis=1), posinf=0)
-    assert_allclose(describe_sorted(x / 2), [median, distance, finest, (gaps == 0).sum(axis=1), [n] * 5], atol=1e-15)
-    assert_allclose(describe_sorted(np.c_[x / 2, [np.inf] * 5, [np.nan] * 5]), describe_sorted(x / 2))
+    halves = np.sort(gaussian((5, n)).round(1)) / 2
+    for x, found in zip(halves, describe_sorted(np.c_[halves, [np.inf] * 5, [np.nan] * 5], 0.6).T, strict=True):
+        (levels, counts), middle = np.unique(x, return_counts=True), np.median(x)
+        gaps = np.diff(levels[counts >= 0.6 * np.sort(counts)[-2:][0]])
+        step, distance = gaps.min() if 1 < len(levels) < n else 0, np.sort(np.abs(x - middle))[n // 2]
+        assert_allclose(found, [2 * middle, distance, n - len(levels), n, step, np.sum(x != middle)], atol=1e-15)
 
 
 def test_departures_are_squared_skewness_and_kurtosis_in_standard_errors():

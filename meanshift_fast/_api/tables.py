@@ -1,0 +1,31 @@
+"""Results as tables and as short text."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .._data.containers import held
+from .optional import require
+
+
+def bare(values: Any) -> Any:
+    """Without labels or unit."""
+    is_text = isinstance(values, str) or getattr(getattr(values, "dtype", None), "kind", "") in ("O", "U")
+    return np.asarray(values if is_text else held(values, "values").values)
+
+
+def frame_of(columns: dict[str, Any], names: Sequence[Any]) -> Any:
+    """A row for each entry of the columns, which have these names along their axes."""
+    pandas, shape = require("pandas", "pandas"), bare(next(iter(columns.values()))).shape
+    axes = [pandas.RangeIndex(size) if own is None else own for size, own in zip(shape, names, strict=False)]
+    table = {name: bare(values).ravel() for name, values in columns.items()}
+    return pandas.DataFrame(table, pandas.MultiIndex.from_product(axes) if len(axes) > 1 else axes[0] if axes else None)
+
+
+def brief(values: Any) -> str:
+    """On one line."""
+    flat = bare(values).ravel().tolist()
+    words = [f"{each:.4g}" if isinstance(each, float) else repr(each) for each in flat[:2] + flat[2:][-2:]]
+    words[2:2] = ["..."] * (len(flat) > 4)
+    return f"[{', '.join(words)}]" if np.ndim(values) else words[0]

@@ -1,0 +1,79 @@
+"""One argument matched to another: by label and dimension name where both have them, and in its unit."""
+
+import numbers
+from typing import Any
+
+import numpy as np
+
+from .containers import Held, as_floats, held
+from .kinds import is_dask, is_pandas, is_xarray
+from .labels import Labels
+from .units import converted
+
+
+def axes_of(axis: Any, data: Held) -> tuple[int, ...]:
+    ndim = len(data.values.shape)
+    names = data.labelled.dims if is_xarray(data.labelled) else ()
+    names = ("index", "columns")[:ndim] if is_pandas(data.labelled) else names
+    if axis is None:
+        return tuple(range(ndim))
+    given = [names.index(one) if one in names else one for one in (axis if isinstance(axis, tuple | list) else [axis])]
+    if not all(
+        isinstance(one, numbers.Integral) and not isinstance(one, bool) and -ndim <= int(one) < ndim for one in given
+    ):
+        raise ValueError(f"axis must be None, or axes of an array of shape {data.values.shape}, not {axis!r}")
+    axes = tuple(sorted(one % ndim for one in given))
+    if len(set(axes)) < len(axes):
+        raise ValueError(f"axis names an axis twice: {axis!r}")
+    return axes
+
+
+def aligned(value: Any, like: Held, unit: Any, argument: str) -> Any:
+    """The value's numbers in the unit, matched to ``like`` and broadcast to its shape without a copy."""
+    given, shape = held(matched(value, like.labelled, argument), argument).sized(), tuple(like.values.shape)
+    values = converted(given.values, given.unit, unit, argument)
+    if given.labelled is None or like.labelled is None:
+        order = Labels(like.columns).positions_in(Labels(given.columns), argument)
+        values = values if order == slice(None) else values[:, order]
+    if tuple(values.shape) == shape:
+        return values
+    try:
+        return np.broadcast_to(values if is_dask(values) else as_floats(values), shape)
+    except ValueError as error:
+        raise ValueError(f"{argument} has shape {values.shape}, which does not broadcast to {shape}") from error
+
+
+def matched(value: Any, like: Any, argument: str) -> Any:
+    """A pandas or xarray object in the order of another's labels."""
+    if is_pandas(value) and is_pandas(like):
+        return _by_index(value, like, argument)
+    if not (is_xarray(value) and is_xarray(like)):
+        return value
+    if not set(value.dims) <= set(like.dims):
+        raise ValueError(f"{argument} has dimensions {value.dims}, where {like.dims} are expected")
+    if not all(like.indexes[dim].isin(value.indexes[dim]).all() for dim in set(value.indexes) & set(like.indexes)):
+        raise _other_labels(argument)
+    return value.reindex_like(like).broadcast_like(like).transpose(*like.dims)
+
+
+def _by_index(value: Any, like: Any, argument: str) -> Any:
+    """A Series goes with a frame's columns, as in pandas, unless its labels are those of the rows."""
+    if value.ndim > like.ndim:
+        raise ValueError(f"{argument} has shape {value.shape}, which does not broadcast to {like.shape}")
+    by_row = value.ndim < like.ndim and set(value.index) != set(like.columns)
+    for axis, want in enumerate([like.index] if by_row else like.axes[-value.ndim :]):
+        value = reindexed(value, want, axis, argument)
+    return value.to_frame() if by_row else value
+
+
+def reindexed(value: Any, want: Any, axis: int, argument: str) -> Any:
+    have = value.axes[axis]
+    if have.equals(want):
+        return value
+    if have.has_duplicates or not want.isin(have).all():
+        raise _other_labels(argument)
+    return value.reindex(want, axis=axis)
+
+
+def _other_labels(argument: str) -> ValueError:
+    return ValueError(f"the labels of {argument} do not match the data's; pass an array to match by position")
