@@ -32,6 +32,7 @@ compiled = {
   '_native': ['simd', 'matrices', 'tiles', 'sums', 'bins', 'columns', 'sheet', 'conditionals'],
   '_univariate': ['grid', 'histogram', 'cuts', 'curves', 'copies', 'centre', 'fit'],
   '_multivariate': ['splits'],
+  '_regression': ['design', 'start', 'settle'],
   '_paper': ['points'],
 }
 foreach package, names : compiled

@@ -12,6 +12,7 @@ from ._api.mean_estimate import MeanEstimate
 from ._api.mean_interval import MeanInterval, mean_interval
 from ._api.robust_location import robust_location
 from ._api.robust_mean import robust_mean
+from ._api.robust_regression import Regression, robust_regression
 from ._api.rolling_location import rolling_location
 from ._model.diagnostics import Diagnostic, ModelWarning
 from ._model.spectrum import Round
@@ -30,6 +31,7 @@ __all__ = [
     "MeanInterval",
     "ModelWarning",
     "PaperSchedule",
+    "Regression",
     "Round",
     "datasets",
     "deconvolve_mean",
@@ -39,5 +41,6 @@ __all__ = [
     "reweighted_moment",
     "robust_location",
     "robust_mean",
+    "robust_regression",
     "rolling_location",
 ]

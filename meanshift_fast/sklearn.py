@@ -1,4 +1,4 @@
-"""A scikit-learn estimator, which can stand in for ``MinCovDet`` or ``EllipticEnvelope``."""
+"""Estimators for scikit-learn."""
 
 from typing import Any, Literal
 
@@ -7,6 +7,7 @@ from scipy.linalg import pinvh
 
 from ._api.optional import require
 from ._api.robust_mean import robust_mean
+from ._api.robust_regression import robust_regression
 from ._api.tables import bare
 from ._data import validate
 from ._native.arrays import Array
@@ -15,12 +16,21 @@ from ._paper.schedule import PaperSchedule
 
 require("sklearn", "sklearn")
 
-from sklearn.base import BaseEstimator, OutlierMixin  # noqa: E402
+from sklearn.base import BaseEstimator, MultiOutputMixin, OutlierMixin, RegressorMixin  # noqa: E402
 from sklearn.covariance import EmpiricalCovariance  # noqa: E402
 from sklearn.metrics import accuracy_score  # noqa: E402
 from sklearn.utils.validation import check_is_fitted, validate_data  # noqa: E402
 
-__all__ = ["RobustMean"]
+__all__ = ["RobustMean", "RobustRegressor"]
+
+
+def _goes_as_given(X: Any) -> bool:
+    """Frames, masked arrays, quantities and Dask arrays keep their labels, masks, units and chunks."""
+    return any(hasattr(X, name) for name in ("columns", "chunks", "mask", "unit", "units"))
+
+
+def _rng(seed: Any) -> Any:
+    return seed.randint(2**31) if isinstance(seed, np.random.RandomState) else seed
 
 
 class RobustMean(OutlierMixin, BaseEstimator):
@@ -102,9 +112,8 @@ class RobustMean(OutlierMixin, BaseEstimator):
         seed, share = options.pop("random_state"), options.pop("contamination")
         if share is not None and share != 0.5:
             validate.number("contamination", share, 0, 0.5)
-        rng = seed.randint(2**31) if isinstance(seed, np.random.RandomState) else seed
         data = self._validated(X, reset=True)
-        self.estimate_ = robust_mean(data, rng=rng, **options)
+        self.estimate_ = robust_mean(data, rng=_rng(seed), **options)
         self.location_ = bare(self.estimate_.mean)
         self.n_features_in_ = len(self.location_)
         self.contamination_ = self.estimate_.contamination
@@ -169,8 +178,75 @@ class RobustMean(OutlierMixin, BaseEstimator):
         return np.where(self.decision_function(X) >= 0, 1, -1)
 
     def _validated(self, X: Any, reset: bool = False) -> Any:
-        # Frames, masked arrays and Dask arrays go on as they are, and keep their labels, masks and chunks.
-        as_given = any(hasattr(X, name) for name in ("columns", "chunks", "mask", "unit", "units"))
-        if as_given and getattr(X, "ndim", 2) == 1:  # a Series is one feature
+        if _goes_as_given(X) and getattr(X, "ndim", 2) == 1:  # a Series is one feature
             return X
-        return validate_data(self, X, reset=reset, skip_check_array=as_given, ensure_all_finite=False)
+        return validate_data(self, X, reset=reset, skip_check_array=_goes_as_given(X), ensure_all_finite=False)
+
+
+class RobustRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
+    """The line that most responses follow. It stands in for ``HuberRegressor``, ``RANSACRegressor`` and
+    ``TheilSenRegressor``.
+
+    The parameters are those of `meanshift_fast.robust_regression`, with ``rng`` named ``random_state``.
+
+    Attributes
+    ----------
+    coef_ : ndarray, shape (d,) or (responses, d)
+    intercept_, scale_, contamination_ : float or ndarray
+    inlier_mask_, outliers_ : ndarray of bool
+        The training responses that are more likely unshifted than not, and the others.
+    estimate_ : Regression
+        The whole result.
+
+    Examples
+    --------
+    >>> from meanshift_fast.sklearn import RobustRegressor
+    >>> RobustRegressor().fit([[0], [1], [2], [3], [4], [5]], [1, 3, 5, 70, 9, 11]).predict([[3]]).round().tolist()
+    [7.0]
+    """
+
+    def __init__(
+        self,
+        *,
+        fit_intercept: bool = True,
+        scale: Any = None,
+        noise: Literal["auto", "gaussian"] = "auto",
+        side: Literal["above", "below"] | None = None,
+        nan_policy: Literal["raise", "omit"] = "raise",
+        random_state: Any = 0,
+        workers: int | None = None,
+        progress: bool | None = None,
+    ) -> None:
+        self.fit_intercept = fit_intercept
+        self.scale = scale
+        self.noise = noise
+        self.side = side
+        self.nan_policy = nan_policy
+        self.random_state = random_state
+        self.workers = workers
+        self.progress = progress
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = self.nan_policy == "omit"
+        return tags
+
+    def fit(self, X: Any, y: Any, errors: Any = None) -> "RobustRegressor":
+        """``errors`` are the rows' standard errors."""
+        options = self.get_params(deep=False)
+        checks = {"ensure_all_finite": self.nan_policy == "raise", "ensure_min_samples": 2}
+        apart = checks, checks | {"ensure_2d": False}
+        X, y = validate_data(self, X, y, validate_separately=apart, skip_check_array=_goes_as_given(X))
+        self.estimate_ = fit = robust_regression(X, y, errors=errors, rng=_rng(options.pop("random_state")), **options)
+        self.coef_, self.intercept_ = bare(fit.coef), bare(fit.intercept)[()]
+        self.scale_, self.contamination_ = bare(fit.scale)[()], bare(fit.contamination)[()]
+        self.inlier_mask_ = bare(fit.inlier_proba(X, y, errors=errors)) >= 0.5
+        self.outliers_ = ~self.inlier_mask_
+        return self
+
+    def predict(self, X: Any) -> Any:
+        """The line at each row."""
+        check_is_fitted(self)
+        finite = self.nan_policy == "raise"
+        X = validate_data(self, X, reset=False, skip_check_array=_goes_as_given(X), ensure_all_finite=finite)
+        return bare(self.estimate_.predict(X))

@@ -150,7 +150,7 @@ class MeanEstimate:
 
         Returns the Matplotlib figure. With ``errors``, each row is drawn divided by its error, about the mean.
         """
-        rows = self._new_rows(X, errors, "omit").rows("omit", optional=len(self._center))
+        rows = self._new_rows(X, errors, "omit").rows("omit", optional=slice(0, len(self._center)))
         batch = self._batch(rows.sample(PLOTTED_ROWS, np.random.default_rng(0)), "omit")
         return plot_fit(batch, self._center, self._classifier, self.rounds, self.model_ok)
 
@@ -164,7 +164,7 @@ class MeanEstimate:
         return Completion.like(self._center, self._cov)
 
     def _each_row(self, table: validate.Table, function: Callable[[Batch], Array], nan_policy: str) -> Array:
-        return table.each_row(lambda block: function(self._batch(block, nan_policy)), nan_policy, len(self._center))
+        return table.each_row(lambda block: function(self._batch(block, nan_policy)), nan_policy, slice(0, len(self._center)))
 
     def _batch(self, block: Block, nan_policy: str) -> Batch:
         batch = Batch.of(block, self._weighted)

@@ -14,6 +14,7 @@ from .._univariate.null import Null
 from .optional import require
 
 PLOTTED_ROWS = 200_000
+SCATTERED_ROWS = 10_000
 BINS = 80
 # Histograms reach at most this many of the majority's standard deviations from its mean.
 REACH = 15.0
@@ -141,4 +142,18 @@ def plot_intervals(low: Array, high: Array, names: Any, level: float) -> Any:
     axes.set(title=f"{100 * level:g}% intervals for the mean", ylim=(len(low) - 0.5, -0.5))
     if len(low) <= MOST_TICKS:
         axes.set_yticks(places, list(map(str, places if names is None else names)))
+    return figure
+
+
+def plot_residuals(fitted: Array, residuals: Array, chances: Array, names: Any) -> Any:
+    """Each is rows by responses."""
+    count, some = min(fitted.shape[1], PANELS_PER_ROW), slice(None, None, math.ceil(len(fitted) / SCATTERED_ROWS))
+    figure = require("matplotlib.pyplot", "plot").figure(figsize=(1.5 + 5 * count, 4), layout="constrained")
+    for k in range(count):
+        axes, own = figure.add_subplot(1, count, k + 1), chances[some, k]
+        for rows, colour, label in ((own >= 0.5, "C0", "inliers"), (own < 0.5, "C1", "shifted")):
+            axes.plot(fitted[some, k][rows], residuals[some, k][rows], ".", color=colour, ms=4, label=label)
+        axes.axhline(0, color="black", linewidth=1)
+        axes.set(title=str(k if names is None else names[k]), xlabel="fitted value", ylabel="residual")
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside right upper")
     return figure

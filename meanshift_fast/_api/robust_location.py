@@ -1,4 +1,4 @@
-"""``robust_location``, and what ``rolling_location`` and ``empirical_null`` share with it."""
+"""``robust_location``, and what the other functions of one feature share with it."""
 
 import warnings
 from collections.abc import Callable
@@ -17,7 +17,7 @@ from .._data.missing import Policy
 from .._data.partition import Groups, keys_by_name
 from .._data.progress import Progress
 from .._data.slices import Slices
-from .._model.diagnostics import ModelWarning, warning_text
+from .._model.diagnostics import Diagnostics, ModelWarning, warning_text
 from .._model.feature import Stated
 from .._native.arrays import Array
 from .._univariate.feature import diagnose
@@ -166,25 +166,34 @@ def located(
         answers = fit(pooled_scales(own["mean"], own["scale"], own["n"] * (1 - own["contamination"])))
         answers.forget(Seen.SCALE_CONTRADICTED)  # such a slice has kept its own
 
-    fields = answers.fields
-    # A majority of identical values leaves no scale to estimate, which among a few rounded values is ordinary.
-    doubtful = (fields["seen"] & DOUBTS > 0) | (fields["seen"] & (Seen.IDENTICAL | Seen.FEW_VALUES) == Seen.IDENTICAL)
-    if doubtful.any():
-        warnings.warn(_warning(answers, doubtful, layout), ModelWarning, stacklevel=3)
-    seen = (diagnose({**_as_dict(answer), "seen": bit}, given) for bit, (_, answer, given) in answers.examples.items())
+    fields, (model_ok, diagnostics, warning) = answers.fields, judged(answers, layout)
+    if warning:
+        warnings.warn(warning, stacklevel=3)
     return Location(
         mean=layout.result(fields["mean"].copy(), layout.unit),
         scale=layout.result(fields["scale"].copy(), None if weighted else layout.spread_unit),
         stderr=layout.result(fields.pop("stderr"), layout.spread_unit),
         contamination=layout.result(fields.pop("contamination")),
-        model_ok=layout.result(np.asarray(~doubtful & (fields["n"] > 0))),
+        model_ok=layout.result(model_ok),
         n_samples=layout.result(fields.pop("n")),
-        diagnostics=sum(seen, ()),
+        diagnostics=diagnostics,
         _fields=fields,
         _layout=layout,
         _weighted=weighted,
         **cut,
     )
+
+
+def judged(answers: Answers, layout: Layout, exact_is_ok: bool = False) -> tuple[Any, Diagnostics, ModelWarning | None]:
+    """Which fits are sound, what any saw, and the one warning."""
+    if exact_is_ok:
+        answers.forget(Seen.IDENTICAL)
+    bits = answers.fields["seen"]
+    # A majority of identical values leaves no scale to estimate, which among a few rounded values is ordinary.
+    doubtful = (bits & DOUBTS > 0) | (bits & (Seen.IDENTICAL | Seen.FEW_VALUES) == Seen.IDENTICAL)
+    seen = (diagnose({**_as_dict(answer), "seen": bit}, given) for bit, (_, answer, given) in answers.examples.items())
+    warning = ModelWarning(_warning(answers, doubtful, layout)) if doubtful.any() else None
+    return np.asarray(~doubtful & (answers.fields["n"] > 0)), sum(seen, ()), warning
 
 
 def _as_dict(answer: Any) -> dict[str, Any]:

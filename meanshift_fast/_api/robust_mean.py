@@ -109,7 +109,7 @@ def robust_mean(
             None if cov is None else validate.covariance(cov, table.labels, d, table.unit if errors is None else None)
         )
         joined = table if errors is None else table.with_errors(errors, X, nan_policy)
-        rows = joined.rows(nan_policy, workers, bar, optional=d * (method == "refined"))
+        rows = joined.rows(nan_policy, workers, bar, optional=slice(0, d * (method == "refined")))
         validate.matrix_order(min(d, rows.n))
         data = Data(rows, errors is not None, given, gaussian)
         fit = estimate_spectrally(data, schedule, generator) if method == "spectral" else estimate(data, generator)

@@ -77,3 +77,13 @@ def reindexed(value: Any, want: Any, axis: int, argument: str) -> Any:
 
 def _other_labels(argument: str) -> ValueError:
     return ValueError(f"the labels of {argument} do not match the data's; pass an array to match by position")
+
+
+def matched_rows(value: Any, like: Any, argument: str) -> Any:
+    """With its rows in the order of the other's, if both are labelled and as long."""
+    if is_pandas(value) and is_pandas(like) and len(value) == len(like):
+        return reindexed(value, like.index, 0, argument)
+    if is_xarray(value) and is_xarray(like) and (dim := like.dims[0]) in value.dims:
+        shared = dim in value.indexes and dim in like.indexes and not value.indexes[dim].equals(like.indexes[dim])
+        return (value.sel({dim: like[dim]}) if shared else value).transpose(dim, ...)
+    return value

@@ -8,9 +8,10 @@ import dask.array
 import numpy as np
 
 from .._native.arrays import Block, Indices, Mask
+from .kinds import is_dask
 from .missing import Policy, checked, checked_errors
 from .progress import Progress
-from .rows import ArrayRows, Rows, add, census, missing_value_error, usable
+from .rows import NONE_OPTIONAL, ArrayRows, Rows, add, census, missing_value_error, usable
 from .threads import single_blas_thread
 
 T = TypeVar("T")
@@ -23,11 +24,11 @@ def _plain(chunk: Block) -> Block:
     return np.ma.filled(chunk.astype(float), np.nan) if np.ma.is_masked(chunk) else np.asarray(chunk)
 
 
-def _completeness(chunk: Block, optional: int) -> Mask:
+def _completeness(chunk: Block, optional: slice) -> Mask:
     return usable(np.isfinite(_plain(chunk)), optional)
 
 
-def _census(chunk: Block, optional: int) -> tuple[int, int, Indices, tuple[int, int, float] | None]:
+def _census(chunk: Block, optional: slice) -> tuple[int, int, Indices, tuple[int, int, float] | None]:
     """(rows, usable rows, their present cells, the first missing value's row, column and value)."""
     chunk = _plain(chunk)
     count, present = census(chunk, optional)
@@ -38,7 +39,7 @@ def _census(chunk: Block, optional: int) -> tuple[int, int, Indices, tuple[int, 
 
 
 def _fold_chunk(
-    chunk: Block, start: int, omit: bool, optional: int, task: Callable[[Block, int], T], combine: Callable[[T, T], T]
+    chunk: Block, start: int, omit: bool, optional: slice, task: Callable[[Block, int], T], combine: Callable[[T, T], T]
 ) -> T:
     rows = ArrayRows(_plain(chunk))
     if omit:
@@ -48,7 +49,7 @@ def _fold_chunk(
 
 
 class DaskRows(Rows):
-    def __init__(self, values: Any, columns: Sequence[object], omit: bool, progress: Progress, optional: int = 0) -> None:
+    def __init__(self, values: Any, columns: Sequence[object], omit: bool, progress: Progress, optional: slice = NONE_OPTIONAL) -> None:
         chunks = (values.rechunk({1: -1}) if values.numblocks[1] > 1 else values).to_delayed().ravel()
         self.d, self.n, self.n_omitted = values.shape[1], 0, 0
         self._progress, self._all_chunks, self._optional = progress, chunks, optional
@@ -82,7 +83,7 @@ class DaskRows(Rows):
         return np.concatenate(dask.compute(*tasks))
 
 
-def chunks_of(values: Any, errors: Any) -> Iterator[tuple[tuple[int, ...], Any, Any]]:
+def _chunks_of(values: Any, errors: Any) -> Iterator[tuple[tuple[int, ...], Any, Any]]:
     """Each chunk's origin, and its values and errors as delayed objects."""
     chunks = values.to_delayed()
     error_chunks = None if errors is None else dask.array.asanyarray(errors).rechunk(values.chunks).to_delayed()
@@ -92,16 +93,19 @@ def chunks_of(values: Any, errors: Any) -> Iterator[tuple[tuple[int, ...], Any, 
         yield origin, chunks[index], None if error_chunks is None else error_chunks[index]
 
 
-def _joined(values: Block, errors: Block, policy: Policy, block_info: Any) -> Block:
-    first = block_info[0]["array-location"][0][0]
-    return np.column_stack([_plain(values), checked_errors(errors[:, 0], policy, (first,))])
+def _checked_errors(errors: Block, policy: Policy, block_info: Any) -> Block:
+    return checked_errors(errors, policy, (block_info[0]["array-location"][0][0],))
 
 
-def with_last_column(values: Any, errors: Any, policy: Policy) -> Any:
-    values = values.rechunk({1: -1})
-    errors = dask.array.asanyarray(errors).rechunk(values.chunks[:1])[:, None]
-    chunks = (values.chunks[0], (values.shape[1] + 1,))
-    return dask.array.map_blocks(_joined, values, errors, policy, chunks=chunks, meta=np.empty((0, 0)))
+def lazily_checked_errors(errors: Any, policy: Policy) -> Any:
+    return errors.map_blocks(_checked_errors, policy, meta=np.empty(0))
+
+
+def side_by_side(left: Any, right: Any) -> Any:
+    """In the chunks of the first that has any."""
+    chunks = (left if is_dask(left) else right).chunks[0]
+    parts = (part if is_dask(part) else dask.array.from_array(part[0 : part.shape[0]], name=False) for part in (left, right))
+    return dask.array.hstack([part.rechunk((chunks, -1)) for part in parts if part.shape[1]])
 
 
 def _as_rows(values: Block, errors: Block | None, policy: Policy, origin: tuple[int, ...]) -> Block:
@@ -113,7 +117,7 @@ def slice_rows(values: Any, errors: Any, policy: Policy, index: tuple[slice, ...
     errors, width = None if errors is None else errors[index], 1 + (errors is not None)
     pieces = [
         dask.delayed(_as_rows)(chunk, own, policy, tuple(np.add(origin, [part.start for part in index])))
-        for origin, chunk, own in chunks_of(values[index], errors)
+        for origin, chunk, own in _chunks_of(values[index], errors)
     ]
     values = dask.array.concatenate([dask.array.from_delayed(piece, (np.nan, width), float) for piece in pieces])
     return DaskRows(values, range(width), True, progress)

@@ -53,9 +53,9 @@ class Groups:
 
     @classmethod
     def of(cls, by: Any, data: Held, axis: int) -> "Groups":
-        several = isinstance(by, list | tuple) and len(by) > 0 and all(np.ndim(key) == 1 for key in by)
-        columns = list(by) if several else [by]
-        codes, levels = zip(*(_factorised(_along(key, data, axis)) for key in columns), strict=True)
+        several = isinstance(by, list | tuple) and len(by) > 0 and all(hasattr(key, "__len__") and not isinstance(key, str) for key in by)
+        columns = [_along(key, data, axis) for key in (by if several else [by])]
+        codes, levels = zip(*map(_factorised, columns), strict=True)
         joint, keys = codes[0], [levels[0]]
         for more, own in zip(codes[1:], levels[1:], strict=True):
             joint, pairs = _factorised(np.ma.masked_where((joint < 0) | (more < 0), joint * len(own) + more))
@@ -126,6 +126,8 @@ def _factorised(key: Any) -> tuple[Indices, Any]:
     if is_a(key, "pandas", "Series", "Index", "Categorical"):
         return key.factorize(sort=True)  # type: ignore[no-any-return]
     values = np.asarray(key)
+    if isinstance(key, list) and values.dtype.kind == "U":  # NumPy would turn a NaN into text
+        values = np.asarray(key, object)
     present = (values == values) & ~np.ma.getmaskarray(key if np.ma.isMaskedArray(key) else values)
     if values.dtype.kind == "O":
         present &= np.not_equal(values, np.array(None))

@@ -22,6 +22,7 @@ MAX_BLOCK_ROWS = 2**17
 MIN_BLOCK_ROWS = 2**11
 # Blocks of wider rows shrink again, to bound their memory and the wait after Ctrl-C.
 MAX_BLOCK_VALUES = 2**21
+NONE_OPTIONAL = slice(0, 0)
 
 
 def add(left: Any, right: Any) -> Any:
@@ -43,13 +44,9 @@ class Rows(ABC):
     def fold(self, task: Callable[[Block, int], T], combine: Callable[[T, T], T] = add) -> T:
         """Combine task(block, index of its first row) over all blocks."""
 
-    @abstractmethod
     def whole(self) -> Block:
         """All rows as one array, without a copy where possible."""
-
-    @abstractmethod
-    def completeness(self) -> Mask:
-        """Which of the original rows are among these."""
+        return self.take(np.arange(self.n))
 
     def sum(self, task: Callable[[Block], T]) -> T:
         return self.fold(lambda block, _: task(block))
@@ -78,8 +75,25 @@ class Rows(ABC):
     def check(self) -> None:  # noqa: B027  (most rows are checked when they are made)
         """Raise at a missing value, unless a pass has looked for them."""
 
+    def present_in(self, column: int) -> "Rows":
+        return _Present(self, column) if self.has_gaps and self.present[column] < self.n else self
+
     def _draw(self, size: int, rng: np.random.Generator) -> Indices:
         return np.sort(rng.choice(self.n, size, replace=False))
+
+
+class _Present(Rows):
+    """The rows that have a value in one column."""
+
+    def __init__(self, rows: Rows, column: int) -> None:
+        self._rows, self._column, self.d, self.workers = rows, column, rows.d, rows.workers
+        counts = rows.fold(lambda block, start: [(start, np.count_nonzero(np.isfinite(block[:, column])))])
+        starts = [0, *accumulate(count for _, count in counts)]
+        self._starts, self.n = {old: new for (old, _), new in zip(counts, starts, strict=False)}, starts[-1]
+
+    def fold(self, task: Callable[[Block, int], T], combine: Callable[[T, T], T] = add) -> T:
+        column, starts = self._column, self._starts  # so that the task does not carry the rows to a cluster
+        return self._rows.fold(lambda block, start: task(block[np.isfinite(block[:, column])], starts[start]), combine)
 
 
 def as_block(values: Block) -> Block:
@@ -87,13 +101,13 @@ def as_block(values: Block) -> Block:
     return block if block.flags.aligned else block.copy()
 
 
-def usable(finite: Mask, optional: int) -> Mask:
-    """The rows that have one of the first ``optional`` cells, if there are such, and all of the others."""
-    complete = finite[:, optional:].all(axis=1)
-    return np.asarray(complete & finite[:, :optional].any(axis=1) if optional else complete)
+def usable(finite: Mask, optional: slice) -> Mask:
+    """The rows that have one of the optional cells, if there are such, and all of the others."""
+    complete = finite[:, : optional.start].all(axis=1) & finite[:, optional.stop :].all(axis=1)
+    return np.asarray(complete & finite[:, optional].any(axis=1) if optional.stop else complete)
 
 
-def census(block: Block, optional: int) -> tuple[int, Indices]:
+def census(block: Block, optional: slice) -> tuple[int, Indices]:
     """The usable rows, and their present cells in each column."""
     finite = np.isfinite(block)
     if finite.all():
@@ -124,14 +138,19 @@ class Stored:
         return rows.reshape(len(rows), -1 if len(rows) else self._columns.max() + 1)[:, self._columns]
 
 
-class WithLastColumn:
-    """Rows with one more column, joined a block at a time. That is how standard errors travel with their rows."""
+class SideBySide:
+    """Two tables, joined a block at a time. That is how responses and standard errors travel with their rows."""
 
-    def __init__(self, values: Any, column: Array) -> None:
-        self._values, self._column, self.shape = values, column, (values.shape[0], values.shape[1] + 1)
+    def __init__(self, left: Any, right: Any) -> None:
+        self._parts, self.shape = (left, right), (left.shape[0], left.shape[1] + right.shape[1])
+        self.is_in_memory = all(map(is_in_memory, self._parts))
 
-    def __getitem__(self, rows: slice) -> Block:
-        return np.column_stack([self._values[rows], self._column[rows]])
+    def __getitem__(self, rows: slice | Indices) -> Block:
+        return np.concatenate([part[rows] for part in self._parts], axis=1)
+
+
+def is_in_memory(values: Any) -> bool:
+    return isinstance(values, np.ndarray) or getattr(values, "is_in_memory", False)
 
 
 class ArrayRows(Rows):
@@ -139,7 +158,7 @@ class ArrayRows(Rows):
 
     def __init__(self, values: Any, workers: int = 1, progress: Progress | None = None) -> None:
         self.n, self.d = values.shape
-        self.n_omitted = self._optional = 0
+        self.n_omitted, self._optional = 0, NONE_OPTIONAL
         self._values, self.workers, self._progress = values, workers, progress or Progress()
         size = min(max(BLOCK_VALUES // self.d, MIN_BLOCK_ROWS), MAX_BLOCK_ROWS, max(MAX_BLOCK_VALUES // self.d, 1))
         self._block_rows = size
@@ -151,7 +170,7 @@ class ArrayRows(Rows):
         """Make the next pass raise at a missing value; it has each block in the cache anyway."""
         self._unchecked_columns = columns
 
-    def omit_missing(self, optional: int = 0) -> None:
+    def omit_missing(self, optional: slice = NONE_OPTIONAL) -> None:
         """Leave out the rows that are not `usable`."""
         counts, present = zip(*self._each(lambda index: census(self._raw(index), optional)), strict=True)
         self._starts, self._optional, self.present = [0, *accumulate(counts)], optional, np.sum(present, axis=0)
@@ -175,7 +194,7 @@ class ArrayRows(Rows):
         return self._values[0 : self.n]
 
     def glimpse(self, size: int, rng: np.random.Generator) -> Block:
-        if self.n <= size or self.n_omitted or not isinstance(self._values, np.ndarray):
+        if self.n <= size or self.n_omitted or not is_in_memory(self._values):
             return self.sample(size, rng)
         some = np.asarray(self._values[self._draw(size, rng)], float)
         if not np.isfinite(some).all():

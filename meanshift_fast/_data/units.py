@@ -33,3 +33,8 @@ def converted(values: Any, unit: Any, target: Any, argument: str) -> Any:
     except (TypeError, ValueError) as error:
         raise ValueError(f"{argument} is in {unit}, where {target or 'no unit'} is expected") from error
     return np.asarray(quantity.magnitude if is_a(unit, "pint", "Unit") else quantity.value)
+
+
+def per(unit: Any, other: Any) -> Any:
+    """Their ratio, where either may be none."""
+    return unit if other is None else other**-1 if unit is None else unit / other

@@ -2,9 +2,9 @@
 
 import numbers
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy.linalg import eigvalsh
@@ -16,9 +16,12 @@ from .kinds import is_dask, is_pandas, is_xarray
 from .labels import Labels
 from .missing import Policy, checked_errors
 from .progress import Progress
-from .rows import ArrayRows, Rows, Stored, WithLastColumn
+from .rows import BLOCK_VALUES, NONE_OPTIONAL, ArrayRows, SideBySide, Stored
 from .threads import available_cores, single_blas_thread
 from .units import converted, of_difference
+
+if TYPE_CHECKING:
+    from .dask_rows import DaskRows
 
 # The largest square matrix that a fit will form: 2 GiB, and minutes for its eigenvectors.
 MAX_MATRIX_ORDER = 2**14
@@ -48,18 +51,35 @@ class Table:
         """With each row's standard error as a last column, and NaN for those that are to be omitted."""
         values = Held(self.values).sized().values
         column = aligned(errors, one_per_row(like, values.shape[0], self.labels), of_difference(self.unit), "errors")
-        policy, names = Policy(omits(nan_policy)), Labels([*self.column_names, "errors"])
-        if not is_dask(values):
-            return Table(WithLastColumn(values, checked_errors(column, policy, (0,))), names, self.is_vector, self.unit)
-        from .dask_rows import with_last_column
+        if is_dask(column) and is_dask(values):
+            from .dask_rows import lazily_checked_errors
 
-        return Table(with_last_column(values, column, policy), names, self.is_vector, self.unit)
+            column = lazily_checked_errors(column, Policy(omits(nan_policy)))
+        else:
+            column = checked_errors(column, Policy(omits(nan_policy)), (0,))
+        return replace(self, values=values).beside(Table(column[:, None], Labels(["errors"]), True), self.unit)
 
-    def rows(self, nan_policy: str = "raise", workers: int | None = None, progress: Progress | None = None, optional: int = 0) -> Rows:
-        """With "omit", a row may lack all but one of its first ``optional`` cells."""
+    def beside(self, other: "Table", unit: Any = None) -> "Table":
+        """With the other's columns last, and by default in its unit."""
+        names, unit = Labels([*self.column_names, *other.column_names]), other.unit if unit is None else unit
+        if not (is_dask(self.values) or is_dask(other.values)):
+            return Table(SideBySide(self.values, other.values), names, self.is_vector, unit)
+        from .dask_rows import side_by_side
+
+        return Table(side_by_side(self.values, other.values), names, self.is_vector, unit)
+
+    def product(self, matrix: Array) -> Array:
+        """The values times the matrix, a block at a time."""
+        if is_dask(self.values):
+            return as_floats(self.values @ matrix)
+        starts = range(0, self.values.shape[0], step := max(BLOCK_VALUES // len(matrix), 1))
+        return np.concatenate([self.values[start : start + step] @ matrix for start in starts])
+
+    def rows(self, nan_policy: str = "raise", workers: int | None = None, progress: Progress | None = None, optional: slice = NONE_OPTIONAL) -> "ArrayRows | DaskRows":
+        """With "omit", a row may lack all but one of its optional cells."""
         omit = omits(nan_policy)
         workers = threads(workers)
-        rows: Rows
+        rows: ArrayRows | DaskRows
         if not is_dask(self.values):
             rows = ArrayRows(self.values, workers, progress)
             if omit:
@@ -74,7 +94,7 @@ class Table:
             raise ValueError(f"no rows are left once missing values are omitted, in {list(self.column_names)[:10]}")
         return rows
 
-    def each_row(self, function: Callable[[Block], Array], nan_policy: str, optional: int) -> Array:
+    def each_row(self, function: Callable[[Block], Array], nan_policy: str, optional: slice) -> Array:
         """One number for each row, and NaN for the rows omitted."""
         with single_blas_thread:
             rows = self.rows(nan_policy, optional=optional)
@@ -110,10 +130,14 @@ def same_errors(errors: Any, fitted_with_errors: bool) -> bool:
     return fitted_with_errors
 
 
-def table(data: Any, argument: str = "X") -> Table:
-    given = held(data, argument)
-    values, shape = given.values, given.values.shape
-    rows_by_features(shape, argument)
+def table(data: Any, argument: str = "X", may_be_empty: bool = False) -> Table:
+    """``may_be_empty`` allows it to have no columns."""
+    return table_of(held(data, argument), argument, may_be_empty)
+
+
+def table_of(given: Held, argument: str, may_be_empty: bool = False) -> Table:
+    values, shape, data = given.values, given.values.shape, given.labelled
+    rows_by_features(shape[:1] if may_be_empty and shape[1:] == (0,) else shape, argument)
     if np.ma.isMaskedArray(values):
         values = as_floats(values)
     elif not (isinstance(values, np.ndarray) or is_dask(values)):

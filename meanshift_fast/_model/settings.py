@@ -347,6 +347,45 @@ class ManyColumns:
 
 
 @dataclass
+class Regressions:
+    # The line is found on a sample: so many rows, or so many for each predictor. Passes over all rows then move it,
+    # at most so often, or until no slope moves by so many standard errors.
+    sample_rows: int = 2**14
+    sample_rows_per_column: int = 50
+    most_passes: int = 6
+    settled_pass: float = 0.5
+
+    # The start. Its candidates are Huber's line after so many steps, that of this share of the rows whose predictors
+    # are innermost, and those through so many random sets of rows.
+    huber_steps: int = 5
+    inner_share: float = 0.25
+    random_starts: int = 24
+    # Each takes so many steps on a few rows. The finalists take more, on more.
+    screened_rows: int = 256
+    screened_rows_per_column: int = 16
+    screening_steps: int = 2
+    finalists: int = 3
+    refined_rows: int = 2048
+    refining_steps: int = 10
+    # Tukey's constant, at which half of the rows may be wild; and by what factor a scale must beat that of Huber's line.
+    tuning: float = 1.547
+    start_gain: float = 1.02
+
+    # Rounds of judging and fitting end after so many, or when the line moves by less than so many standard errors.
+    most_rounds: int = 15
+    settled: float = 0.2
+    # Huber's knee for the start, and Tukey's reach after it, in robust deviations. Each is 95% efficient on a Gaussian.
+    knee: float = 1.345
+    reach: float = 4.685
+    # A row that alone fixes a coefficient has no residual. Its variance counts as at least this.
+    least_variance: float = 0.05
+    # The scores' mean slope, over their mean weight, counts as at least this.
+    least_slope: float = 0.3
+    # A residual below this share of the responses' size is rounding, and the fit there is exact.
+    rounding: float = 1e-11
+
+
+@dataclass
 class Pooling:
     # The running median has a run for so many slices, which fixes it to a few percent; and at most so many runs.
     run_slices: int = 100
@@ -390,6 +429,7 @@ class Discoveries:
 
 
 one_feature = OneFeature()
+regressions = Regressions()
 pooling = Pooling()
 discoveries = Discoveries()
 many_columns = ManyColumns()

@@ -12,7 +12,7 @@ from .._data.rows import Rows, add
 from .._data.whitening import SLAB_VALUES
 from .._model import settings
 from .._model.classifier import is_among
-from .._native.arrays import Array, Block, Mask
+from .._native.arrays import Array, Block
 from .sample import Data
 
 T = TypeVar("T")
@@ -75,9 +75,6 @@ class WithoutSpikes(Rows):
     def fold(self, task: Callable[[Block, int], T], combine: Callable[[T, T], T] = add) -> T:
         spikes = self._spikes  # so that the task does not carry the rows to a cluster
         return self._rows.fold(lambda block, start: task(banished(block, spikes), start), combine)
-
-    def completeness(self) -> Mask:
-        return self._rows.completeness()
 
     def whole(self) -> Block:
         return banished(self._rows.whole(), self._spikes)

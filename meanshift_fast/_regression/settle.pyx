@@ -1,0 +1,181 @@
+"""Steps 2 and 3: the one-feature fit judges the residuals, the line is fitted to what it keeps, and so on in turn."""
+
+cimport cython
+from cpython.exc cimport PyErr_CheckSignals
+from libc.math cimport exp, fabs, sqrt
+from libc.string cimport memcpy, memset
+
+from meanshift_fast._native.simd cimport Memory, active, padded, zeros
+from meanshift_fast._regression.design cimport Design
+from meanshift_fast._regression.rules cimport Settings
+from meanshift_fast._regression.start cimport find_start
+from meanshift_fast._univariate.fit cimport Answer, Fitter
+from meanshift_fast._univariate.grid cimport Grid
+from meanshift_fast._univariate.rules cimport Stated
+
+import numpy as np
+
+from meanshift_fast._univariate.fit import ANSWER
+
+cdef double SURE = 40  # log odds
+
+cdef enum:
+    # What a row's weight depends on besides the one-feature answer.
+    CENTRE, REACH, ROUNDING, SHAPE
+
+cdef enum:
+    # Sums over the rows.
+    WEIGHT, SLOPE
+
+
+@cython.final
+cdef class Regressor:
+    """For one design, whose first column is the constant if there is an intercept."""
+
+    cdef Design design
+    cdef Settings settings
+    cdef bint has_intercept, has_errors
+    cdef Memory memory
+    cdef double* present
+    cdef double* values
+    cdef double* errors
+    cdef double[2] totals
+
+    def __init__(self, Design design not None, Settings settings, bint has_intercept, bint has_errors):
+        self.design, self.settings, self.has_intercept, self.has_errors = design, settings, has_intercept, has_errors
+        self.memory = zeros(3 * design.ld)
+        self.present = self.memory.doubles
+        self.values, self.errors = self.present + design.ld, self.present + 2 * design.ld
+
+    def fit(self, const double[:, :] responses, const double[::1] sizes, const double[::1] scales, Stated stated,
+            const Py_ssize_t[:, ::1] subsets, const double[::1] central, Fitter fitter not None):
+        """For each column of responses, centred on their median, whose values are about ``sizes`` large: (the
+        coefficients; the answer for the residuals; the weights' shape; the sums of `sums`)."""
+        cdef Design design = self.design
+        cdef Py_ssize_t k, q = responses.shape[1], p = design.p
+        if not (responses.shape[0] == central.shape[0] == design.n and sizes.shape[0] == scales.shape[0] == q):
+            raise ValueError("the responses do not fit the design")
+        cdef double[:, ::1] coefs = np.zeros((q, p)), shapes = np.zeros((q, SHAPE)), sums = self.empty_sums(q)
+        cdef Answer[::1] answers = np.zeros(q, ANSWER)
+        cdef Memory work = zeros((subsets.shape[0] + 2) * (p + 1))
+        for k in range(q):
+            PyErr_CheckSignals()
+            with nogil:
+                self.respond(responses[:, k])
+                stated.scale, shapes[k, ROUNDING] = scales[k], self.settings.rounding * sizes[k]
+                find_start(design, self.present, subsets, &central[0], &self.settings, work.doubles, &coefs[k, 0])
+                self.settle(fitter, stated, &coefs[k, 0], &answers[k], &shapes[k, 0])
+                self.add_sums(&sums[k, 0])
+        return coefs.base, answers.base, shapes.base, sums.base
+
+    def sums(self, const double[:, :] responses, const double[:, ::1] coefs, const Answer[::1] answers,
+             const double[:, ::1] shapes, const double[:, :, ::1] grams):
+        """For each column of responses, with a row's weight w and score s: the sums of w, of the score's slope, of s a,
+        and the lower triangles of those of w a a' and s^2 a a'. The rows are new to the fit that had these grams."""
+        cdef Design design = self.design
+        cdef Py_ssize_t i, k, q = responses.shape[1], p = design.p
+        shape = (responses.shape[0], *np.shape(coefs), len(answers), *np.shape(shapes), *np.shape(grams))
+        if shape != (design.n, q, p, q, q, SHAPE, q, p, p):
+            raise ValueError("the responses or their fits do not fit the design")
+        cdef double[:, ::1] sums = self.empty_sums(q)
+        with nogil:
+            for k in range(q):
+                self.respond(responses[:, k])
+                memcpy(design.gram, &grams[k, 0, 0], p * p * sizeof(double))
+                memset(design.weights, 0, design.n * sizeof(double))
+                design.factorise()
+                self.studentise(&coefs[k, 0], shapes[k, ROUNDING])
+                self.weigh(&answers[k], &shapes[k, 0])
+                for i in range(design.n):
+                    design.leverages[i] = 1
+                self.add_sums(&sums[k, 0])
+        return sums.base
+
+    cdef empty_sums(self, Py_ssize_t q):
+        return np.zeros((q, 2 + self.design.p * (1 + 2 * self.design.p)))
+
+    cdef void respond(self, const double[:] values) noexcept nogil:
+        cdef Py_ssize_t i
+        self.design.respond(values)
+        for i in range(self.design.n):
+            self.present[i] = values[i] == values[i]
+
+    cdef void settle(self, Fitter fitter, Stated stated, double* coef, Answer* answer,
+                     double* shape) noexcept nogil:
+        cdef Py_ssize_t i, count, n = self.design.n
+        cdef const double* precisions = self.design.precisions
+        cdef Grid grid
+        cdef double scale
+        cdef bint is_last = False
+        cdef int turn
+        for turn in range(self.settings.most_rounds):
+            self.studentise(coef, shape[ROUNDING])
+            count = 0
+            for i in range(n):
+                self.errors[count] = 1 / precisions[i]
+                self.values[count] = self.design.scores[i] * self.errors[count]
+                count += self.present[i] > 0
+            if count == 0:
+                return
+            fitter.fit_values(self.values, self.errors if self.has_errors else <double*> NULL, count, stated, &grid, answer)
+            scale = 0 if grid.identical else min(grid.spread * grid.spacing / grid.error, answer.scale)
+            shape[CENTRE], shape[REACH] = answer.mean * self.has_intercept, self.settings.reach * scale
+            self.weigh(answer, shape)
+            if is_last or turn == self.settings.most_rounds - 1:
+                break
+            is_last = self.design.step(n, coef) <= (self.settings.settled * scale) ** 2
+            if self.has_intercept:
+                coef[0] += shape[CENTRE]
+
+    cdef void studentise(self, const double* coef, double rounding) noexcept nogil:
+        """A row of weight w and leverage h has a residual of variance 1 + h (1 - 2 w). Those variances replace the
+        leverages, and the residuals over their roots go to the scores."""
+        cdef Py_ssize_t i
+        cdef double* residuals = self.design.residuals
+        cdef double* variances = self.design.leverages
+        cdef const double* weights = self.design.weights
+        cdef const double* precisions = self.design.precisions
+        self.design.subtract(coef, self.design.n)
+        self.design.find_leverages()
+        for i in range(self.design.n):
+            residuals[i] *= fabs(residuals[i]) > rounding * precisions[i]
+            variances[i] = max(1 + variances[i] * (1 - 2 * weights[i]), self.settings.least_variance)
+        active().root(variances, self.design.n, self.design.scores)
+        for i in range(self.design.n):
+            self.design.scores[i] = residuals[i] / self.design.scores[i]
+
+    cdef void weigh(self, const Answer* answer, const double* shape) noexcept nogil:
+        """A weight is the chance of being an inlier, times Tukey's. The residuals become those from the centre."""
+        cdef const double* precisions = self.design.precisions
+        cdef double* residuals = self.design.residuals
+        cdef double offset, size, slope, log_odds, chance, inside, weight, weights = 0, slopes = 0
+        cdef Py_ssize_t i
+        for i in range(self.design.n):
+            offset = self.design.scores[i] - answer.mean * precisions[i]
+            size, slope = fabs(offset), answer.slope_below if offset < 0 else answer.slope_above
+            if shape[REACH] == 0:  # an exact fit
+                weight = slope = size == 0
+            else:
+                log_odds = slope * (size - (answer.reach_below if offset < 0 else answer.reach_above))
+                chance = 1 if log_odds < -SURE / 4 else 0 if log_odds > SURE else 1 / (1 + exp(log_odds))
+                inside = 1 - min(size / shape[REACH], 1.0) ** 2
+                weight = chance * inside * inside
+                slope = weight * (1 - size * slope * (1 - chance)) - 4 * chance * inside * (1 - inside)
+            self.design.weights[i] = weight * self.present[i]
+            residuals[i] -= shape[CENTRE] * precisions[i]
+            weights, slopes = weights + self.design.weights[i], slopes + slope * self.present[i]
+        self.totals[WEIGHT], self.totals[SLOPE] = weights, slopes
+
+    cdef void add_sums(self, double* out) noexcept nogil:
+        """A fitted row's squared score counts over its variance, as in MacKinnon and White's HC2."""
+        cdef Py_ssize_t i, j, p = self.design.p, n = self.design.n
+        cdef double* scores = self.design.scores
+        out[WEIGHT], out[SLOPE] = self.totals[WEIGHT], self.totals[SLOPE]
+        for i in range(n):
+            scores[i] = self.design.weights[i] * self.design.residuals[i]
+        for j in range(p):
+            out[2 + j] = active().dot(scores, self.design.columns + j * self.design.ld, padded(n))
+        for i in range(n):
+            scores[i] *= scores[i] / min(self.design.leverages[i], 1.0)
+        self.design.add_gram(self.design.weights, n, out + 2 + p)
+        self.design.add_gram(scores, n, out + 2 + p + p * p)
