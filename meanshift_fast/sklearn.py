@@ -151,7 +151,9 @@ class RobustMean(OutlierMixin, BaseEstimator):
             return float(accuracy_score(y, self.predict(X), sample_weight=sample_weight))
         distances = np.ma.average(np.ma.masked_invalid(self.mahalanobis(X)), weights=sample_weight)
         seen = ~np.isnan(self.location_)
-        return float(np.linalg.slogdet(self.precision_[seen][:, seen])[1] - distances - seen.sum() * np.log(2 * np.pi)) / 2
+        return (
+            float(np.linalg.slogdet(self.precision_[seen][:, seen])[1] - distances - seen.sum() * np.log(2 * np.pi)) / 2
+        )
 
     def mahalanobis(self, X: Any) -> Array:
         """Squared Mahalanobis distances, as scikit-learn's covariance estimators give them; of present cells."""

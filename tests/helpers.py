@@ -62,3 +62,7 @@ def with_a_tight_group(X, share, width=0.01):
 
 def gaussian(size, seed=0):
     return np.random.default_rng(seed).standard_normal(size)
+
+
+def rms(values):
+    return np.sqrt(np.mean(np.square(values)))

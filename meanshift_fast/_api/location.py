@@ -106,7 +106,9 @@ class Location:
             with np.errstate(over="ignore"):
                 offsets = (block - fitted["mean"]) / np.where(fitted["scale"] > 0, fitted["scale"], 1)
                 offsets /= 1 if own_errors is None else own_errors
-            own = Edges(*(fitted[name] for name in Edges.__annotations__)).chance(offsets) * (block != fitted["padding"])
+            own = Edges(*(fitted[name] for name in Edges.__annotations__)).chance(offsets) * (
+                block != fitted["padding"]
+            )
             chances[index] = own if self._axis is None else np.where(where[self._axis] < 0, np.nan, own)
         result = relabelled(chances, data.labelled)
         return result.transpose(*a.dims) if turned else result
@@ -140,7 +142,9 @@ class Location:
 
     def _positions(self, data: Held, by: Any) -> list[Indices]:
         if (by is None) != (self._keys is None):
-            raise ValueError(f"the fit had {'no groups, so no by' if by is not None else 'groups, so by'} must be passed")
+            raise ValueError(
+                f"the fit had {'no groups, so no by' if by is not None else 'groups, so by'} must be passed"
+            )
         free = self._axis if by is not None or self._step > 1 else None
         positions = self._layout.positions(data, free)
         if free is not None and self._keys is not None:

@@ -164,7 +164,9 @@ class MeanEstimate:
         return Completion.like(self._center, self._cov)
 
     def _each_row(self, table: validate.Table, function: Callable[[Batch], Array], nan_policy: str) -> Array:
-        return table.each_row(lambda block: function(self._batch(block, nan_policy)), nan_policy, slice(0, len(self._center)))
+        return table.each_row(
+            lambda block: function(self._batch(block, nan_policy)), nan_policy, slice(0, len(self._center))
+        )
 
     def _batch(self, block: Block, nan_policy: str) -> Batch:
         batch = Batch.of(block, self._weighted)

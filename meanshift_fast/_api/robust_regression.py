@@ -238,7 +238,9 @@ def robust_regression(
         warnings.warn(warning, stacklevel=2)
     names = Labels([X.name] if predictors.is_vector and is_pandas(X) else predictors.labels.names)
     unit = per(layout.spread_unit, of_difference(predictors.unit))
-    coef, stderr = (_by_predictor(each[:, 1:], names, is_pandas(X), layout, unit) for each in (lines.coefs, lines.stderr))
+    coef, stderr = (
+        _by_predictor(each[:, 1:], names, is_pandas(X), layout, unit) for each in (lines.coefs, lines.stderr)
+    )
     return Regression(
         coef=coef,
         intercept=layout.result(lines.coefs[:, 0].copy(), layout.unit),

@@ -49,7 +49,9 @@ def _fold_chunk(
 
 
 class DaskRows(Rows):
-    def __init__(self, values: Any, columns: Sequence[object], omit: bool, progress: Progress, optional: slice = NONE_OPTIONAL) -> None:
+    def __init__(
+        self, values: Any, columns: Sequence[object], omit: bool, progress: Progress, optional: slice = NONE_OPTIONAL
+    ) -> None:
         chunks = (values.rechunk({1: -1}) if values.numblocks[1] > 1 else values).to_delayed().ravel()
         self.d, self.n, self.n_omitted = values.shape[1], 0, 0
         self._progress, self._all_chunks, self._optional = progress, chunks, optional
@@ -104,7 +106,9 @@ def lazily_checked_errors(errors: Any, policy: Policy) -> Any:
 def side_by_side(left: Any, right: Any) -> Any:
     """In the chunks of the first that has any."""
     chunks = (left if is_dask(left) else right).chunks[0]
-    parts = (part if is_dask(part) else dask.array.from_array(part[0 : part.shape[0]], name=False) for part in (left, right))
+    parts = (
+        part if is_dask(part) else dask.array.from_array(part[0 : part.shape[0]], name=False) for part in (left, right)
+    )
     return dask.array.hstack([part.rechunk((chunks, -1)) for part in parts if part.shape[1]])
 
 

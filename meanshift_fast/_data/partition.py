@@ -53,7 +53,11 @@ class Groups:
 
     @classmethod
     def of(cls, by: Any, data: Held, axis: int) -> "Groups":
-        several = isinstance(by, list | tuple) and len(by) > 0 and all(hasattr(key, "__len__") and not isinstance(key, str) for key in by)
+        several = (
+            isinstance(by, list | tuple)
+            and len(by) > 0
+            and all(hasattr(key, "__len__") and not isinstance(key, str) for key in by)
+        )
         columns = [_along(key, data, axis) for key in (by if several else [by])]
         codes, levels = zip(*map(_factorised, columns), strict=True)
         joint, keys = codes[0], [levels[0]]
@@ -124,7 +128,7 @@ def _along(key: Any, data: Held, axis: int) -> Any:
 def _factorised(key: Any) -> tuple[Indices, Any]:
     """Each entry's rank among the distinct keys, or -1 if it is missing; and those keys."""
     if is_a(key, "pandas", "Series", "Index", "Categorical"):
-        return key.factorize(sort=True)  # type: ignore[no-any-return]
+        return key.factorize(sort=True)
     values = np.asarray(key)
     if isinstance(key, list) and values.dtype.kind == "U":  # NumPy would turn a NaN into text
         values = np.asarray(key, object)

@@ -87,7 +87,7 @@ class _Present(Rows):
 
     def __init__(self, rows: Rows, column: int) -> None:
         self._rows, self._column, self.d, self.workers = rows, column, rows.d, rows.workers
-        counts = rows.fold(lambda block, start: [(start, np.count_nonzero(np.isfinite(block[:, column])))])
+        counts: list[tuple[int, int]] = rows.fold(lambda block, at: [(at, int(np.isfinite(block[:, column]).sum()))])
         starts = [0, *accumulate(count for _, count in counts)]
         self._starts, self.n = {old: new for (old, _), new in zip(counts, starts, strict=False)}, starts[-1]
 

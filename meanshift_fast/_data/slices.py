@@ -60,9 +60,10 @@ class Slices:
 
     def piece(self, index: tuple[Any, ...]) -> "Slices":
         """Read, unless it is lazy. Along one axis, the index may be an array."""
+        firsts: tuple[Any, ...] = self.origin or (0,) * len(index)
         origin = tuple(
             first[part] if np.ndim(first) else first + (part.start if isinstance(part, slice) else part)
-            for part, first in zip(index, self.origin or (0,) * len(index), strict=True)
+            for part, first in zip(index, firsts, strict=True)
         )
         errors = None if self.errors is None else self.errors[index]
         return Slices(self.values[index], errors, self.axes, self.policy, origin)

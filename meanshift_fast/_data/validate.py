@@ -75,7 +75,13 @@ class Table:
         starts = range(0, self.values.shape[0], step := max(BLOCK_VALUES // len(matrix), 1))
         return np.concatenate([self.values[start : start + step] @ matrix for start in starts])
 
-    def rows(self, nan_policy: str = "raise", workers: int | None = None, progress: Progress | None = None, optional: slice = NONE_OPTIONAL) -> "ArrayRows | DaskRows":
+    def rows(
+        self,
+        nan_policy: str = "raise",
+        workers: int | None = None,
+        progress: Progress | None = None,
+        optional: slice = NONE_OPTIONAL,
+    ) -> "ArrayRows | DaskRows":
         """With "omit", a row may lack all but one of its optional cells."""
         omit = omits(nan_policy)
         workers = threads(workers)
@@ -87,9 +93,9 @@ class Table:
             else:
                 rows.refuse_missing(self.column_names)
         else:
-            from .dask_rows import DaskRows
+            from . import dask_rows
 
-            rows = DaskRows(self.values, self.column_names, omit, progress or Progress(), optional)
+            rows = dask_rows.DaskRows(self.values, self.column_names, omit, progress or Progress(), optional)
         if rows.n == 0:
             raise ValueError(f"no rows are left once missing values are omitted, in {list(self.column_names)[:10]}")
         return rows

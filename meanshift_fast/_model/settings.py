@@ -367,9 +367,9 @@ class Regressions:
     finalists: int = 3
     refined_rows: int = 2048
     refining_steps: int = 10
-    # Tukey's constant, at which half of the rows may be wild; and by what factor a scale must beat that of Huber's line.
+    # Tukey's constant, at which half of the rows may be wild; and by what factor a finalist must beat Huber's line.
     tuning: float = 1.547
-    start_gain: float = 1.02
+    start_gain: float = 1.05
 
     # Rounds of judging and fitting end after so many, or when the line moves by less than so many standard errors.
     most_rounds: int = 15

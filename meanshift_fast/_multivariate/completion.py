@@ -59,10 +59,10 @@ def drawn(data: Data, batch: Batch, columns: Columns, rng: np.random.Generator) 
     if not gains[0]:
         return batch.completed(model, rng), model
     pair = _Pair.fitted(model, some, scatter.weights > 0, ordered > places[0], cov is None)
-    whole, is_second = np.empty(batch.values.shape), rng.random(len(batch)) < pair.chances(batch)
+    values, is_second = np.empty(batch.values.shape), rng.random(len(batch)) < pair.chances(batch)
     for rows, part in ((~is_second, pair.first), (is_second, pair.first.at(pair.second))):
-        whole[rows] = batch[rows.nonzero()[0]].completed(part, rng).values
-    return Batch(whole, batch.errors), model
+        values[rows] = batch[rows.nonzero()[0]].completed(part, rng).values
+    return Batch(values, batch.errors), model
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,9 @@ class _Pair:
         batch, axis = batch.completed(self.first), Axis(self.first.scaling, slopes)
         assert batch.gaps is not None
         squared = axis(self.second[None])[0] * batch.gaps.share_seen(slopes * self.first.scaling.inverse_scale)
-        return logistic(batch.standardised(axis(batch.values) - squared / 2, 2) + math.log(self.share / (1 - self.share)))
+        return logistic(
+            batch.standardised(axis(batch.values) - squared / 2, 2) + math.log(self.share / (1 - self.share))
+        )
 
 
 def settled(data: Data, batch: Batch, model: Completion, fit: Fit, soft: Softness) -> Fit:

@@ -73,6 +73,8 @@ def reweighted_moment(
     d = table.values.shape[1]
     validate.matrix_order(d)
     beta = validate.number("beta", beta)
-    whitening = Whitening.scaling(validate.vector(0.0 if center is None else center, "center", table.labels, d, table.unit))
+    whitening = Whitening.scaling(
+        validate.vector(0.0 if center is None else center, "center", table.labels, d, table.unit)
+    )
     with single_blas_thread:
         return table.labels.attach(published_moment(table.rows(workers=workers), whitening, beta, truncate))

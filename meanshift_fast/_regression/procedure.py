@@ -19,7 +19,7 @@ from .._native.arrays import Array, Block
 from .._native.sums import project
 from .._univariate.feature import fitter, in_passes
 from .design import Design
-from .settle import Regressor
+from .settle import ANSWER, Regressor
 
 # Singular values of the scaled predictors are raised to this share of the largest, so that none is dropped.
 LEAST_SINGULAR = 1e-7
@@ -114,10 +114,12 @@ def regress(
             if (move**2 <= rules.settled_pass**2 * np.einsum("kii->ki", cov))[:, problem.has_intercept :].all():
                 break
         coefs = coefs * (d > 0)
-        for k, coef in enumerate(coefs):
+        for k in np.flatnonzero(answers["n"]).tolist():
             own = replace(stated, scale=float(scales[k] * problem.unit))
-            found = in_passes(rows.present_in(d + k), own, partial(_residuals, problem, k, coef, shapes[k, -1] * (d > 0)))[0]
-            answers[k] = tuple(found[name] for name in answers.dtype.names)
+            found = in_passes(
+                rows.present_in(d + k), own, partial(_residuals, problem, k, coefs[k], shapes[k, -1] * (d > 0))
+            )[0]
+            answers[k] = tuple(found[name] for name in ANSWER.names)
 
     if problem.has_intercept:  # it is the residuals' mean, whose standard error allows for the doubt about them
         coefs[:, 0] += answers["mean"] + problem.origins
@@ -156,7 +158,7 @@ def _posed(problem: Problem, sample: Block) -> tuple[Problem, Array]:
     z, lengths = project(sample[:, :d], scaling, None)
     typical, some = upper_median(lengths), described(len(sample))
     bounded = z[:, some] / np.sqrt(1 + lengths[some] / (d + typical))
-    axes, roots, _ = np.linalg.svd(np.linalg.qr(bounded.T, "r").T)
+    axes, roots, _ = np.linalg.svd(np.transpose(np.linalg.qr(bounded.T, "r")))
     roots = np.maximum(np.pad(roots, (0, d - len(roots))) / np.sqrt(bounded.shape[1]), LEAST_SINGULAR)
     inner = np.quantile(lengths, min(settings.regressions.inner_share + d / len(sample), 1))
     whitening = replace(scaling, matrix=np.ascontiguousarray(axes.T / roots[:, None]))

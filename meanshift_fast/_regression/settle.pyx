@@ -2,7 +2,7 @@
 
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
-from libc.math cimport exp, fabs, sqrt
+from libc.math cimport exp, fabs
 from libc.string cimport memcpy, memset
 
 from meanshift_fast._native.simd cimport Memory, active, padded, zeros
@@ -104,6 +104,7 @@ cdef class Regressor:
                      double* shape) noexcept nogil:
         cdef Py_ssize_t i, count, n = self.design.n
         cdef const double* precisions = self.design.precisions
+        cdef const double* errors = self.errors if self.has_errors else <double*> NULL
         cdef Grid grid
         cdef double scale
         cdef bint is_last = False
@@ -117,7 +118,7 @@ cdef class Regressor:
                 count += self.present[i] > 0
             if count == 0:
                 return
-            fitter.fit_values(self.values, self.errors if self.has_errors else <double*> NULL, count, stated, &grid, answer)
+            fitter.fit_values(self.values, errors, count, stated, &grid, answer)
             scale = 0 if grid.identical else min(grid.spread * grid.spacing / grid.error, answer.scale)
             shape[CENTRE], shape[REACH] = answer.mean * self.has_intercept, self.settings.reach * scale
             self.weigh(answer, shape)

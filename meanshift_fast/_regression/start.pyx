@@ -4,7 +4,7 @@ fast-S. The rows come in random order, so the first few are a sample."""
 from libc.math cimport INFINITY, fabs, sqrt
 from libc.string cimport memcpy, memset
 
-from meanshift_fast._native.simd cimport LANES, active, padded
+from meanshift_fast._native.simd cimport LANES, MOST_SORTED, active, padded
 
 cdef enum:
     MEDIAN_ROWS = 63  # give a first scale
@@ -35,9 +35,12 @@ cdef void find_start(Design design, const double* present, const Py_ssize_t[:, :
         design.step(more if k == 1 else few, work + k * p)
         scales[k] = descend(design, present, few, settings.screening_steps, settings, work + k * p)
 
-    # Huber's line is the steadiest, so it is always a finalist, and another must beat it clearly.
+    # The first two are always finalists. Huber's line is the steadiest, so another must beat it clearly. They are
+    # judged as in least trimmed squares, for a tilted line can have the lower S-scale if a third of the rows are wild.
+    scales[1] = 0
     for _ in range(settings.finalists):
-        scale = descend(design, present, more, settings.refining_steps, settings, work + best * p)
+        descend(design, present, more, settings.refining_steps, settings, work + best * p)
+        scale = trimmed_size(design, present, more)
         if scale * (settings.start_gain if best else 1) < least:
             least = scale
             memcpy(coef, work + best * p, p * sizeof(double))
@@ -75,6 +78,20 @@ cdef double first_scale(Design design, const double* present, Py_ssize_t m) noex
     while i < count - 1 and sizes[0][i] == 0:
         i += 1
     return max(sizes[0][i] / NORMAL_MAD, LEAST)
+
+
+cdef double trimmed_size(Design design, const double* present, Py_ssize_t m) noexcept nogil:
+    """The length of the smaller half of the residuals, and of p / 2 more."""
+    cdef double[2][MOST_SORTED + LANES] sizes
+    cdef Py_ssize_t i, count = 0
+    cdef double total = 0
+    for i in range(min(m, <Py_ssize_t> MOST_SORTED)):
+        sizes[0][count] = design.residuals[i] * design.residuals[i]
+        count += present[i] > 0
+    active().sort(sizes[0], count, sizes[1])
+    for i in range(min((count + design.p * count // m + 1) // 2, count)):
+        total += sizes[0][i]
+    return sqrt(total)
 
 
 cdef double descend(Design design, const double* present, Py_ssize_t m, int steps, const Settings* settings,

@@ -48,8 +48,8 @@ cdef Centre centre_of(const Bins* bins, const double* kept, double shoulder, con
     cdef double median = quantile(below, first, last, 0.5) / precision, span = settings.density_span
     cdef double quartiles = (quantile(below, first, last, 0.75) - quantile(below, first, last, 0.25)) / NORMAL_IQR
     cdef double robust = min(quartiles, settings.most_deviation * grid.spread)
-    cdef double knee = robust * (settings.knee[2] if stated.side else settings.knee[0] + settings.knee[1] * sqrt(bins.n))
-    knee = max(knee, settings.given_knee * stated.scale)
+    cdef double knee = settings.knee[2] if stated.side else settings.knee[0] + settings.knee[1] * sqrt(bins.n)
+    knee = max(knee * robust, settings.given_knee * stated.scale)
 
     cdef double huber = median
     for _ in range(STEPS):

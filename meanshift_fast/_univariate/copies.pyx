@@ -8,13 +8,17 @@ from libc.math cimport INFINITY, exp, log, sqrt
 from libc.string cimport memset
 
 from meanshift_fast._univariate.curves cimport (
-    CLOUDS, COPIES, HEIGHT, LOCATION, MOST_PARTS, SKEW, SKEWED_CLOUD, TAIL, WIDTH, expect, fit_curves, part_at, posterior
+    CLOUDS, COPIES, HEIGHT, LOCATION, MOST_PARTS, SKEW, SKEWED_CLOUD, TAIL, WIDTH, expect, fit_curves, part_at,
+    posterior
 )
 from meanshift_fast._univariate.rules cimport PLAIN, ramp, share, square
 
 cdef double ROOT_TWO_PI = 2.5066282746310002
 cdef double NODE_BLUR = 1.0 / 6  # the variance that sharing a value between two nodes adds
 cdef double TINY = 1e-9
+
+# `explain` adds three explanations with no parts, three with one, and two with two; `start_parts` starts two parts.
+assert <int> MOST_EXPLANATIONS >= 3 + 3 + 2 and <int> MOST_PARTS == 2
 
 
 cdef struct Moments:
@@ -110,7 +114,7 @@ cdef void explain(const Bins* bins, const Grid* grid, const Moments* moments, St
 
 cdef Explanation* add(Explanation start, const Bins* bins, const Grid* grid, Stated stated, const Settings* settings,
                       Search* search) noexcept nogil:
-    cdef Explanation* model = &search.found[search.count]  # `explain` adds at most MOST_EXPLANATIONS
+    cdef Explanation* model = &search.found[search.count]
     search.count += 1
     model[0] = start
     model.least_width = settings.least_width[1] if model.shaped or model.side else settings.least_width[0] * grid.spread

@@ -6,12 +6,13 @@ The curves have free heights, so none needs a normalising constant, and a cut ne
 from libc.math cimport INFINITY, exp, fabs, log, sqrt
 from libc.string cimport memcpy, memset
 
-from meanshift_fast._native.simd cimport MOST_UNKNOWNS, Curve, Layout, active
+from meanshift_fast._native.simd cimport LANES, MOST_UNKNOWNS, Curve, Layout, active
 from meanshift_fast._univariate.rules cimport share, square
 
 import numpy as np
 
-assert PARAMETERS <= <int> MOST_UNKNOWNS
+# `solve` takes so many unknowns, and reads a matrix in whole lanes.
+assert <int> PARAMETERS <= <int> MOST_UNKNOWNS and <int> INFORMATION_ROOM >= (PARAMETERS + 1) ** 2 + <int> LANES
 
 # These shape the path to the optimum, not the optimum.
 cdef double FIRST_DAMPING = 1e-3, LEAST_FAILED_DAMPING = 1e-2, MOST_DAMPING = 1e3, EASING = 0.2, STIFFENING = 8
@@ -209,4 +210,5 @@ cdef double posterior(const Explanation* model, const Bins* bins, Work* work, do
         for a in range(model.size):
             if model.free[a] < (FIRST_PART if model.shaped else SKEW):
                 gradient[a] += work.slopes[model.free[a] * size + i] * lever
-    return max(active().solve(work.information, model.size + 1, model.size, held, 0, RIDGE, gradient, solution) - known, 0.0)
+    cdef double whole = active().solve(work.information, model.size + 1, model.size, held, 0, RIDGE, gradient, solution)
+    return max(whole - known, 0.0)

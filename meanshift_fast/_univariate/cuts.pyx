@@ -30,7 +30,8 @@ cdef int walk(const double* counts, int side, int outermost, const Grid* grid, d
     cdef double root_n = sqrt(n), beyond = 0, empty = 0, thinnest = INFINITY, hidden = 0
     cdef double outside, gap, width, density, root, noise, per_group, bare, valley
     # The ramps' slopes, since a division for each node and reading would be a tenth of a small fit's time.
-    cdef double per_gap = 1 / (settings.gap[1] - settings.gap[0]), per_valley = 1 / (settings.valley[1] - settings.valley[0])
+    cdef double per_gap = 1 / (settings.gap[1] - settings.gap[0])
+    cdef double per_valley = 1 / (settings.valley[1] - settings.valley[0])
     cdef double noisier = 1 + settings.spread_noise / root_n
     for reading in range(READINGS):
         bottom[reading], cut[reading] = INFINITY, 0
@@ -53,7 +54,9 @@ cdef int walk(const double* counts, int side, int outermost, const Grid* grid, d
             density = (counts[j - 1] + 2 * counts[j] + counts[j + 1]) / width
             thinnest = min(thinnest, density + (1 - outside) * n)
             # Weights of 1, 2 and 1 count as two thirds of their sum.
-            root, noise = sqrt(density) + (1 - outside) * root_n, 0.5 / sqrt(width * 2 / 3)
+            noise = 0.5 / sqrt(width * 2 / 3)
+            # Below its noise the root is made linear, or the least share of a value would move it.
+            root = density / sqrt(density + noise * noise) + (1 - outside) * root_n
             per_group = sqrt(sparsity_ahead(counts, j, side, min(settings.group_nodes, CENTRE + 1 - k)))
             bare = settings.bare_valley * square(ramp(beyond / n, settings.bare_majority)) / root_n
         for reading in range(READINGS):

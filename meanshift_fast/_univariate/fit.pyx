@@ -50,7 +50,9 @@ cdef class Fitter:
             clear(&self.histogram)
             tally(values, errors, n, grid, &self.histogram)
             self.read(grid, n, stated, answer)
-            if passes == self.settings.most_passes or not self.regrid(sample, sampled_errors, size, n, stated, answer, grid):
+            if passes == self.settings.most_passes:
+                break
+            if not self.regrid(sample, sampled_errors, size, n, stated, answer, grid):
                 break
 
     cdef void read(self, const Grid* grid, double n, Stated stated, Answer* answer) noexcept nogil:
@@ -91,7 +93,8 @@ cdef class Fitter:
         else:
             spare = max(centre.count - 1, 1.0)
             known *= square(1 + widening[0] / spare * (1 + widening[1] * (n - centre.count) / spare))
-        cdef double doubt = verdict.variance + (square(lenient.mean - centre.mean) + square(strict.mean - centre.mean)) / 2
+        cdef double doubt = (square(lenient.mean - centre.mean) + square(strict.mean - centre.mean)) / 2
+        doubt += verdict.variance
 
         self.verdict = verdict
         answer.mean, answer.stderr = grid.center + grid.spacing * centre.mean, grid.spacing * sqrt(known + doubt)
@@ -162,7 +165,8 @@ cdef class Fitter:
         if found == 0:
             return False
         size = min(max(<Py_ssize_t> (found * total / 2 / best), found // 2) + 1, found)
-        lay_out(inside[0], &inside[1][0] if errors else <double*> NULL, found, size, n, stated.scale, &self.settings, grid)
+        errors = &inside[1][0] if errors else <double*> NULL
+        lay_out(inside[0], errors, found, size, n, stated.scale, &self.settings, grid)
         return True
 
     cdef tuple described(self, const Grid* grid, const Answer* answer):
@@ -251,10 +255,13 @@ cdef class Fitter:
                 raise ValueError("the histogram does not fit the grid")
             memcpy(self.histogram.sums, &sums[0], sizeof(self.histogram.sums))
             occupied = np.flatnonzero(np.reshape(sums, (CLASSES, HISTOGRAM_NODES, NODE_SUMS)).any(axis=(0, 2)))
-            self.histogram.occupied[0], self.histogram.occupied[1] = min(CENTRE, occupied.min()), max(CENTRE, occupied.max())
+            self.histogram.occupied[0] = min(CENTRE, occupied.min())
+            self.histogram.occupied[1] = max(CENTRE, occupied.max())
             self.histogram.classes = CLASSES
             self.read(&grid, n, stated, &answer)
-            if passes == settings.most_passes or not self.regrid(&values[0], own_errors, size, n, stated, &answer, &grid):
+            if passes == settings.most_passes:
+                break
+            if not self.regrid(&values[0], own_errors, size, n, stated, &answer, &grid):
                 break
         return self.described(&grid, &answer)
 
@@ -288,7 +295,9 @@ cdef Centre reread(const Bins* bins, int reading, const Verdict* verdict, const 
     cdef bint differs = verdict.shoulder[reading] != verdict.shoulder[PLAIN]
     for i in range(bins.size):
         differs |= (bins.kept[reading][i] != bins.kept[PLAIN][i]) & (bins.counts[i] > 0)
-    return centre_of(bins, bins.kept[reading], verdict.shoulder[reading], grid, stated, settings) if differs else plain[0]
+    if not differs:
+        return plain[0]
+    return centre_of(bins, bins.kept[reading], verdict.shoulder[reading], grid, stated, settings)
 
 
 cdef bint contradicts(const Centre* centre, double scale, double step, const Settings* settings) noexcept nogil:
@@ -296,7 +305,8 @@ cdef bint contradicts(const Centre* centre, double scale, double step, const Set
     if centre.count <= 1:
         return False
     cdef const double* limits = &settings.contradiction[0]
-    cdef double allowed = limits[0] + limits[1] * sqrt(max(min(centre.kurtosis, centre.count) - 1, 2.0) / 4 / centre.count)
+    cdef double noise = sqrt(max(min(centre.kurtosis, centre.count) - 1, 2.0) / 4 / centre.count)
+    cdef double allowed = limits[0] + limits[1] * noise
     cdef double variance = square(centre.deviation), rounding = square(step) / 12
     if log(variance / (square(scale) + rounding)) / 2 > allowed:
         return True
@@ -310,11 +320,11 @@ cdef int doubts(const Answer* answer, const Grid* grid, const Verdict* verdict, 
     cdef bint enough = answer.n >= settings.doubts_from
     cdef bint split = grid.split > settings.split_majority[0] + settings.split_majority[1] / answer.n
     cdef bint slim = enough and 1 - answer.contamination < min(settings.slim_majority, 0.5 + 1.5 / sqrt(answer.n))
-    cdef bint tail = enough and not stated.side and answer.tail_pull > settings.long_tail[1] + settings.long_tail[2] / answer.n
+    cdef bint tail = answer.tail_pull > settings.long_tail[1] + settings.long_tail[2] / answer.n
     return (
         NO_MAJORITY * (split or slim)
         | UNSETTLED * (enough and answer.widening > settings.unsettled[0] and verdict.departure > settings.unsettled[1])
-        | LONG_TAIL * tail
+        | LONG_TAIL * (enough and tail and not stated.side)
         | NOT_GAUSSIAN * (stated.gaussian and verdict.against_gaussian > square(settings.contradiction[1]))
         | PADDING * (answer.padding == answer.padding)
     )

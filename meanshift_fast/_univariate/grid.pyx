@@ -101,12 +101,16 @@ cdef Half shortest_half(const double* x, Py_ssize_t size, Py_ssize_t half, const
 
 
 cdef bint three_levels(const double* x, Py_ssize_t size, double level, double step, double blur) noexcept nogil:
-    """Whether the level is one of three that are evenly spaced."""
-    cdef bint[5] held
+    """Whether the level is one of three that are evenly spaced, with fewer values between levels than on the others."""
+    cdef Py_ssize_t[5] held
+    cdef Py_ssize_t others = 0
     cdef int k
     for k in range(5):
-        held[k] = count_within(x, size, level + (k - 2) * step - blur, level + (k - 2) * step + blur) > 0
-    return (held[0] and held[1]) or (held[1] and held[3]) or (held[3] and held[4])
+        held[k] = count_within(x, size, level + (k - 2) * step - blur, level + (k - 2) * step + blur)
+        others += held[k] * (k != 2)
+    if count_within(x, size, level - 2.5 * step, level + 2.5 * step) - held[2] > 2 * others:
+        return False
+    return held[0] * held[1] + held[1] * held[3] + held[3] * held[4] > 0
 
 
 cdef double step_of(const double* x, Py_ssize_t size, Py_ssize_t half, const Half* found,
@@ -118,9 +122,9 @@ cdef double step_of(const double* x, Py_ssize_t size, Py_ssize_t half, const Hal
         for i in range(size):
             if x[i] != level:
                 step = min(step, fabs(x[i] - level))
-        if step < MOST and ((step == 1 and level == rint(level)) or three_levels(x, size, level, step, ROUNDING * step)):
+        if step == 1 and level == rint(level):
             return step
-        return 0
+        return step if step < MOST and three_levels(x, size, level, step, ROUNDING * step) else 0
     if 2 * found.ties >= half:
         return found.joining
     if fabs(level - rint(level)) < blur and (found.length < 2 * blur or fabs(found.joining - 1) < 2 * blur):

@@ -18,6 +18,9 @@ cdef double MOST_PRECISION = 1e50  # keeps a sum of squares finite
 cdef double OCTAVE_VARIANCE = log(2) ** 2 / 12  # of the log of the precisions within an octave
 cdef Nodes table
 
+# Every class may have a bin for every node, and the bins are padded to whole lanes.
+assert <int> BIN_ROOM >= padded(CLASSES * HISTOGRAM_NODES) and <int> NODE_ROOM > 2 * CENTRE + 2
+
 
 cdef double place(int node) noexcept:
     cdef int distance = abs(node - CENTRE), octave = distance // OCTAVE_NODES
@@ -96,7 +99,8 @@ cdef void gather(const Histogram* histogram, const Cuts* cuts, const Grid* grid,
         precision = sqrt(mass / count)
         for j in range(cuts.first, cuts.last + 1):
             sums = histogram.sums + offset(k, j)
-            bins.nodes[i], bins.places[i], bins.precisions[i], bins.seen[i] = j, table.places[j], precision, cuts.seen[j]
+            bins.nodes[i], bins.places[i], bins.precisions[i] = j, table.places[j], precision
+            bins.seen[i] = cuts.seen[j]
             bins.counts[i], bins.masses[i], bins.moments[i], bins.squares[i] = sums[0], sums[1], sums[2], sums[3]
             for reading in range(READINGS):
                 bins.kept[reading][i] = cuts.kept[reading][j]

@@ -92,7 +92,9 @@ def fit_slices(slices: Slices, scales: Array, stated: Stated, workers: int, prog
         edges = ([0, *accumulate(values.chunks[axis])] for axis in slices.kept_axes)
         pieces = list(product(*([slice(*ends) for ends in pairwise(along)] for along in edges)))
         slices = replace(slices, values=values)
-        tasks = [_remotely(_fit_piece, slices.piece(slices.whole_index(index)), scales[index], stated) for index in pieces]
+        tasks = [
+            _remotely(_fit_piece, slices.piece(slices.whole_index(index)), scales[index], stated) for index in pieces
+        ]
         _gather(answers, zip(pieces, _computed(tasks), strict=True), progress)
     elif isinstance(values, np.ndarray):
         most = max(BLOCK_VALUES // length, min(LEAST_SLICES, LONGEST_IN_ONE_CALL // length))
@@ -138,7 +140,9 @@ def _gather(answers: Answers, parts: Iterable[tuple[Index, Answers]], progress: 
 
 
 def _fit_block(slices: Slices, index: Index, scales: Array, stated: Stated) -> Answers:
-    found = fitter().fit_ranges(*slices.block(index), Partition.whole(slices.length), scales.reshape(-1, 1), vars(stated))
+    found = fitter().fit_ranges(
+        *slices.block(index), Partition.whole(slices.length), scales.reshape(-1, 1), vars(stated)
+    )
     return Answers.of(found.reshape(scales.shape), scales)
 
 
@@ -160,7 +164,9 @@ def _remotely(fit: Callable[..., Answers], lazy: Slices, scales: Array, *argumen
     return dask.delayed(task)(lazy.values, lazy.errors)
 
 
-def _loaded(fit: Callable[..., Answers], bare: Slices, scales: Array, arguments: Any, values: Any, errors: Any) -> Answers:
+def _loaded(
+    fit: Callable[..., Answers], bare: Slices, scales: Array, arguments: Any, values: Any, errors: Any
+) -> Answers:
     return fit(replace(bare, values=values, errors=errors), scales, *arguments)
 
 

@@ -62,6 +62,8 @@ def test_the_fitted_shape_is_drawn(d):
 def test_fits_with_errors_are_drawn_standardised():
     errors = np.random.default_rng(1).lognormal(0, 0.7, 3000)
     X = make_contaminated(3000, 2, contamination=0).X * errors[:, None]
-    assert share(msf.robust_mean(X, errors=errors).plot(X, errors=errors).axes[1], "inliers") == pytest.approx(1, abs=0.02)
+    assert share(msf.robust_mean(X, errors=errors).plot(X, errors=errors).axes[1], "inliers") == pytest.approx(
+        1, abs=0.02
+    )
     null = msf.empirical_null(X[:, 0], errors=errors)
     assert area(null.plot(X[:, 0], errors=errors).axes[0].lines[0]) == pytest.approx(1, abs=0.02)

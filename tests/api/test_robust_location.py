@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 import xarray as xr
 from astropy.stats import biweight_location
-from helpers import codes, gaussian, shifted
+from helpers import codes, gaussian, rms, shifted
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
@@ -19,10 +19,6 @@ from meanshift_fast._univariate import slices
 tolerant = pytest.mark.filterwarnings("ignore::meanshift_fast.ModelWarning")
 CUBE = np.round(100 + 10 * shifted(gaussian((40, 6, 35)), 0.1, np.full((6, 35), 9.0)))
 FIELDS = ("mean", "scale", "stderr", "contamination", "n_samples", "model_ok")
-
-
-def rms(values):
-    return np.sqrt(np.mean(np.square(values)))
 
 
 def assert_same(one, other, **tolerance):

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import codes, gaussian, quiet_fit, shifted, standard
+from helpers import codes, gaussian, quiet_fit, rms, shifted, standard
 from scipy import stats
 
 import meanshift_fast as msf
@@ -23,10 +23,6 @@ LAWS = {
     "overdispersed counts": stats.nbinom(5, 0.3),
 }
 each_law = pytest.mark.parametrize("law", LAWS.values(), ids=LAWS)
-
-
-def rms(values):
-    return np.sqrt(np.mean(np.square(values)))
 
 
 @each_law
@@ -162,3 +158,8 @@ def test_one_wild_value_in_five(x, right):
 def test_a_scale_far_from_a_few_values_is_contradicted():
     with pytest.warns(msf.ModelWarning, match="contradict cov"):
         assert msf.robust_mean([90, 100, 110, 105, 400, 95, 99], cov=0.01).mean[0] == pytest.approx(100, abs=1)
+
+
+def test_scattered_outliers_beside_a_narrow_majority_are_no_whole_number_levels():
+    x = np.r_[0.02 * gaussian(1600), np.random.default_rng(1).uniform(0.3, 4, 400)]
+    assert msf.robust_location(x).scale == pytest.approx(0.02, rel=0.05)

@@ -1,0 +1,102 @@
+"""The steps of the fit to one feature, against the formulas of docs/method.md in NumPy."""
+
+import numpy as np
+import pytest
+from helpers import gaussian, shifted, standard
+from numpy.testing import assert_allclose
+from scipy import optimize, special, stats
+
+from meanshift_fast._data.partition import Partition
+from meanshift_fast._model import settings
+from meanshift_fast._model.feature import Stated
+from meanshift_fast._native.bins import interpolated
+from meanshift_fast._univariate.curves import curve_at
+from meanshift_fast._univariate.feature import fit_values, fitter
+
+RULES = settings.one_feature
+STEPS = np.r_[0, np.cumsum(2.0 ** (np.arange(120) // 12))]
+NODES = np.r_[-STEPS[:0:-1], STEPS]
+
+
+def grid_of(x, errors=None):
+    return fitter().fit(x, errors, vars(Stated()))[2]
+
+
+@pytest.mark.parametrize("n", [3, 20, 129, 1000])
+def test_the_grid_lies_on_a_soft_shortest_half(n):
+    x = standard(stats.gamma(3), n)
+    low, high = np.sort(x)[: n - n // 2], np.sort(x)[n // 2 :]
+    grid, shortest = grid_of(x), np.min(high - low)
+    assert grid["center"] == pytest.approx(np.average((low + high) / 2, weights=(high - low) ** -RULES.shortness_power))
+    assert grid["reach"] * grid["spacing"] == pytest.approx(shortest / 2)
+    spread = shortest / 2 / special.ndtri(0.75) * (1 + RULES.few_values_stretch / n)
+    assert grid["spread"] * grid["spacing"] == pytest.approx(spread)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_values_are_shared_linearly_between_nodes(weighted):
+    x, errors = np.random.default_rng(0).standard_cauchy(700), np.linspace(0.5, 4, 700) if weighted else None
+    grid = grid_of(x, errors)
+    p = grid["error"] / errors if weighted else np.ones(700)
+    t = np.clip((x - grid["center"]) / grid["spacing"] * p, NODES[0], NODES[-1])
+    shares = np.array([np.interp(t, NODES, one) for one in np.eye(len(NODES))])
+    found = fitter().histogram_of(grid, x, errors).reshape(12, -1, 4).sum(axis=0)[:-1]
+    assert_allclose(found, shares @ np.array([t**0, p**2, p * t, t**2]).T, rtol=1e-9, atol=1e-9)
+    table = np.random.default_rng(1).random(50)
+    assert_allclose(interpolated(t, table, NODES[100]), np.interp(t, NODES[100:150], table))
+
+
+@pytest.mark.parametrize(("skew", "tail"), [(0, 1), (0.3, 1), (-0.5, 0.2), (0.1, 4)])
+def test_the_family_of_shapes(skew, tail):
+    z = np.linspace(-1.9, 1.9, 33)
+    y = np.log1p(skew * z) / skew if skew else z
+    assert_allclose(curve_at(z, skew, tail), np.exp(-((1 + y**2 / 2) ** tail - 1) / tail), rtol=1e-4)
+
+
+def test_a_gaussian_and_its_copy_get_the_most_likely_fit_and_its_posterior(monkeypatch):
+    monkeypatch.setattr(RULES, "temperature", 0.1)
+    x = shifted(gaussian(50_000), 0.25, 2.5)
+
+    def parts(theta, t):
+        return np.array([1 - theta[0], theta[0]])[:, None] * stats.norm.pdf(t, theta[1:3, None], theta[3])
+
+    best = optimize.minimize(lambda theta: -np.log(parts(theta, x).sum(axis=0)).mean(), [0.25, 0, 2.5, 1], tol=1e-9).x
+    fit, t = fit_values(x), np.linspace(-1, 4, 21)
+    assert (fit.contamination, fit.mean, fit.scale) == pytest.approx(best[[0, 1, 3]], abs=0.006)
+    assert_allclose(fit.chance(t), parts(best, t)[0] / parts(best, t).sum(axis=0), atol=0.015)
+
+
+def test_the_centre_is_hubers_mean():
+    x = standard(stats.t(6), 300)
+    fit, grid = fit_values(x, None, Stated(search=np.inf)), grid_of(x)
+    deviation = min(stats.iqr(x, scale="normal"), RULES.most_deviation * grid["spread"] * grid["spacing"])
+    knee, kept = deviation * (RULES.knee[0] + RULES.knee[1] * 300**0.5), fit.chance(x)
+    assert fit.mean == pytest.approx(optimize.brentq(lambda m: kept @ np.clip(x - m, -knee, knee), -1, 1), abs=0.002)
+    assert fit.stderr == pytest.approx(np.clip(x, -knee, knee).std() / np.mean(np.abs(x) < knee) / 300**0.5, rel=0.05)
+
+
+def test_a_cut_begins_and_ends_where_the_gap_ramp_says():
+    x = stats.uniform.ppf((np.arange(400) + 0.5) / 400)
+    spread = 0.5 / 2 / special.ndtri(0.75)
+
+    def kept(gap):
+        return 401 * (1 - fit_values(np.r_[x, 1 + gap], None, Stated(search=np.inf)).contamination) - 400
+
+    # The unit is spread + growth * distance, so the ramp's statistic is a logarithm.
+    ends = (spread / RULES.gap_growth + 0.5) * np.expm1(RULES.gap_growth * np.array(RULES.gap))
+    assert kept(ends[0] * 0.9) == pytest.approx(1) and 0.2 < kept(ends.mean() + spread / 8) < 0.8
+    assert kept(ends[1] * 1.25) == pytest.approx(0, abs=1e-9)
+
+
+def test_shapes_that_do_not_fit_are_refused():
+    values, stated = np.ones((2, 5)), vars(Stated())
+    for call in (
+        lambda: fitter().fit(np.ones(3), np.ones(2), stated),
+        lambda: fitter().fit(np.ones(0), None, stated),
+        lambda: fitter().fit_ranges(values, None, Partition.whole(6), np.zeros((2, 1)), stated),
+        lambda: fitter().fit_ranges(values, values[:1], Partition.whole(5), np.zeros((2, 1)), stated),
+        lambda: fitter().fit_ranges(values, None, Partition.whole(5), np.zeros((1, 1)), stated),
+        lambda: fitter().configure(vars(RULES) | {"sample_size": 10**6}),
+    ):
+        with pytest.raises(ValueError, match="not fit"):
+            call()
