@@ -1,21 +1,20 @@
-"""The tables and the figure of docs/accuracy.md."""
+"""The tables and the figure of docs/accuracy.md on simulated data."""
 
 import warnings
 from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
-from astropy.stats import biweight_location, sigma_clipped_stats
+from astropy.stats import biweight_location, sigma_clip
 from report import print_table
 from sklearn.covariance import MinCovDet
-from suite.data import real_tables, with_copies
 
 import meanshift_fast as msf
 from meanshift_fast.datasets import ADVERSARIES, NOISES, make_contaminated
 
 FIGURE = Path(__file__).parent.parent / "docs" / "error_by_shift.png"
 SHIFTS = [0.25, 0.5, 1, 1.5, 2, 2.5, 3, 4, 6, 10]
-DRAWS = 5
+DRAWS = 3
 
 
 def geometric_median(X):
@@ -36,7 +35,6 @@ ESTIMATORS = {
     "geometric median": lambda X, _: geometric_median(X),
     "MinCovDet": lambda X, _: MinCovDet(random_state=0).fit(X).location_,
 }
-ON_REAL_TABLES = ["ours, cov estimated", "geometric median", "MinCovDet"]
 
 
 def errors(**options):
@@ -46,25 +44,13 @@ def errors(**options):
     return np.sqrt(np.mean(squares, axis=0)).tolist()
 
 
-def on_real_tables():
-    for name, table in real_tables().items():
-        row = [name]
-        for shift in (0, 6, 12):
-            squares = []
-            for seed in range(DRAWS if shift else 1):
-                X, right, root = with_copies(table, shift, seed)
-                offsets = np.array([ESTIMATORS[each](X, None) - right for each in ON_REAL_TABLES])
-                squares.append(np.sum(np.linalg.solve(root, offsets.T) ** 2, axis=0))
-            row.append(" / ".join(f"{error:.2f}" for error in np.sqrt(np.mean(squares, axis=0))))
-        yield row
-
-
 def on_stacks():
-    for n in (10, 30, 100, 1000):
+    for n in (10, 25, 100, 1000):
         values = np.random.default_rng(n).standard_normal((n, 2000))
         values[: n // 5] += 4
-        estimates = values[n // 5 :].mean(axis=0), msf.robust_location(values).mean, np.median(values, axis=0)
-        estimates += sigma_clipped_stats(values, axis=0)[0], biweight_location(values, axis=0)
+        ours = (msf.robust_location(values, scale=scale).mean for scale in (None, "pooled"))
+        estimates = values[n // 5 :].mean(axis=0), *ours, np.median(values, axis=0)
+        estimates += sigma_clip(values, stdfunc="mad_std", axis=0).mean(axis=0), biweight_location(values, axis=0)
         yield [n, *(float(np.sqrt(np.mean(each**2))) for each in estimates)]
 
 
@@ -85,8 +71,7 @@ def draw_figure():
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    print_table(["Table", "No shifts", "20% shifted by 6", "20% shifted by 12"], on_real_tables())
-    print_table(["Values", "oracle", "ours", "median", "sigma clipping", "biweight"], on_stacks())
+    print_table(["Values", "oracle", "ours", "pooled", "median", "MAD clipping", "biweight"], on_stacks())
     print_table(["Noise", *ESTIMATORS], ([noise, *errors(noise=noise)] for noise in NOISES))
     cases = {"no shifts": {"contamination": 0}} | {name: {"adversary": name} for name in ADVERSARIES[1:]}
     cases |= {"point, 45% shifted": {"contamination": 0.45}, "point, shift 0.75": {"shift": 0.75}}

@@ -1,5 +1,9 @@
-"""The tables of docs/performance.md. Name some of them to make only those."""
+"""The tables of docs/performance.md. Name some of them to make only those.
 
+Besides the test extra it needs the package reducers. It times R's robustbase too, if Rscript has it.
+"""
+
+import os
 import shutil
 import subprocess
 import sys
@@ -8,10 +12,24 @@ import warnings
 from functools import cache, partial
 
 import numpy as np
-from astropy.stats import sigma_clipped_stats
+import pandas as pd
+from astropy.stats import sigma_clip
 from report import best_time, print_table
 from sklearn.covariance import MinCovDet
-from suite.data import FITS, STACKS, WIDE, real_tables, rows, stack, wide_rows
+from sklearn.linear_model import HuberRegressor
+from suite.data import (
+    FITS,
+    REGRESSIONS,
+    STACKS,
+    WIDE,
+    ragged,
+    real_tables,
+    responses,
+    rows,
+    stack,
+    wide_rows,
+    with_gaps,
+)
 from suite.fits import allocated
 from threadpoolctl import threadpool_limits
 
@@ -21,14 +39,14 @@ from meanshift_fast._native import bins, sums
 from meanshift_fast.datasets import make_contaminated
 
 # Timed inside R, so that neither its start nor reading the rows counts.
-COV_MCD = """
+IN_R = """
 a <- commandArgs(TRUE); n <- as.integer(a[2]); d <- as.integer(a[3])
 x <- matrix(readBin(a[1], "double", n * d), n, d, byrow = TRUE)
-once <- function() { start <- Sys.time(); robustbase::covMcd(x); as.numeric(Sys.time() - start, units = "secs") }
+once <- function() { start <- Sys.time(); suppressWarnings(eval(str2lang(a[4]))); as.numeric(Sys.time() - start, units = "secs") }
 cat(min(replicate(3, once())))
 """
 # Past these sizes the rivals take minutes.
-MOST_FOR_SKLEARN, MOST_FOR_R = 1_000_000 - 1, 32_000_000
+MOST_FOR_SKLEARN, MOST_FOR_R = 500_000, 2_000_000
 
 
 @cache
@@ -36,25 +54,25 @@ def has_robustbase():
     command = ["Rscript", "-e", "library(robustbase)"]
     found = shutil.which("Rscript") and subprocess.run(command, capture_output=True).returncode == 0
     if not found:
-        print(
-            "Skipping robustbase::covMcd: it needs Rscript on the path, with the package robustbase.", file=sys.stderr
-        )
+        print("Skipping R: it needs Rscript on the path, with the package robustbase.", file=sys.stderr)
     return found
 
 
-def cov_mcd_time(X):
-    if not has_robustbase() or X.size > MOST_FOR_R or not 1 < X.shape[1] < 100:
+def time_in_r(call, X):
+    """Of a call on the matrix x."""
+    if not has_robustbase() or X.size > MOST_FOR_R:
         return None
     with tempfile.TemporaryDirectory() as directory:
         X.tofile(path := f"{directory}/rows")
-        command = ["Rscript", "-e", COV_MCD, path, *map(str, X.shape)]
+        command = ["Rscript", "-e", IN_R, path, *map(str, X.shape), f"robustbase::{call}"]
         return float(subprocess.check_output(command, stderr=subprocess.DEVNULL))
 
 
 def beside_rivals(X, **options):
     plain = partial(np.median, X) if X.shape[1] == 1 else partial(np.cov, X.T)
     slow = best_time(partial(MinCovDet(random_state=0).fit, X), 2) if X.size <= MOST_FOR_SKLEARN else None
-    return [fit_time(X, **options), cov_mcd_time(X), slow, best_time(plain, 3)]
+    in_r = time_in_r("covMcd(x)", X) if 1 < X.shape[1] < 100 else None
+    return [fit_time(X, **options), in_r, slow, best_time(plain, 3)]
 
 
 def fit_time(X, repeats=3, **options):
@@ -80,17 +98,55 @@ def fits():
 
 
 def stacks():
-    yield ["Array", "Ours", "With `errors`", "`sigma_clipped_stats`", "`np.median`, or `nanmedian` with gaps"]
-    for shape, share, shift, missing in STACKS:
-        values, unequal, errors = stack(shape, share, shift, missing)
+    os.environ["RAYON_NUM_THREADS"] = "1"  # read when reducers starts its threads
+    import reducers
+
+    yield ["Frames", "Ours", "astropy", "`reducers`", "`np.median`"]
+    for frames, kind in STACKS:
+        x = stack(frames, kind)
         calls = (
-            partial(msf.robust_location, values, nan_policy="omit"),
-            partial(msf.robust_location, unequal, errors=errors, nan_policy="omit"),
-            partial(sigma_clipped_stats, values, axis=0),
-            partial(np.nanmedian if missing else np.median, values, axis=0),
+            partial(msf.robust_location, x, workers=1),
+            lambda x=x: np.nanmean(sigma_clip(x, stdfunc="mad_std", axis=0, masked=False), axis=0),
+            partial(reducers.sigclip_combine, x, combine="mean", stdfunc="mad"),
+            partial(np.median, x, axis=0),
         )
-        name = f"{size(shape)}, {share:.0%} shifted by {shift}" + (f", {missing:.0%} missing" if missing else "")
-        yield [name, *milliseconds(*(best_time(c, 2) for c in calls))]
+        yield [f"{frames}, {kind}", *milliseconds(*(best_time(call, 2) for call in calls))]
+
+
+def partitions():
+    yield ["Job", "Ours", "pandas' median"]
+    x, keys = map(pd.Series, ragged())
+    jobs = {
+        f"{len(x):,} values in {keys.nunique():,} groups": (
+            partial(msf.robust_location, x, by=keys, workers=1),
+            lambda: x.groupby(keys).median(),
+        ),
+        "200,000 windows of 101": (
+            partial(msf.rolling_location, x[:200_000], 101, workers=1),
+            x[:200_000].rolling(101).median,
+        ),
+    }
+    for name, calls in jobs.items():
+        yield [name, *milliseconds(*(best_time(call, 2) for call in calls))]
+
+
+def gaps():
+    yield ["Rows", "Complete", "A tenth of the cells missing"]
+    for shape in ((2_000, 10), (100_000, 20), (20_000, 200)):
+        X = make_contaminated(*shape, shift=5.0).X
+        yield [size(shape), *milliseconds(fit_time(X), fit_time(with_gaps(X), nan_policy="omit"))]
+
+
+def regressions():
+    yield ["Rows by predictors", "Ours", "`lmrob`", "`ltsReg`", "`HuberRegressor`", "`np.linalg.lstsq`"]
+    for n, d, count in REGRESSIONS:
+        X, y = responses(n, d, count)
+        rivals = [None] * 3
+        if count == 1:
+            rivals = [time_in_r(call, np.c_[y, X]) for call in ("lmrob(x[,1]~x[,-1])", "ltsReg(x[,-1],x[,1])")]
+            rivals.append(best_time(partial(HuberRegressor().fit, X, y), 2))
+        ours, plain = (best_time(partial(fit, X, y), 3) for fit in (msf.robust_regression, np.linalg.lstsq))
+        yield [size((n, d)) + f", {count:,} responses" * (count > 1), *milliseconds(ours, *rivals, plain)]
 
 
 def hard():
@@ -154,7 +210,7 @@ def kernels():
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     print("Vector maths:", msf.instruction_set())
-    for table in (fits, stacks, hard, growth, memory, kernels):
+    for table in (fits, gaps, hard, stacks, partitions, regressions, growth, memory, kernels):
         if table.__name__ in sys.argv[1:] or not sys.argv[1:]:
             with threadpool_limits(1 if table is kernels else None):
                 print_table(next(lines := table()), lines)

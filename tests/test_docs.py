@@ -48,6 +48,7 @@ def test_every_diagnostic_is_in_the_guide():
 # What each script must show, given its variables.
 CLAIMS = {
     "quickstart": lambda fit, truth, **_: np.linalg.norm(fit.mean - truth) < 0.03,
+    "calibration": lambda fit, huber, **_: abs(fit.coef[0] - 0.5) < 0.01 < abs(huber.coef_[0] - 0.5) / 3,
     "z_scores": lambda effects, found, **_: found.sum() > 2000 and np.mean(effects[found] == 0) < 0.12,
     "frames": lambda stacks, sky, trail, **_: abs((stacks["robust_location"] - sky)[trail].mean()) < 0.3,
     "sensor": lambda baselines, truth, **_: (baselines["robust_location"] - truth).abs().mean() < 0.02,

@@ -19,13 +19,12 @@ FITS = [
     (10_000, 10, None, "gamma", 5.0),
     (500, 5, None, "gaussian", 3.0),
 ]
-# The shape, the share of values that are shifted and by how much, and the share that are missing.
-STACKS = [
-    ((25, 512, 512), 0.02, 100, 0.0),
-    ((100, 256, 256), 0.02, 100, 0.0),
-    ((100, 64, 64), 0.1, 5, 0.0),
-    ((10_000, 200), 0.1, 5, 0.3),
-]
+# Frames in a stack of two million values, and its kind.
+STACKS = [(frames, kind) for frames in (10, 25, 48, 100, 1000) for kind in ("far", "near", "counts")]
+# The share of the values that each kind shifts, and by how much.
+SHIFTS = {"far": (0.02, 100), "near": (0.1, 5), "counts": (0.1, 12)}
+# Rows, predictors and responses.
+REGRESSIONS = [(1_000, 5, 1), (100_000, 10, 1), (1_000_000, 20, 1), (80, 2, 20_000)]
 WIDE = [(20_000, 1_000), (50, 1_000_000)]
 
 
@@ -38,12 +37,30 @@ def wide_rows(shape):
     return make_contaminated(*shape, contamination=0.2, shift=50.0).X.astype(np.float32)
 
 
-def stack(shape, share, shift, missing):
-    """(values with equal errors, values with unequal ones, those errors)."""
+def values(shape, kind):
+    rng, (share, shift) = np.random.default_rng(0), SHIFTS[kind]
+    noise = rng.poisson(3.0, shape) if kind == "counts" else rng.standard_normal(shape)
+    return (noise + shift * (rng.random(shape) < share)).astype(np.float32)
+
+
+def stack(frames, kind):
+    return values((frames, 2_000_000 // frames), kind)
+
+
+def ragged():
+    """Two million values, and their keys: about 100,000 groups of 1 to 130."""
+    return values(2_000_000, "near"), np.random.default_rng(1).geometric(1 / 20_000, 2_000_000)
+
+
+def with_gaps(X):
+    return np.where(np.random.default_rng(0).random(X.shape) < 0.1, np.nan, X)
+
+
+def responses(n, d, count):
+    """(X, y), with a quarter of the responses shifted by four."""
     rng = np.random.default_rng(0)
-    noise, shifts, errors = rng.standard_normal(shape), shift * (rng.random(shape) < share), rng.uniform(0.5, 2, shape)
-    noise[rng.random(shape) < missing] = np.nan
-    return tuple(each.astype(np.float32) for each in (noise + shifts, noise * errors + shifts, errors))
+    X, shape = rng.standard_normal((n, d)), (n, count)
+    return X, np.squeeze(X.sum(axis=1, keepdims=True) + rng.standard_normal(shape) + 4 * (rng.random(shape) < 0.25))
 
 
 def real_tables():
@@ -57,11 +74,3 @@ def real_tables():
         "wine, cultivar 2": wine.data[wine.target == 1],
         "iris, versicolor": iris.data[iris.target == 1],
     }
-
-
-def with_copies(X, shift, seed):
-    """(X with 20% of the rows shifted by this Mahalanobis distance, the others' mean, a root of the covariance)."""
-    rng, root = np.random.default_rng(seed), np.linalg.cholesky(np.cov(X.T))
-    direction, moved = rng.standard_normal(X.shape[1]), rng.permutation(len(X)) < 0.2 * len(X) * (shift > 0)
-    step = root @ direction * shift / np.linalg.norm(direction)
-    return X + np.outer(moved, step), X[~moved].mean(axis=0), root

@@ -8,7 +8,7 @@ import numpy as np
 import meanshift_fast as msf
 from meanshift_fast.datasets import ADVERSARIES, make_contaminated
 
-from .data import FITS, STACKS, WIDE, real_tables, rows, stack, wide_rows
+from .data import FITS, REGRESSIONS, WIDE, real_tables, responses, rows, wide_rows, with_gaps
 
 
 def allocated(X, **options):
@@ -58,19 +58,33 @@ class Wide:
         return allocated(X) / X.nbytes
 
 
-class Stack:
-    params = [STACKS]
-    param_names = ["shape, share, shift, missing"]
+class Gaps:
+    params = [[(2_000, 10), (100_000, 20), (20_000, 200)]]
+    param_names = ["shape"]
+
+    def setup(self, shape):
+        self.X = with_gaps(make_contaminated(*shape, shift=5.0).X)
+
+    def time_fit(self, shape):
+        msf.robust_mean(self.X, nan_policy="omit")
+
+    def peakmem_fit(self, shape):
+        msf.robust_mean(self.X, nan_policy="omit")
+
+
+class Regression:
+    params = [[*REGRESSIONS, (10_000_000, 5, 1)]]
+    param_names = ["rows, predictors, responses"]
 
     def setup(self, case):
         warnings.simplefilter("ignore", msf.ModelWarning)
-        self.values, self.unequal, self.errors = stack(*case)
+        self.X, self.y = responses(*case)
 
-    def time_location(self, case):
-        msf.robust_location(self.values, nan_policy="omit")
+    def time_fit(self, case):
+        msf.robust_regression(self.X, self.y)
 
-    def time_location_with_errors(self, case):
-        msf.robust_location(self.unequal, errors=self.errors, nan_policy="omit")
+    def peakmem_fit(self, case):
+        msf.robust_regression(self.X, self.y)
 
 
 class HardInput:

@@ -36,7 +36,7 @@ class Rows(ABC):
     n: int
     d: int
     n_omitted: int
-    present: Indices  # cells in each column, once missing ones have been looked for
+    present: Indices = np.empty(0, np.intp)  # cells in each column, once missing ones have been looked for
     has_gaps: bool = False  # whether any usable row lacks a cell
     workers: int = 1
 

@@ -222,8 +222,9 @@ class ManyColumns:
     # cosine are the same.
     heats: tuple[tuple[int, int], ...] = ((5, 16), (8, 6), (6, 6))
     same_direction: float = 0.95
-    # What chance gains in deviance: for each dimension searched, and in any small sample, over its rows.
-    search_cost: float = 3.0
+    # What chance gains in deviance: for each dimension searched, where independent rows would give 3 and those of a
+    # time series give more; and in any small sample, over its rows.
+    search_cost: float = 4.5
     few_rows_cost: float = 250.0
     # A shape gains from the search too, so a copy pays only this share of that against it.
     copy_search_share: float = 0.25

@@ -1,0 +1,136 @@
+"""Small cases that the rules exist for. Each returns a loss, which is lower for a better answer."""
+
+import numpy as np
+from helpers import error, gaussian, quiet_fit, rms, shifted, standard, with_a_tight_group
+from scipy import stats
+
+import meanshift_fast as msf
+from meanshift_fast.datasets import make_contaminated
+
+
+def rng(seed=0):
+    return np.random.default_rng(seed)
+
+
+def copies(law, n, share, shift, count=200, **options):
+    return msf.robust_location(shifted(standard(law, (n, count)), share, np.full(count, shift)), **options)
+
+
+def uncovered(fit):
+    return np.mean(np.abs(fit.mean - np.median(fit.mean)) > 1.96 * fit.stderr) + 0.02
+
+
+def lost(x, **options):
+    return msf.robust_location(x, **options).contamination.mean() + 1e-3
+
+
+def warned(x):
+    return np.mean(~msf.robust_location(x).model_ok) + 1e-3
+
+
+def levels(n=300, count=100):
+    return rng().choice(5, (n, count), p=[0.1, 0.1, 0.55, 0.15, 0.1]).astype(float)
+
+
+def with_errors(n, count):
+    errors = rng().lognormal(0, 1, (n, count))
+    return rms(msf.robust_location(shifted(errors * gaussian((n, count), 1), 0.3, np.full(count, 4.0)), errors=errors))
+
+
+def clumps(seed, n=600, d=30):
+    return 0.5 * gaussian((n, d), seed) + gaussian((10, d), seed + 1)[rng(seed).integers(10, size=n)]
+
+
+def tables(make, count=4, **options):
+    """The mean error over tables whose inliers have mean zero."""
+    return np.mean([error(quiet_fit(make(seed), **options)) for seed in range(count)])
+
+
+def tables_lost(make, count=4, **options):
+    return np.mean([quiet_fit(make(seed), **options).contamination for seed in range(count)]) + 1e-3
+
+
+def simulated(*shape, **options):
+    return lambda seed: make_contaminated(*shape, rng=seed, **options).X
+
+
+def gappy(X):
+    return np.where(rng(9).random(X.shape) < 0.25, np.nan, X)
+
+
+def line_error(n, shift, leverage=0, p=3, count=20):
+    X, out = gaussian((n, p)), np.arange(n) < 0.28 * n
+    X[out, 0] += leverage
+    fit = msf.robust_regression(X, gaussian((n, count), 1) + shift * out[:, None])
+    return rms(np.c_[fit.intercept, fit.coef])
+
+
+def pooled(deviations):
+    x = deviations * shifted(gaussian((12, 2000)), 0.25, 4.0 * (np.arange(2000) % 5 == 0)) + np.arange(2000)
+    return rms((msf.robust_location(x, scale="pooled").mean - np.arange(2000)) / deviations)
+
+
+CASES = {
+    "five clean values": lambda: lost(gaussian((5, 2000))),
+    "thirty clean values": lambda: lost(gaussian((30, 1000))),
+    "coverage of four values": lambda: uncovered(copies(stats.norm(), 4, 0, 0, 2000)),
+    "coverage with a near copy": lambda: uncovered(copies(stats.norm(), 100, 0.2, 3.5, 500)),
+    "coverage with a long tail": lambda: uncovered(copies(stats.lognorm(1.5), 300, 0, 0, 500)),
+    "one wild value in five": lambda: rms(copies(stats.norm(), 5, 0.2, 12, 1000)),
+    "a valley in twenty values": lambda: rms(copies(stats.norm(), 20, 0.3, 7, 500)),
+    "a near copy with a scale": lambda: rms(copies(stats.norm(), 1000, 0.3, 2, 50, scale=1.0)),
+    "a copy in a hundred values": lambda: rms(copies(stats.norm(), 100, 0.25, 4)),
+    "a copy of skewed noise": lambda: rms(copies(stats.gamma(4), 3000, 0.3, 3, 50)),
+    "flat noise": lambda: lost(standard(stats.uniform(), (60, 500))),
+    "a triangle": lambda: lost(standard(stats.triang(0.2), (5000, 40))),
+    "the mean of skewed noise": lambda: rms(copies(stats.gamma(3), 10000, 0, 0, 20)),
+    "clean values with a stated side": lambda: rms(msf.robust_location(gaussian((500, 100)), side="above")),
+    "levels": lambda: lost(levels()),
+    "a few levels": lambda: lost(levels(15, 1000)),
+    "blurred levels": lambda: lost(levels() + 0.003 * gaussian((300, 100))),
+    "uneven levels": lambda: lost(np.sqrt(rng().poisson(4, (300, 100)))),
+    "padding": lambda: rms(msf.robust_location(np.r_[gaussian((800, 20)), np.full((200, 20), 0.8)])),
+    "saturation": lambda: lost(np.minimum(gaussian((1000, 20)), 0.5)),
+    "errors": lambda: with_errors(60, 300),
+    "a wrong scale": lambda: rms(msf.robust_location(gaussian((300, 100)), scale=0.01)),
+    "warnings on clean values": lambda: warned(gaussian((12, 5000))) + warned(gaussian((100, 1000))),
+    "no warning on a long tail": lambda: 1.01 - warned(standard(stats.lognorm(1.5), (3000, 20))),
+    "no warning on two halves": lambda: 1.01 - warned(shifted(gaussian((400, 20)), 0.5, np.full(20, 30.0))),
+    "clean tables": lambda: tables_lost(lambda seed: gaussian((60, 8), seed), 40),
+    "small clean tables": lambda: tables_lost(lambda seed: gaussian((20, 4), seed), 60),
+    "wide tables with rare cells": lambda: tables_lost(lambda seed: rng(seed).standard_t(1.5, (20, 1000)) * 0.001, 6),
+    "skewed tables": lambda: tables_lost(lambda seed: standard(stats.gamma(4), (400, 8), seed), 8),
+    "a rounded total": lambda: tables_lost(lambda s: (gaussian((200, 2), s) @ [[1, 0, 1], [0, 1, 1]]).round(2)),
+    "a table's own groups": lambda: tables_lost(clumps),
+    "a copy of those": lambda: (
+        np.mean([abs(quiet_fit(shifted(clumps(s), 0.3, 10 * np.eye(30)[0])).contamination - 0.3) for s in range(6)])
+        + 0.001
+    ),
+    "a near group": lambda: tables(simulated(3000, 8)),
+    "a near group in Laplace noise": lambda: tables(simulated(5000, 6, noise="laplace"), 2),
+    "several groups": lambda: tables(simulated(20000, 12, adversary="clusters", shift=4.0), 3),
+    "a tight group": lambda: tables(lambda seed: with_a_tight_group(gaussian((2000, 6), seed), 0.3)),
+    "a shift of one with cov": lambda: tables_lost(simulated(4000, 20, shift=1.0), 8, cov=1.0),
+    "a slightly small cov": lambda: tables_lost(simulated(5000, 16, contamination=0, cov=1.08), 3, cov=1.0),
+    "shifted cells": lambda: tables(lambda s: gaussian((1000, 40), s) + 6 * (rng(s).random((1000, 40)) < 0.05), 1),
+    "dozens of groups": lambda: tables(simulated(10000, 10, adversary="many_clusters"), 3),
+    "a coded column": lambda: tables_lost(lambda s: np.c_[rng(s).random(2000) < 0.3, gaussian((2000, 3), s)], 2),
+    "a long tail in every column": lambda: tables(
+        lambda s: gaussian((3000, 3), s) + (rng(s).random((3000, 1)) < 0.3) * 3 * rng(s + 9).pareto(2, (3000, 1))
+    ),
+    "a weak group with cov": lambda: tables(simulated(10000, 8, shift=1.6), 3, cov=1.0),
+    "slightly skewed tables": lambda: tables_lost(lambda s: standard(stats.gamma(6), (8000, 10), s), 2),
+    "gaps in a shifted column": lambda: tables(
+        lambda s: gappy(shifted(gaussian((2000, 4), s), 0.25, 2.5 * np.ones(4))), nan_policy="omit"
+    ),
+    "padded rows": lambda: tables(lambda seed: np.r_[gaussian((1500, 4), seed), np.full((400, 4), 0.5)], 2),
+    "gaps": lambda: tables(lambda seed: gappy(simulated(500, 8, shift=4.0)(seed)), 12, nan_policy="omit"),
+    "a perfect null": lambda: (msf.empirical_null(z := gaussian((100, 200))).qvalues(z) <= 0.1).any(axis=0).mean(),
+    "a learned null with no effects": lambda: (
+        (msf.empirical_null((z := standard(stats.t(3), (20000, 20))), noise="auto").qvalues(z) <= 0.1).sum() + 1
+    ),
+    "a swollen null": lambda: rms(msf.empirical_null(shifted(gaussian((20000, 5)), 0.3, np.full(5, 2.5))).mean),
+    "bad leverage": lambda: line_error(600, -10, 6, 8),
+    "many shifted responses": lambda: line_error(300000, 5, count=2),
+    "scales by level": lambda: pooled(np.linspace(1, 9, 2000)),
+}
