@@ -69,8 +69,8 @@ def sanitize() -> None:
             "-W",
             "error::pytest.PytestUnraisableExceptionWarning",
         ),
-        *("tests/native", "tests/univariate", "tests/api/test_invariants.py", "tests/api/test_robust_location.py"),
-        *("tests/api/test_errors.py", "tests/data/test_input.py"),
+        *("tests/native", "tests/univariate", "tests/regression", "tests/api/test_invariants.py", "tests/api/test_robust_location.py"),
+        *("tests/api/test_errors.py", "tests/multivariate/test_gaps.py", "tests/data/test_input.py"),
         PYTHONPATH=target,
         LD_PRELOAD=" ".join(runtimes),
         PYTHONMALLOC="malloc",  # so that the kernels' small blocks are watched too

@@ -6,6 +6,8 @@ project, release = "meanshift_fast", meanshift_fast.__version__
 html_theme, html_title, html_show_copyright = "furo", project, False
 extensions = ["myst_parser", "sphinx.ext.autodoc", "numpydoc", "matplotlib.sphinxext.plot_directive"]
 
+html_static_path, html_css_files = ["static"], ["wrap.css"]
+
 default_role = "py:obj"
 myst_heading_anchors = 2
 autodoc_typehints = "none"

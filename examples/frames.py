@@ -2,7 +2,7 @@
 
 import matplotlib.pyplot as plt
 import numpy as np
-from astropy.stats import sigma_clipped_stats
+from astropy.stats import sigma_clip
 
 import meanshift_fast as msf
 
@@ -15,7 +15,7 @@ frames[:25] += 25 * (trail := np.abs(y - 0.6 * x - 25) < 3)
 
 stacks = {
     "median": np.median(frames, axis=0),
-    "sigma clipping": sigma_clipped_stats(frames, axis=0)[0],
+    "MAD clipping": sigma_clip(frames, stdfunc="mad_std", axis=0).mean(axis=0),
     "robust_location": msf.robust_location(frames, axis=0).mean,
 }
 

@@ -15,7 +15,7 @@ hourly, truth = readings.resample("h"), drift.resample("h").mean()
 baselines = {
     "mean": hourly.mean(),
     "median": hourly.median(),
-    "robust_location": hourly.apply(lambda hour: msf.robust_location(hour).mean),
+    "robust_location": msf.robust_location(readings, by=times.floor("h")).mean,
 }
 
 figure, axes = plt.subplots(figsize=(9, 4), layout="constrained")

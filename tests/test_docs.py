@@ -69,3 +69,9 @@ def test_examples(script, monkeypatch):
 def test_the_version_is_the_same_everywhere():
     for name in ("meson.build", "CITATION.cff", "CHANGELOG.md"):
         assert msf.__version__ in (ROOT / name).read_text("utf-8")
+
+
+def test_each_promise_names_a_test():
+    tests = "".join(path.read_text("utf-8") for path in (ROOT / "tests").rglob("test_*.py"))
+    names = re.findall(r"`(test_\w+)`", (ROOT / "docs" / "promises.md").read_text("utf-8"))
+    assert names and [name for name in names if f"def {name}(" not in tests] == []

@@ -205,10 +205,10 @@ def robust_regression(
     >>> import numpy as np, meanshift_fast as msf
     >>> rng = np.random.default_rng(0)
     >>> x = rng.uniform(0, 10, 20_000)
-    >>> y = 5 + 2 * x + rng.normal(size=20_000) + 4 * ((x > 5) & (rng.random(20_000) < 0.35))
+    >>> y = 5 + 2 * x + rng.normal(size=20_000) + 5 * ((x > 5) & (rng.random(20_000) < 0.35))
     >>> fit = msf.robust_regression(x, y)
     >>> print(round(fit.intercept, 1), fit.coef.round(1), np.polyfit(x, y, 1)[::-1].round(1))
-    5.0 [2.] [4.6 2.2]
+    5.0 [2.] [4.6 2.3]
     """
     stated = Stated(0.0, validate.is_gaussian(noise), validate.side(side))
     validate.choice("fit_intercept", fit_intercept, (True, False))

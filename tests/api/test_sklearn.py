@@ -84,3 +84,12 @@ def test_distances_match_columns_by_label():
     frame = pd.DataFrame(make_contaminated(1000, 3, contamination=0, mean=[0, 10, 20]).X)
     model = RobustMean().fit(frame)
     assert_allclose(model.mahalanobis(frame[[2, 1, 0]]), model.dist_)
+
+
+@pytest.mark.parametrize("noise", NOISES)
+@pytest.mark.parametrize("shape", [(400, 40), (3000, 4)])
+def test_few_new_clean_rows_are_flagged_whatever_the_noise(shape, noise):
+    old, new = (make_contaminated(*shape, contamination=0, noise=noise, rng=seed).X for seed in (0, 1))
+    model = RobustMean().fit(old)
+    assert np.mean(model.predict(new) < 0) < 0.01
+    assert_array_equal(model.predict(new) < 0, model.estimate_.inlier_proba(new) < 0.5)
