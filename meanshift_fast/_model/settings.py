@@ -232,9 +232,9 @@ class ManyColumns:
     least_search: float = 10.0
     # Lines are fitted to the rows within so many times the distance from which rows are far.
     searched_reach: float = 1.5
-    # And only as far out as their mean squared distance stays within so many times the median's. Under a given cov,
-    # the rows beyond that are far.
-    tail_variance: float = 3.0
+    # And only as far out as their mean squared distance stays within so many times the median's. Under a given cov
+    # it is the second, and the rows beyond are far.
+    tail_variance: tuple[float, float] = (1.5, 3.0)
     # A direction fitted to n rows in k dimensions inflates the noise along it, so cov's scale holds up to this k / n.
     given_scale_up_to: float = 0.02
 
@@ -317,7 +317,7 @@ class ManyColumns:
 
     # Huber's knee, in median distances: for the soft mean; and for the nearly plain one, the first plus the second
     # times sqrt(n).
-    soft_knee: float = 1.1
+    soft_knee: float = 1.15
     knee: tuple[float, float] = (1.6, 0.03)
     # The soft mean takes over by the pull of the longest tail, less this over n for chance. An exponential's is 0.04.
     ordinary_skew: Ramp = (0.04, 0.07)

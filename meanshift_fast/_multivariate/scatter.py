@@ -71,7 +71,8 @@ def fit_scatter(sample: Sample, members: Array, start: Scatter | None = None, in
             break
     # Wide rows outside the scatter would all lie near the middle of any direction that is fitted within it.
     margin = rules.searched_reach if sample.span is None else 1
-    near = rows[distances[rows] <= margin * min(reach.radius, _tail_radius(distances[rows]))]
+    radius = min(reach.radius, _tail_radius(distances[rows], rules.tail_variance[sample.data.cov is not None]))
+    near = rows[distances[rows] <= margin * radius]
     return Scatter(members, rows, near, center, matrix, used, metric, distances, reach, kept)
 
 
@@ -86,7 +87,7 @@ def _weights(
     reach = reach_of(own)
     typical = reach.least / (1 + rules.new_row_slack / len(own))
     if sample.data.cov is not None:
-        reach = replace(reach, most=_tail_radius(own, math.sqrt(sample.dof)))
+        reach = replace(reach, most=_tail_radius(own, rules.tail_variance[1], math.sqrt(sample.dof)))
     kept = members * reach(distances)
     weights = kept / (rules.tail_dof / sample.dof + np.minimum(distances / (typical or 1), MOST_DISTANCE) ** 2)
     return weights / weights.sum(), reach, kept
@@ -97,10 +98,10 @@ def reach_of(distances: Array) -> Reach:
     return Reach(least, fit_values(distances, None, CUTS_ONLY))
 
 
-def _tail_radius(distances: Array, least_typical: float = 0.0) -> float:
-    """From which on the rows would bring more variance than the bulk allows."""
+def _tail_radius(distances: Array, factor: float, least_typical: float = 0.0) -> float:
+    """From which on the rows would bring more than so many times the variance of the bulk."""
     squares = (distances / (max(upper_median(distances), least_typical) or math.inf)) ** 2
-    allowed = settings.many_columns.tail_variance * len(distances)
+    allowed = factor * len(distances)
     if squares.sum() <= allowed:
         return math.inf
     order = distances.argsort()

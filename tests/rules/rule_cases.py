@@ -109,6 +109,7 @@ CASES = {
     "a near group": lambda: tables(simulated(3000, 8)),
     "a near group in Laplace noise": lambda: tables(simulated(5000, 6, noise="laplace"), 2),
     "several groups": lambda: tables(simulated(20000, 12, adversary="clusters", shift=4.0), 3),
+    "a heavy-tailed cloud": lambda: tables(simulated(10_000, 10, adversary="heavy_tailed"), 2),
     "a tight group": lambda: tables(lambda seed: with_a_tight_group(gaussian((2000, 6), seed), 0.3)),
     "a shift of one with cov": lambda: tables_lost(simulated(4000, 20, shift=1.0), 8, cov=1.0),
     "a slightly small cov": lambda: tables_lost(simulated(5000, 16, contamination=0, cov=1.08), 3, cov=1.0),

@@ -84,6 +84,7 @@ RULES = {
         "search_cost": (0.01, "clean tables"),
         "few_rows_cost": (0.001, "small clean tables"),
         "least_search": (0, "skewed tables"),
+        "tail_variance": ((1e300, 1e300), "a heavy-tailed cloud"),
         "most_groups": (1, "several groups"),
         "evidence": (ALWAYS, "clean tables"),
         "least_shift": (ALWAYS, "a shift of one with cov"),
