@@ -42,7 +42,9 @@ from meanshift_fast.datasets import make_contaminated
 IN_R = """
 a <- commandArgs(TRUE); n <- as.integer(a[2]); d <- as.integer(a[3])
 x <- matrix(readBin(a[1], "double", n * d), n, d, byrow = TRUE)
-once <- function() { start <- Sys.time(); suppressWarnings(eval(str2lang(a[4]))); as.numeric(Sys.time() - start, units = "secs") }
+once <- function() {
+  start <- Sys.time(); suppressWarnings(eval(str2lang(a[4]))); as.numeric(Sys.time() - start, units = "secs")
+}
 cat(min(replicate(3, once())))
 """
 # Past these sizes the rivals take minutes.

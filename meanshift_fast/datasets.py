@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._data import validate
+from ._data import tables, validate
 from ._data.labels import Labels
 from ._native.arrays import Array, Mask
 
@@ -125,7 +125,7 @@ def make_contaminated(
     share = validate.number("contamination", contamination, 0, 0.5, may_equal_low=True)
     shifts = _SHIFTS[validate.choice("adversary", adversary, ADVERSARIES)]
     size = validate.number("shift", shift, may_equal_low=True)
-    center, spread = validate.vector(mean, "mean", Labels(), d), validate.covariance(cov, Labels(), d)
+    center, spread = tables.vector(mean, "mean", Labels(), d), tables.covariance(cov, Labels(), d)
     generator = validate.generator(rng)
 
     X = _noise(noise, generator, n, d)

@@ -8,7 +8,7 @@ from scipy.linalg import pinvh
 from ._api.optional import require
 from ._api.robust_mean import robust_mean
 from ._api.robust_regression import robust_regression
-from ._api.tables import bare
+from ._api.summaries import bare
 from ._data import validate
 from ._native.arrays import Array
 from ._native.matrices import NULL_EIGENVALUE

@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from .._data import validate
+from .._data import tables, validate
 from .._data.alignment import aligned
 from .._data.containers import Held, as_floats, held
 from .._data.kinds import is_dask, is_xarray
@@ -25,9 +25,9 @@ from .._model.feature import Stated
 from .._native.arrays import Array, Labelled
 from .._univariate.null import Null, fit_null
 from .._univariate.slices import LONGEST_IN_ONE_CALL
+from .many_fits import given_scales, prepare
 from .plots import plot_nulls
-from .robust_location import given_scales, prepare
-from .tables import brief, frame_of
+from .summaries import brief, frame_of
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -134,7 +134,7 @@ class EmpiricalNull:
         errors = as_floats(aligned(errors, like, of_difference(self._unit), "errors")) if given else None
         one_row = len(shape) == 1 and d > 1
         width = shape[0] if one_row else shape[1] if len(shape) > 1 else 1
-        validate.rows_by_features(shape or (1,), "z")
+        tables.rows_by_features(shape or (1,), "z")
         if width != d:
             raise ValueError(f"z has {width} columns (shape {shape}), where {d} are expected")
         names = Labels.of_index(z) if one_row else Labels(data.columns)
@@ -229,7 +229,7 @@ def empirical_null(
     gaussian, sign, threads = validate.is_gaussian(noise), validate.side(side), validate.threads(workers)
     validate.choice("progress", progress, (None, True, False))
     data, policy = held(z, "z").sized(), Policy(validate.omits(nan_policy), infinite_is_far=True)
-    validate.rows_by_features(data.values.shape, "z")
+    tables.rows_by_features(data.values.shape, "z")
     slices, layout = prepare(data, 0, errors, policy, False)
     scales = given_scales(scale, layout, errors is not None).reshape(slices.shape)
     places, is_long = list(np.ndindex(slices.shape)), slices.length > LONGEST_IN_ONE_CALL

@@ -19,7 +19,7 @@ from .._model.feature import Edges
 from .._native.arrays import Indices, Labelled
 from .._univariate.feature import NOISES
 from .plots import plot_locations
-from .tables import brief, frame_of
+from .summaries import brief, frame_of
 
 # Values that are scored at a time.
 SCORED_VALUES = 2**18

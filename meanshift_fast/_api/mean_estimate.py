@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._data import validate
+from .._data import tables, validate
 from .._data.algebra import orthonormalised
 from .._data.batch import Batch
 from .._data.gaps import Completion
@@ -23,7 +23,7 @@ from .._model.spectrum import Round
 from .._multivariate.sample import Data
 from .._native.arrays import Array, Block, Labelled, Mask
 from .plots import PLOTTED_ROWS, plot_fit
-from .tables import bare, brief, frame_of
+from .summaries import bare, brief, frame_of
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -79,7 +79,7 @@ class MeanEstimate:
     _center: Array = field(kw_only=True)  # the mean, with zero for a column that has no values
 
     @classmethod
-    def _of(cls, fit: Fit, data: Data, table: validate.Table, nan_policy: str) -> "MeanEstimate":
+    def _of(cls, fit: Fit, data: Data, table: tables.Table, nan_policy: str) -> "MeanEstimate":
         cov = data.cov if fit.cov is None else fit.cov
         assert cov is not None
         spread_unit = of_difference(table.unit)
@@ -111,7 +111,7 @@ class MeanEstimate:
 
         It is built on each access, so that a wide fit stays small.
         """
-        validate.matrix_order(len(self.mean))
+        tables.matrix_order(len(self.mean))
         if isinstance(self._cov, Covariance):
             with single_blas_thread:
                 matrix = self._cov.dense()
@@ -136,7 +136,7 @@ class MeanEstimate:
         table = self._new_rows(X, errors, nan_policy := nan_policy or self._nan_policy)
         probabilities = self._each_row(table, self._classifier, nan_policy)
         one_row = table.is_vector and len(self.mean) > 1
-        rows = validate.one_per_row(X, len(probabilities), self._labels).labelled
+        rows = tables.one_per_row(X, len(probabilities), self._labels).labelled
         return probabilities if one_row else relabelled(probabilities, rows.rename(None) if rows is not None else None)
 
     def to_frame(self) -> Any:
@@ -163,7 +163,7 @@ class MeanEstimate:
     def _completion(self) -> Completion:
         return Completion.like(self._center, self._cov)
 
-    def _each_row(self, table: validate.Table, function: Callable[[Batch], Array], nan_policy: str) -> Array:
+    def _each_row(self, table: tables.Table, function: Callable[[Batch], Array], nan_policy: str) -> Array:
         return table.each_row(
             lambda block: function(self._batch(block, nan_policy)), nan_policy, slice(0, len(self._center))
         )
@@ -174,8 +174,8 @@ class MeanEstimate:
             batch = replace(batch, values=np.where(self._empty, self._center, batch.values))
         return batch if nan_policy == "raise" or np.isfinite(batch.values).all() else batch.completed(self._completion)
 
-    def _new_rows(self, X: Any, errors: Any = None, nan_policy: str = "raise") -> validate.Table:
-        table = validate.new_rows(X, self._labels, len(self.mean), unit=self._unit)
+    def _new_rows(self, X: Any, errors: Any = None, nan_policy: str = "raise") -> tables.Table:
+        table = tables.new_rows(X, self._labels, len(self.mean), unit=self._unit)
         like = None if table.is_vector and len(self.mean) > 1 else X
         return table.with_errors(errors, like, nan_policy) if validate.same_errors(errors, self._weighted) else table
 

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from .._data import validate
+from .._data import tables, validate
 from .._data.labels import Labels
 from .._data.rows import Rows
 from .._data.threads import single_blas_thread
@@ -19,7 +19,7 @@ from .._native.bins import histograms
 from .._univariate.interval import NODES, NODES_PER_UNIT, Outline
 from .._univariate.other_shapes import shape_bounds
 from .plots import plot_intervals
-from .tables import bare, brief, frame_of
+from .summaries import bare, brief, frame_of
 
 # The quantile interval comes from a sample of at most this many rows, and about this many values.
 QUANTILE_ROWS = 2**16
@@ -130,15 +130,15 @@ def mean_interval(
     contamination = validate.number("max_contamination", max_contamination, 0, 0.5, may_equal_low=True)
     any_shape = not validate.is_gaussian(noise)
     validate.choice("simultaneous", simultaneous, (True, False))
-    table = validate.table(X)
+    table = tables.table(X)
     d, labels = table.values.shape[1], table.labels
-    vectors = None if directions is None else validate.directions(directions, labels, d)
+    vectors = None if directions is None else tables.directions(directions, labels, d)
     count = d if vectors is None else len(vectors)
     error = (1 - level) / (count if simultaneous else 1)
 
     results: list[tuple[float, float, bool]] = []
     with single_blas_thread, np.errstate(over="ignore"):  # a length that overflows is as long as any
-        scales = None if cov is None else _scales(validate.covariance(cov, labels, d, table.unit), vectors)
+        scales = None if cov is None else _scales(tables.covariance(cov, labels, d, table.unit), vectors)
         # Directions share a pass, unless each must leave out rows of its own.
         size = 1 if validate.choice("nan_policy", nan_policy, ("raise", "omit")) == "omit" else DIRECTIONS_PER_PASS
         for start in range(0, count, size):

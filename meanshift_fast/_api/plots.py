@@ -59,7 +59,9 @@ def plot_fit(batch: Batch, mean: Array, classifier: Classifier, rounds: Sequence
     values = batch.standardised(_along_main_shift(batch, mean, classifier, chances))
     values /= math.sqrt(chances @ np.where(chances > 0, values, 0) ** 2 / (chances.sum() or 1)) or 1
     _split_histogram(right, values, chances, 0, 1)
-    title = "Along the main shift" + ("" if model_ok else " (in doubt)")
+    title = ("Along the main shift" if chances.mean() < 1 - VISIBLE else "Along one direction") + (
+        "" if model_ok else " (in doubt)"
+    )
     right.set(title=title, xlabel="standard deviations from the estimate")
     return figure
 

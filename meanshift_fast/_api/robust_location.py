@@ -1,32 +1,19 @@
-"""``robust_location``, and what the other functions of one feature share with it."""
+"""``robust_location``."""
 
-import warnings
-from collections.abc import Callable
 from contextlib import closing
 from functools import partial
 from typing import Any, Literal
 
-import numpy as np
-
 from .._data import validate
-from .._data.alignment import aligned, axes_of
-from .._data.containers import Held, as_floats, held
-from .._data.kinds import is_dask
+from .._data.containers import held
 from .._data.layout import Layout
 from .._data.missing import Policy
 from .._data.partition import Groups, keys_by_name
 from .._data.progress import Progress
-from .._data.slices import Slices
-from .._model.diagnostics import Diagnostics, ModelWarning, warning_text
 from .._model.feature import Stated
-from .._native.arrays import Array
-from .._univariate.feature import diagnose
-from .._univariate.fit import Seen
-from .._univariate.pooling import pooled_scales
-from .._univariate.slices import Answers, fit_partition, fit_slices
+from .._univariate.slices import fit_partition, fit_slices
 from .location import Location
-
-DOUBTS = Seen.NO_MAJORITY | Seen.UNSETTLED | Seen.LONG_TAIL | Seen.SCALE_CONTRADICTED | Seen.NOT_GAUSSIAN
+from .many_fits import located, one_axis, prepare
 
 
 def robust_location(
@@ -127,83 +114,3 @@ def robust_location(
         layout = Layout.of(groups.labelling(data, along), (), False)
         fit = partial(fit_partition, slices, groups.partition(), stated=stated, workers=threads, progress=bar)
         return located(fit, layout, layout.shape, scale, errors is not None, _axis=along, _keys=groups.keys)
-
-
-def prepare(data: Held, axis: Any, errors: Any, policy: Policy, keepdims: bool) -> tuple[Slices, Layout]:
-    """The slices, and how their results go back."""
-    layout = Layout.of(data, axes_of(axis, data), keepdims)
-    own_errors = None if errors is None else aligned(errors, data, layout.spread_unit, "errors")
-    if is_dask(own_errors) and not is_dask(data.values):
-        own_errors = as_floats(own_errors)
-    return Slices(data.values, own_errors, layout.axes, policy), layout
-
-
-def one_axis(slices: Slices, what: str) -> int:
-    if len(slices.axes) != 1:
-        raise ValueError(f"{what} needs one axis, not {slices.axes}")
-    return slices.axes[0]
-
-
-def given_scales(scale: Any, layout: Layout, weighted: bool) -> Array:
-    """In the shape of the results; zero for none."""
-    if scale is None:
-        return np.broadcast_to(0.0, layout.result_shape)
-    if not isinstance(scale, str):
-        scales = as_floats(aligned(scale, layout.like_results, None if weighted else layout.spread_unit, "scale"))
-        if (np.isfinite(scales) & (scales > 0)).all():
-            return scales
-    raise ValueError(f"scale must be positive and finite, not {scale!r}")
-
-
-def located(
-    fit: Callable[[Array], Answers], layout: Layout, shape: tuple[int, ...], scale: Any, weighted: bool, **cut: Any
-) -> Location:
-    """The result of the fit, which takes the scales in this shape."""
-    pooled = isinstance(scale, str) and scale == "pooled"
-    answers = fit(given_scales(None if pooled else scale, layout, weighted).reshape(shape))
-    if pooled:
-        own = answers.fields
-        answers = fit(pooled_scales(own["mean"], own["scale"], own["n"] * (1 - own["contamination"])))
-        answers.forget(Seen.SCALE_CONTRADICTED)  # such a slice has kept its own
-
-    fields, (model_ok, diagnostics, warning) = answers.fields, judged(answers, layout)
-    if warning:
-        warnings.warn(warning, stacklevel=3)
-    return Location(
-        mean=layout.result(fields["mean"].copy(), layout.unit),
-        scale=layout.result(fields["scale"].copy(), None if weighted else layout.spread_unit),
-        stderr=layout.result(fields.pop("stderr"), layout.spread_unit),
-        contamination=layout.result(fields.pop("contamination")),
-        model_ok=layout.result(model_ok),
-        n_samples=layout.result(fields.pop("n")),
-        diagnostics=diagnostics,
-        _fields=fields,
-        _layout=layout,
-        _weighted=weighted,
-        **cut,
-    )
-
-
-def judged(answers: Answers, layout: Layout, exact_is_ok: bool = False) -> tuple[Any, Diagnostics, ModelWarning | None]:
-    """Which fits are sound, what any saw, and the one warning."""
-    if exact_is_ok:
-        answers.forget(Seen.IDENTICAL)
-    bits = answers.fields["seen"]
-    # A majority of identical values leaves no scale to estimate, which among a few rounded values is ordinary.
-    doubtful = (bits & DOUBTS > 0) | (bits & (Seen.IDENTICAL | Seen.FEW_VALUES) == Seen.IDENTICAL)
-    seen = (diagnose({**_as_dict(answer), "seen": bit}, given) for bit, (_, answer, given) in answers.examples.items())
-    warning = ModelWarning(_warning(answers, doubtful, layout)) if doubtful.any() else None
-    return np.asarray(~doubtful & (answers.fields["n"] > 0)), sum(seen, ()), warning
-
-
-def _as_dict(answer: Any) -> dict[str, Any]:
-    return {name: answer[name] for name in answer.dtype.names}
-
-
-def _warning(answers: Answers, doubtful: Any, layout: Layout) -> str:
-    examples = [example for bit, example in answers.examples.items() if bit & (DOUBTS | Seen.IDENTICAL)]
-    place, answer, given = min(examples, key=lambda example: (not doubtful[example[0]], example[0]))
-    text = warning_text(diagnose(answer, given), "scale")
-    if not place:
-        return text
-    return f"{doubtful.sum()} of {doubtful.size} fits are in doubt (see model_ok). In {layout.name_of(place)}, {text}"

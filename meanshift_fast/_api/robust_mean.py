@@ -4,7 +4,7 @@ import warnings
 from contextlib import closing
 from typing import Any, Literal
 
-from .._data import validate
+from .._data import tables, validate
 from .._data.progress import Progress
 from .._data.threads import single_blas_thread
 from .._model.diagnostics import ModelWarning, in_doubt, warning_text
@@ -100,17 +100,15 @@ def robust_mean(
         raise ValueError(f'schedule must be a PaperSchedule, with method="spectral"; got {schedule!r} and {method=}')
     if errors is not None and method == "spectral":
         raise ValueError('errors need method="refined": the spectral method takes rows of equal precision')
-    table, generator = validate.table(X), validate.generator(rng)
+    table, generator = tables.table(X), validate.generator(rng)
     n, d = table.values.shape
-    validate.matrix_order(min(d, n))  # before anything is computed; an unknown length is checked later
+    tables.matrix_order(min(d, n))  # before anything is computed; an unknown length is checked later
 
     with single_blas_thread, closing(Progress(progress)) as bar:
-        given = (
-            None if cov is None else validate.covariance(cov, table.labels, d, table.unit if errors is None else None)
-        )
+        given = None if cov is None else tables.covariance(cov, table.labels, d, table.unit if errors is None else None)
         joined = table if errors is None else table.with_errors(errors, X, nan_policy)
         rows = joined.rows(nan_policy, workers, bar, optional=slice(0, d * (method == "refined")))
-        validate.matrix_order(min(d, rows.n))
+        tables.matrix_order(min(d, rows.n))
         data = Data(rows, errors is not None, given, gaussian)
         fit = estimate_spectrally(data, schedule, generator) if method == "spectral" else estimate(data, generator)
         for seen in fit.diagnostics:

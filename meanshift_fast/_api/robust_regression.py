@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 import scipy
 
-from .._data import validate
+from .._data import tables, validate
 from .._data.alignment import aligned, matched_rows
 from .._data.containers import Held, as_floats, held
 from .._data.kinds import is_pandas
@@ -22,11 +22,11 @@ from .._model.diagnostics import Diagnostics
 from .._model.feature import Edges, Stated
 from .._native.arrays import Array, Labelled
 from .._regression.procedure import Lines, Problem, regress
-from .._univariate.slices import Answers
+from .._univariate.answers import Answers
+from .many_fits import given_scales, judged
 from .optional import require
 from .plots import plot_residuals
-from .robust_location import given_scales, judged
-from .tables import bare, brief, frame_of
+from .summaries import bare, brief, frame_of
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -62,7 +62,7 @@ class Regression:
     model_ok: Labelled
     diagnostics: Diagnostics
     _lines: Lines
-    _predictors: validate.Table
+    _predictors: tables.Table
     _layout: Layout
     _has_intercept: bool
     _weighted: bool
@@ -111,13 +111,13 @@ class Regression:
     def _predicted(self, X: Any) -> tuple[Array, Any]:
         """Rows by responses, and a vector with the rows' labels."""
         own, coefs = self._predictors, self._lines.coefs
-        table = validate.new_rows(X, own.labels, coefs.shape[1] - 1, unit=own.unit) if coefs.shape[1] > 1 else None
+        table = tables.new_rows(X, own.labels, coefs.shape[1] - 1, unit=own.unit) if coefs.shape[1] > 1 else None
         if table is None:
             return np.tile(coefs.T, (len(X), 1)), None
         with np.errstate(over="ignore", invalid="ignore"):
             values = table.product(coefs[:, 1:].T) + coefs[:, 0]
         one_row = table.is_vector and coefs.shape[1] > 2
-        rows = None if one_row else validate.one_per_row(X, len(values), own.labels).labelled
+        rows = None if one_row else tables.one_per_row(X, len(values), own.labels).labelled
         return values, None if rows is None else rows.rename(None)
 
     def _offsets(self, X: Any, y: Any, errors: Any) -> tuple[Held, Array]:
@@ -131,7 +131,7 @@ class Regression:
         offsets = np.clip(values, -FAR_AWAY, FAR_AWAY) - fitted
         offsets[np.abs(offsets) <= lines.rounding[order]] = 0
         if validate.same_errors(errors, self._weighted):
-            like = validate.one_per_row(y, len(values), Labels())
+            like = tables.one_per_row(y, len(values), Labels())
             offsets /= as_floats(aligned(errors, like, layout.spread_unit, "errors"))[:, None]
         return data, offsets - lines.answers["mean"][order]
 
@@ -214,13 +214,13 @@ def robust_regression(
     validate.choice("fit_intercept", fit_intercept, (True, False))
     validate.choice("progress", progress, (None, True, False))
     data = held(y := matched_rows(y, X, "y"), "y").sized()
-    predictors, responses = validate.table(X, may_be_empty=True), validate.table_of(data, "y")
+    predictors, responses = tables.table(X, may_be_empty=True), tables.table_of(data, "y")
     predictors = replace(predictors, values=Held(predictors.values).sized().values)
     (n, d), layout = predictors.values.shape, Layout.of(data, (0,), False)
     _same_length(n, responses.values.shape[0])
     if not (d or fit_intercept):
         raise ValueError("X has no columns and there is no intercept, so nothing is left to fit")
-    validate.matrix_order(d)
+    tables.matrix_order(d)
     scales = given_scales(scale, layout, errors is not None).ravel()
     table = predictors.beside(replace(responses, labels=Labels(["y"]) if responses.is_vector else responses.labels))
     table = table if errors is None else table.with_errors(errors, y if data.labelled is not None else X, nan_policy)

@@ -13,7 +13,7 @@ from .._data.progress import Progress
 from .._model.feature import Stated
 from .._univariate.slices import fit_partition
 from .location import Location
-from .robust_location import located, one_axis, prepare
+from .many_fits import located, one_axis, prepare
 
 
 def rolling_location(

@@ -89,11 +89,12 @@ def _shift(sample: Sample, group: Group) -> Array:
 
 
 def _spectrum(sample: Sample, groups: Groups, kept: Array) -> Round:
-    """Of the rows that are not far, relative to the inliers, in the leading components."""
+    """Of all rows, relative to the inliers, in the leading components. A far row counts as one at the edge."""
     components, covs = groups.first.components, []
     some = described(sample.n)
     u = project(sample.values[some], sample.frame, np.ascontiguousarray(components))[0]
-    for weights in (kept[some], groups.first.kept[some]):
+    edge = groups.first.reach.radius or 1
+    for weights in (kept[some], (edge / np.maximum(groups.first.distances[some], edge)) ** 2):
         masses = weights * sample.masses[some]
         centred = np.where(weights > 0, u - (u @ masses / (masses.sum() or 1))[:, None], 0)
         covs.append(centred * masses @ centred.T / (weights.sum() or 1) + settings.many_columns.ridge * np.eye(len(u)))

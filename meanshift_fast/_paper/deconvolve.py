@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from .._data import validate
+from .._data import tables, validate
 from .._data.threads import single_blas_thread
 from .._data.whitening import Whitening
 from .._native.arrays import Array, Block
@@ -100,7 +100,7 @@ def deconvolve_mean(x: Any, *, scale: float = 1.0) -> float:
     >>> round(msf.deconvolve_mean(x), 1)
     5.0
     """
-    table = validate.table(x, "x")
+    table = tables.table(x, "x")
     if table.values.shape[1] != 1:
         raise ValueError(f"x must be one feature, but has shape {table.values.shape}; use robust_mean for several")
     inverse_scale = 1 / validate.number("scale", scale)

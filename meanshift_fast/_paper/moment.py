@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._data import validate
+from .._data import tables, validate
 from .._data.algebra import symmetric
 from .._data.rows import Rows
 from .._data.threads import single_blas_thread
@@ -69,12 +69,12 @@ def reweighted_moment(
     >>> print(msf.reweighted_moment(X, beta=3.0)[0, 0].round(1), np.round(4 * np.exp(-4 / 8), 1))
     2.4 2.4
     """
-    table = validate.table(X)
+    table = tables.table(X)
     d = table.values.shape[1]
-    validate.matrix_order(d)
+    tables.matrix_order(d)
     beta = validate.number("beta", beta)
     whitening = Whitening.scaling(
-        validate.vector(0.0 if center is None else center, "center", table.labels, d, table.unit)
+        tables.vector(0.0 if center is None else center, "center", table.labels, d, table.unit)
     )
     with single_blas_thread:
         return table.labels.attach(published_moment(table.rows(workers=workers), whitening, beta, truncate))

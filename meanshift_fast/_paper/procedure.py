@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from .._data import validate
+from .._data import tables
 from .._data.batch import Batch
 from .._data.rows import ArrayRows, Rows
 from .._data.span import Span
@@ -63,7 +63,7 @@ def _with_given_cov(
     if cov is None or not cov.any():
         return None
     if rows.d <= rows.n or cov.ndim == 2:
-        validate.matrix_order(rows.d)
+        tables.matrix_order(rows.d)
         return _run(rows, sample, Whitening.of_covariance(sample[0], cov).factorised(), schedule, rng)
     span = Span(rows.whole(), Whitening.scaling(columns.median, inverse_of(np.sqrt(cov))))
     z, dof = span.coordinates, int((span.whitening.inverse_scale < NO_SPREAD).sum())

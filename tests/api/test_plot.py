@@ -67,3 +67,9 @@ def test_fits_with_errors_are_drawn_standardised():
     )
     null = msf.empirical_null(X[:, 0], errors=errors)
     assert area(null.plot(X[:, 0], errors=errors).axes[0].lines[0]) == pytest.approx(1, abs=0.02)
+
+
+@pytest.mark.parametrize("shift", [4.0, 30.0, 1e6])
+def test_the_spectrum_shows_a_group_however_far(shift):
+    (spectrum,) = msf.robust_mean(make_contaminated(3000, 6, shift=shift).X).rounds
+    assert spectrum.eigenvalues[0] > 3 * spectrum.threshold > 3 * spectrum.eigenvalues[1]

@@ -18,7 +18,7 @@ from helpers import gaussian, shifted
 from numpy.testing import assert_allclose
 
 import meanshift_fast as msf
-from meanshift_fast._api.tables import bare
+from meanshift_fast._api.summaries import bare
 from meanshift_fast.sklearn import RobustMean
 
 UNITS = pint.UnitRegistry()
