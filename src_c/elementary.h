@@ -1,4 +1,4 @@
-/* Branch-free exp and log, which compilers vectorise. Both are accurate to a few units in the last place. */
+/* A branch-free exp, which compilers vectorise. It is accurate to a few units in the last place. */
 #ifndef MSF_ELEMENTARY_H
 #define MSF_ELEMENTARY_H
 
@@ -9,7 +9,6 @@
 #define LN2_HIGH 0x1.62e42fee00000p-1
 #define LN2_LOW 0x1.a39ef35793c76p-33
 #define LOG2_E 0x1.71547652b82fep+0
-#define SQRT_HALF_BITS UINT64_C(0x3fe6a09e667f3bcd)
 #define ONE_BITS UINT64_C(0x3ff0000000000000)
 
 /* Adding this rounds to an integer and leaves it in the low bits. */
@@ -28,12 +27,6 @@ static inline double at_least(double x, double low) { return x > low * msf_one ?
 
 static inline double within(double x, double low, double high) {
     return at_least(x < high * msf_one ? x : high * msf_one, low);
-}
-
-static inline float single_within(float x, double low, double high) {
-    const float least = (float)(low * msf_one), most = (float)(high * msf_one);
-    x = x < most ? x : most;
-    return x > least ? x : least;
 }
 
 static inline uint64_t to_bits(double x) {
@@ -60,18 +53,6 @@ static inline double vector_exp(double x) {
     const double odd = 1.0 / 6 + s * (1.0 / 120 + s * (1.0 / 5040 + s * (1.0 / 362880 + s * (1.0 / 39916800))));
     const double value = (1.0 + (r + s * (even + r * odd))) * from_bits((to_bits(rounded) << 52) + ONE_BITS);
     return x > EXP_FLOOR ? value : 0.0;
-}
-
-/* For normal x > 0: x = 2^m f with f in [sqrt(1/2), sqrt(2)), and log f = 2 atanh((f - 1) / (f + 1)). */
-static inline double vector_log(double x) {
-    const uint64_t biased = (to_bits(x) + (ONE_BITS - SQRT_HALF_BITS)) >> 52;
-    const double m = from_bits(to_bits(ROUNDER) + biased) - (ROUNDER + 1023.0);
-    const double f = from_bits(to_bits(x) - (biased << 52) + ONE_BITS);
-    const double t = (f - 1.0) / (f + 1.0);
-    const double s = t * t, q = s * s;
-    const double even = 1.0 / 3 + q * (1.0 / 7 + q * (1.0 / 11 + q * (1.0 / 15 + q * (1.0 / 19))));
-    const double odd = 1.0 / 5 + q * (1.0 / 9 + q * (1.0 / 13 + q * (1.0 / 17)));
-    return m * LN2_HIGH + (2.0 * t + (2.0 * t * s * (even + s * odd) + m * LN2_LOW));
 }
 
 #endif

@@ -3,6 +3,7 @@
 #if defined(__GNUC__)
 #define SIMD _Pragma("omp simd")
 #define UNROLLED _Pragma("GCC unroll 16")
+#define INLINED static inline __attribute__((always_inline))
 #if defined(__AVX512F__)
 #define WIDTH 8
 #define SINGLE_WIDTH 16
@@ -15,13 +16,18 @@
 #endif
 typedef double pack __attribute__((vector_size(WIDTH * sizeof(double)), aligned(sizeof(double)), may_alias));
 typedef float single_pack __attribute__((vector_size(sizeof(pack)), aligned(sizeof(float)), may_alias));
+/* What a comparison of packs gives. */
+typedef int64_t lanes __attribute__((vector_size(sizeof(pack))));
+typedef int32_t single_lanes __attribute__((vector_size(sizeof(pack))));
 #else
 #define SIMD
 #define UNROLLED
+#define INLINED static inline
 #define WIDTH 1
 #define SINGLE_WIDTH 1
 typedef double pack;
 typedef float single_pack;
+typedef int32_t lanes, single_lanes;
 #endif
 
 #define PACKS (MSF_LANES / WIDTH)
@@ -42,8 +48,6 @@ typedef float single_pack;
 #define UNZIP(a, b, first) __builtin_shufflevector(a, b, STEPS(WIDTH, first))
 #define UNZIP_SINGLES(a, b, first) __builtin_shufflevector(a, b, STEPS(SINGLE_WIDTH, first))
 #else
-typedef int64_t lanes __attribute__((vector_size(sizeof(pack))));
-typedef int32_t single_lanes __attribute__((vector_size(sizeof(pack))));
 #define UNZIP(a, b, first) __builtin_shuffle(a, b, (lanes){STEPS(WIDTH, first)})
 #define UNZIP_SINGLES(a, b, first) __builtin_shuffle(a, b, (single_lanes){STEPS(SINGLE_WIDTH, first)})
 #endif

@@ -5,6 +5,7 @@
 
 #include "elementary.h"
 #include "packs.h"
+#include "lanewise.h"
 #include "load.h"
 
 static void squared_distance(const double *tile, ptrdiff_t ld, ptrdiff_t k, const double *center, ptrdiff_t n,
@@ -84,9 +85,13 @@ static void add_scaled(const double *a, double factor, ptrdiff_t n, double *out)
     SIMD for (ptrdiff_t i = 0; i < n; i++) out[i] += factor * a[i];
 }
 
-#include "small_math.h"
-#include "histogram_math.h"
 #include "single_math.h"
+#include "sort.h"
+#include "one_feature/histogram.h"
+#include "one_feature/cuts.h"
+#include "one_feature/centre.h"
+#include "one_feature/curves.h"
+#include "one_feature/curve_fits.h"
 
 /* With AVX-512's registers our products keep up with BLAS for as long as a tile fits the L2 cache. */
 #define FEW_FEATURES (WIDTH == 8 ? 1024 : 96)
@@ -98,6 +103,7 @@ static void add_scaled(const double *a, double factor, ptrdiff_t n, double *out)
 const msf_vector_math TABLE(MSF_BUILD) = {
     NAME(MSF_BUILD), FEW_FEATURES, load_float64, load_float32, squared_distance, combine, transform, dot, add_products,
     multiply, root, decay, indicate, place, add_scaled,
-    sort, solve, locate, bin_values, add_curve, poisson_deviance,
+    SINGLE_WIDTH, sort, locate, bin_values, find_cuts, find_moments, find_centres, shape_losses, gather_bins, find_excess,
+    fit_curves, find_posterior, add_to_targets, move_to_targets,
     narrow, transform_singles, add_products_singles, assign_three,
 };

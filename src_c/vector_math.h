@@ -9,6 +9,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "one_feature/bundle.h"
+
 /* Four AVX2 registers: enough independent sums to hide the latency of a fused multiply-add. */
 #define MSF_LANES 16
 #define MSF_SINGLE_LANES 32
@@ -16,33 +18,8 @@
 /* Loaded values are clamped here, so that their squares stay finite even after whitening. */
 #define MSF_CLAMP 1e100
 
-/* The most that `solve` takes. */
-#define MSF_MOST_UNKNOWNS 16
-
 /* The most values that `sort` takes. */
 #define MSF_MOST_SORTED 2048
-
-/* A histogram's nodes lie one apart at first. Their spacing doubles after every MSF_OCTAVE_NODES, on either side. */
-#define MSF_OCTAVE_NODES 12
-#define MSF_OCTAVES 10
-#define MSF_SIDE_NODES (MSF_OCTAVE_NODES * MSF_OCTAVES)
-#define MSF_FARTHEST (MSF_OCTAVE_NODES * ((1 << MSF_OCTAVES) - 1.0))
-/* Both sides, the centre, and a spare node that takes the last one's zero share. */
-#define MSF_HISTOGRAM_NODES (2 * MSF_SIDE_NODES + 2)
-/* At each node, for values t of precision p: the sums of 1, p^2, p t and t^2. */
-#define MSF_SUMS 4
-
-/* What a curve is fitted to. A bin's values are blurred by a variance of blurs[i] + smear * (location * precisions[i])^2. */
-typedef struct {
-    ptrdiff_t size;
-    double smear;
-    double *places, *precisions, *blurs, *exposures;
-} msf_bins;
-
-/* exp(height - ((1 + y^2 / 2)^tail - 1) / tail) / width, for y = log(1 + skew z) / skew and z = (t - location) / width */
-typedef struct {
-    double height, location, width, skew, tail;
-} msf_curve;
 
 /* tile[j][i] = clamp((source[i][j] - center[j]) * inverse_scale[j]), for any number of rows. Strides count elements. */
 typedef void (*msf_load)(const void *source, ptrdiff_t row_stride, ptrdiff_t column_stride, ptrdiff_t rows,
@@ -83,26 +60,34 @@ typedef struct {
     void (*add_scaled)(const double *a, double factor, ptrdiff_t n, double *out);
 
     /* For the fit to one feature. */
+    int bundled; /* slices */
     /* Ascending, for any n up to MSF_MOST_SORTED, without NaN. Both arrays have room for n rounded up to whole lanes. */
     void (*sort)(double *values, ptrdiff_t n, double *scratch);
-    /* Solves (A + damping diag(A) + ridge I) out = right, from the lower triangle of A, with the `held` unknowns at zero.
-     * Returns right . out. The matrix is followed by MSF_LANES spare entries. */
-    double (*solve)(const double *matrix, ptrdiff_t ld, ptrdiff_t n, const int *held, double damping, double ridge,
-                    const double *right, double *out);
     /* positions[i] = the index among a histogram's nodes, with its fraction, of t[i], for any n */
     void (*locate)(const double *t, ptrdiff_t n, double *positions);
-    /* Shares each t = (value - center) * inverse_spacing * precision between its two nodes, so as to keep its mean, for
-     * any n. Without precisions they are one, and all are in class 0. A value equal to `pile` has its own weight.
-     * `occupied`, the first and the last node with a share, is widened to hold these. */
-    void (*bin_values)(const double *values, const double *precisions, const int32_t *classes, ptrdiff_t n, double center,
-                       double inverse_spacing, double pile, double pile_weight, double *histogram, int *occupied);
-    /* Adds the curve, times the exposures, to `expected`. Sets slopes[0..2] to its derivatives by the height, the location
-     * and the log of the width, and adds to slopes[3..4] those by the skew and the log of the tail. If these two are
-     * NULL, the curve is Gaussian. */
-    void (*add_curve)(const msf_bins *bins, const msf_curve *curve, double *expected, double *const *slopes);
-    /* The Poisson deviance of the counts. With roots[i]^2 the curvature of bin i's term in expected[i], residuals[i] *
-     * roots[i] is its slope. That curvature is Fisher's, unless the count is so high that this would understate it. */
-    double (*poisson_deviance)(const double *counts, const double *expected, ptrdiff_t n, double *roots, double *residuals);
+    /* Shares each value between its two nodes, so as to keep its mean, for any n. Without errors, all are in class 0.
+     * `classes` and `occupied`, the first and the last class and node with a share, are widened to hold these. */
+    void (*bin_values)(const double *values, const double *errors, ptrdiff_t n, const msf_placing *placing, double *histogram,
+                       int *classes, int *occupied);
+    /* Fills in all that a bundle holds beyond what it is given. */
+    void (*find_cuts)(msf_bundle *bundle);
+    void (*find_moments)(const msf_bundle *bundle, msf_moments *out);
+    /* With how far a group shows that has not been set aside, by each reading. */
+    void (*find_centres)(const msf_bundle *bundle, const msf_doubles *shoulders, msf_centres *out);
+    /* Minus the log of the curve of height and width one, whose peak is at zero. n is a multiple of MSF_SINGLE_LANES. */
+    void (*shape_losses)(const float *places, ptrdiff_t n, double skew, double tail, float *out);
+    void (*gather_bins)(const msf_bundle *bundle, msf_bins *out);
+    /* Below and above zero, over the inliers' curve. */
+    void (*find_excess)(const msf_bundle *bundle, msf_bins *bins, const msf_curves *curves, msf_excess sides[2]);
+    /* From the parameters that they hold. */
+    void (*fit_curves)(const msf_bundle *bundle, msf_bins *bins, msf_curves *curves);
+    /* Leaves in each bin's `inliers` its chance of being one. For each slice: the inliers' count by those chances, and the
+     * variance that not knowing which they are adds to their mean. */
+    void (*find_posterior)(const msf_bundle *bundle, msf_bins *bins, const msf_curves *curves, float *count, float *variance);
+    /* Adds those chances to the bins' targets, with a weight for each slice. */
+    void (*add_to_targets)(msf_bins *bins, const float *weights);
+    /* Moves what is kept towards the targets, whose weights have this total, by each reading's strength; and clears them. */
+    void (*move_to_targets)(msf_bundle *bundle, msf_bins *bins, const float *total, const msf_singles *strengths);
 
     /* In single precision, where n is a multiple of MSF_SINGLE_LANES. */
     /* out[i] = a[i], cut to where sums of squares stay finite in single precision, for any n */

@@ -16,7 +16,7 @@ from .._model.diagnostics import Diagnostics, ModelWarning, warning_text
 from .._native.arrays import Array
 from .._univariate.answers import Answers
 from .._univariate.feature import diagnose
-from .._univariate.fit import Seen
+from .._univariate.reading import Seen
 from .._univariate.pooling import pooled_scales
 from .location import Location
 

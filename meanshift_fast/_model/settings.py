@@ -130,6 +130,7 @@ class OneFeature:
     first_skew: float = 0.1
     # It ends after so many steps, or when one would gain less than this deviance.
     most_steps: int = 25
+    few_steps: tuple[float, float] = (25.0, 0.0)
     least_gain: float = 0.1
 
     # The centre

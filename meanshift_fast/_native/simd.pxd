@@ -2,28 +2,14 @@ cimport cython
 from libc.stddef cimport ptrdiff_t
 from libc.stdint cimport int32_t
 
+from meanshift_fast._native.bundle cimport Bins, Bundle, Centres, Curves, Doubles, Excess, Moments, Placing, Singles
+
 
 cdef extern from "vector_math.h" nogil:
     enum:
         LANES "MSF_LANES"
         SINGLE_LANES "MSF_SINGLE_LANES"
         MOST_SORTED "MSF_MOST_SORTED"
-        MOST_UNKNOWNS "MSF_MOST_UNKNOWNS"
-        OCTAVE_NODES "MSF_OCTAVE_NODES"
-        SIDE_NODES "MSF_SIDE_NODES"
-        HISTOGRAM_NODES "MSF_HISTOGRAM_NODES"
-        NODE_SUMS "MSF_SUMS"
-
-    ctypedef struct Layout "msf_bins":
-        ptrdiff_t size
-        double smear
-        double* places
-        double* precisions
-        double* blurs
-        double* exposures
-
-    ctypedef struct Curve "msf_curve":
-        double height, location, width, skew, tail
 
     ctypedef void (*Load "msf_load")(const void*, ptrdiff_t, ptrdiff_t, ptrdiff_t, ptrdiff_t, const double*,
                                      const double*, double*, ptrdiff_t) noexcept nogil
@@ -46,12 +32,18 @@ cdef extern from "vector_math.h" nogil:
         void indicate(const double*, double, double, ptrdiff_t, double*) noexcept nogil
         void sort(double*, ptrdiff_t, double*) noexcept nogil
         void locate(const double*, ptrdiff_t, double*) noexcept nogil
-        double solve(const double*, ptrdiff_t, ptrdiff_t, const int*, double, double, const double*,
-                     double*) noexcept nogil
-        void bin_values(const double*, const double*, const int32_t*, ptrdiff_t, double, double, double, double,
-                        double*, int*) noexcept nogil
-        void add_curve(const Layout*, const Curve*, double*, double**) noexcept nogil
-        double poisson_deviance(const double*, const double*, ptrdiff_t, double*, double*) noexcept nogil
+        int bundled
+        void bin_values(const double*, const double*, ptrdiff_t, const Placing*, double*, int*, int*) noexcept nogil
+        void find_cuts(Bundle*) noexcept nogil
+        void find_moments(const Bundle*, Moments*) noexcept nogil
+        void find_centres(const Bundle*, const Doubles*, Centres*) noexcept nogil
+        void shape_losses(const float*, ptrdiff_t, double, double, float*) noexcept nogil
+        void gather_bins(const Bundle*, Bins*) noexcept nogil
+        void find_excess(const Bundle*, Bins*, const Curves*, Excess*) noexcept nogil
+        void fit_curves(const Bundle*, Bins*, Curves*) noexcept nogil
+        void find_posterior(const Bundle*, Bins*, const Curves*, float*, float*) noexcept nogil
+        void add_to_targets(Bins*, const float*) noexcept nogil
+        void move_to_targets(Bundle*, Bins*, const float*, const Singles*) noexcept nogil
         void narrow(const double*, ptrdiff_t, float*) noexcept nogil
         void transform_singles(const float*, ptrdiff_t, ptrdiff_t, int, const float*, ptrdiff_t, ptrdiff_t,
                                float*) noexcept nogil
@@ -77,6 +69,11 @@ cdef class Memory:
 
 
 cdef Memory zeros(Py_ssize_t doubles)
+
+
+cdef inline void* on_cache_line(void* address) noexcept nogil:
+    """The first such address from this one on."""
+    return <char*> address + (-<size_t> address) % (CACHE_LINE * sizeof(double))
 
 
 cdef inline Py_ssize_t padded(Py_ssize_t n) noexcept nogil:

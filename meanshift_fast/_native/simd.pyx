@@ -26,7 +26,7 @@ cdef Memory zeros(Py_ssize_t doubles):
     memory.storage = PyMem_Calloc(doubles + CACHE_LINE, sizeof(double))
     if memory.storage == NULL:
         raise MemoryError(f"no room for {doubles} values")
-    memory.doubles = <double*> memory.storage + (-(<size_t> memory.storage // sizeof(double)) % <size_t> CACHE_LINE)
+    memory.doubles = <double*> on_cache_line(memory.storage)
     return memory
 
 

@@ -9,8 +9,8 @@ from meanshift_fast._native.simd cimport Memory, active, padded, zeros
 from meanshift_fast._regression.design cimport Design
 from meanshift_fast._regression.rules cimport Settings
 from meanshift_fast._regression.start cimport find_start
-from meanshift_fast._univariate.fit cimport Answer, Fitter
-from meanshift_fast._univariate.grid cimport Grid
+from meanshift_fast._univariate.fit cimport Fitter
+from meanshift_fast._univariate.job cimport Answer, Job
 from meanshift_fast._univariate.rules cimport Stated
 
 import numpy as np
@@ -105,7 +105,7 @@ cdef class Regressor:
         cdef Py_ssize_t i, count, n = self.design.n
         cdef const double* precisions = self.design.precisions
         cdef const double* errors = self.errors if self.has_errors else <double*> NULL
-        cdef Grid grid
+        cdef Job job
         cdef double scale
         cdef bint is_last = False
         cdef int turn
@@ -118,8 +118,9 @@ cdef class Regressor:
                 count += self.present[i] > 0
             if count == 0:
                 return
-            fitter.fit_values(self.values, errors, count, stated, &grid, answer)
-            scale = 0 if grid.identical else min(grid.spread * grid.spacing / grid.error, answer.scale)
+            fitter.fit_values(self.values, errors, count, stated, &job)
+            answer[0] = job.answer
+            scale = 0 if job.grid.identical else min(job.grid.spread * job.grid.spacing / job.grid.error, answer.scale)
             shape[CENTRE], shape[REACH] = answer.mean * self.has_intercept, self.settings.reach * scale
             self.weigh(answer, shape)
             if is_last or turn == self.settings.most_rounds - 1:

@@ -8,7 +8,7 @@ import numpy as np
 from .._data.slices import Index
 from .._native.arrays import Array
 from .feature import Answer
-from .fit import Seen
+from .reading import Seen
 
 # What is kept of each answer. The edges of the inliers need no more than single precision.
 KEPT = {"mean": float, "scale": float, "stderr": float, "contamination": float, "padding": float, "n": np.int64}

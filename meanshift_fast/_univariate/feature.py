@@ -12,7 +12,8 @@ from .._model import settings
 from .._model.diagnostics import Diagnostic, Diagnostics
 from .._model.feature import Edges, Evidence, FeatureFit, Histogram, Stated
 from .._native.arrays import Array, Block, Indices
-from .fit import Fitter, Seen
+from .fit import Fitter
+from .reading import Seen
 
 # What the kernels call an answer: a mapping, or a record of an array.
 Answer = Any
@@ -42,15 +43,21 @@ def first_column(block: Block) -> tuple[Array, Array | None]:
 
 
 def fit_values(values: Array, errors: Array | None = None, stated: Stated = Stated()) -> FeatureFit:  # noqa: B008
+    return fit_each([(values, stated)], errors)[0]
+
+
+def fit_each(features: list[tuple[Array, Stated]], errors: Array | None) -> list[FeatureFit]:
+    """Several features with the same errors and side, which cost little more than one."""
     own_errors = None if errors is None else np.ascontiguousarray(errors, float)
-    return described(*fitter().fit(np.ascontiguousarray(values, float), own_errors, vars(stated)), stated)
+    found = fitter().fit([(np.ascontiguousarray(values, float), vars(stated)) for values, stated in features], own_errors)
+    return [described(*each, stated) for each, (_, stated) in zip(found, features, strict=True)]
 
 
 def fit_rows(rows: Rows, stated: Stated, read: Reader = first_column) -> FeatureFit:
     return described(*in_passes(rows, stated, read), stated)
 
 
-def in_passes(rows: Rows, stated: Stated, read: Reader = first_column) -> tuple[Answer, Any, dict[str, Any], Array]:
+def in_passes(rows: Rows, stated: Stated, read: Reader = first_column) -> tuple[Answer, Any, dict[str, Any], Any]:
     def take(indices: Indices) -> tuple[Array, Array | None]:
         return read(rows.take(indices))
 
@@ -61,12 +68,11 @@ def _histogram(grid: dict[str, Any], read: Reader, block: Block) -> Array:
     return fitter().histogram_of(grid, *read(block))
 
 
-def described(answer: Answer, evidence: Any, grid: dict[str, Any], table: Array, stated: Stated) -> FeatureFit:
-    places, precisions, counts, kept = table
+def described(answer: Answer, evidence: Any, grid: dict[str, Any], table: Any, stated: Stated) -> FeatureFit:
     histogram = None
-    if table.size:
+    if len(table[0]):
         frame = grid["center"], grid["spacing"], grid["error"], grid["step"] * grid["spacing"]
-        histogram = Histogram(*frame, places[0], precisions[:, 0], counts, kept)
+        histogram = Histogram(*frame, *table)
     return FeatureFit(
         answer["mean"],
         answer["scale"],
@@ -80,7 +86,7 @@ def described(answer: Answer, evidence: Any, grid: dict[str, Any], table: Array,
         answer["padding"],
         answer["tail_pull"],
         grid["pile"],
-        Evidence(*evidence),
+        Evidence(**evidence),
     )
 
 

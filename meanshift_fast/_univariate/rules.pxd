@@ -1,18 +1,16 @@
-"""What the kernels are told. ``Settings`` has the fields of ``_model.settings.OneFeature``, which explains them."""
+"""What the kernels are told. ``Settings`` has those fields of ``_model.settings.OneFeature`` that the Cython reads."""
 
 cdef struct Settings:
-    int sample_size, shortness_power, padding_distinct, first_steps, fine_classes_from, most_passes, group_nodes
+    int sample_size, shortness_power, padding_distinct, first_steps, fine_classes_from, most_passes
     int most_steps, doubts_from
     double few_values_stretch, nodes_per_spread, least_spacing, least_spread, level_blur, pile_ratio, first_reach
-    double gap_growth, spread_noise, valley_noise, bare_valley, bare_copy
-    double parameter_cost, search_cost, wild_shape_cost, distrust_cost, gaussian_gain, shape_gain, flat_gain
-    double chance_deviance, chance_noise, misfit_cost, least_lead, temperature, scatter, most_skew, least_sided_shift
-    double first_share, first_width, first_skew, least_gain
-    double given_knee, most_deviation, density_span, median_noise, slim_majority
-    double[2] padding_ratio, padding_balance, gap, valley, thin_valley, bare_majority, not_gaussian, enough_values
+    double bare_copy, parameter_cost, search_cost, wild_shape_cost, distrust_cost, gaussian_gain, shape_gain, flat_gain
+    double chance_deviance, chance_noise, misfit_cost, least_lead, temperature, most_skew
+    double first_share, first_width, first_skew, slim_majority
+    double[2] padding_ratio, padding_balance, bare_majority, not_gaussian, enough_values, few_steps
     double[2] spare_bins, flat_tail, allowed_misfit, evidence, shoulder, majority_lead, least_width, log_tails
-    double[2] first_excess, repeatable, ordinary_skew, student_widening, split_majority, unsettled
-    double[3] scale_slack, knee, long_tail, contradiction
+    double[2] first_excess, repeatable, student_widening, split_majority, unsettled
+    double[3] scale_slack, long_tail, contradiction
 
 
 cdef struct Stated:
@@ -20,12 +18,6 @@ cdef struct Stated:
     double search  # the deviance that having chosen this feature among many is worth; infinite for no copies
     bint gaussian
     int side  # 1 if shifts only go up, -1 if only down, and otherwise 0
-
-
-# All evidence is read three times: one standard error weaker, as it is, and one stronger. The answers' spread is the
-# doubt about what to set aside.
-cdef enum:
-    LENIENT, PLAIN, STRICT, READINGS
 
 
 cdef inline double share(double x) noexcept nogil:

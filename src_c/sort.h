@@ -1,4 +1,4 @@
-/* The part of vector_math.c that sorts a sample, and solves a small system. */
+/* The part of vector_math.c that sorts a sample. */
 
 /* Runs this long are sorted by counting, which takes n^2 comparisons but has no branch and fills every lane. */
 #define SORTED_RUN (16 * WIDTH)
@@ -35,32 +35,4 @@ static void sort(double *values, ptrdiff_t n, double *scratch) {
             }
             memcpy(out, left, (scratch + run - left) * sizeof(double));
         }
-}
-
-/* Elimination from the last unknown to the first, which reads only the lower triangle, and in whole packs. What those
- * leave past the diagonal is never used. */
-static double solve(const double *matrix, ptrdiff_t ld, ptrdiff_t n, const int *held, double damping, double ridge,
-                    const double *right, double *out) {
-    pack rows[MSF_MOST_UNKNOWNS][MSF_MOST_UNKNOWNS / WIDTH];
-    double inverses[MSF_MOST_UNKNOWNS], gain = 0;
-    for (ptrdiff_t a = 0; a < n; a++) {
-        for (ptrdiff_t l = 0; l * WIDTH < n; l++) rows[a][l] = ((const pack *)(matrix + a * ld))[l];
-        out[a] = right[a];
-    }
-    for (ptrdiff_t a = n - 1; a >= 0; a--) {
-        const double *row = (const double *)rows[a];
-        inverses[a] = held[a] ? 0 : 1 / at_least(row[a] + damping * matrix[a * ld + a] + ridge, ridge);
-        gain += out[a] * out[a] * inverses[a];
-        for (ptrdiff_t l = 0; l * WIDTH < a; l++) {
-            const pack scaled = rows[a][l] * inverses[a];
-            for (ptrdiff_t b = l * WIDTH; b < a; b++) rows[b][l] -= row[b] * scaled;
-        }
-        const double share = out[a] * inverses[a];
-        for (ptrdiff_t b = 0; b < a; b++) out[b] -= row[b] * share;
-    }
-    for (ptrdiff_t a = 0; a < n; a++) {
-        out[a] *= inverses[a];
-        for (ptrdiff_t b = a + 1; b < n; b++) out[b] -= ((const double *)rows[b])[a] * out[a];
-    }
-    return gain;
 }

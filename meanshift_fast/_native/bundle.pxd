@@ -1,0 +1,79 @@
+"""The kernels' view of a bundle of slices. src_c/one_feature/bundle.h explains the fields."""
+
+cdef extern from "one_feature/bundle.h" nogil:
+    enum:
+        BUNDLED "MSF_BUNDLED"
+        OCTAVE_NODES "MSF_OCTAVE_NODES"
+        CENTRE "MSF_SIDE_NODES"
+        NODES "MSF_HISTOGRAM_NODES"
+        CLASSES "MSF_CLASSES"
+        COUNT "MSF_COUNT"
+        MASS "MSF_MASS"
+        MOMENT "MSF_MOMENT"
+        SQUARES "MSF_SQUARES"
+        SUMS "MSF_SUMS"
+        LENIENT "MSF_LENIENT"
+        PLAIN "MSF_PLAIN"
+        STRICT "MSF_STRICT"
+        READINGS "MSF_READINGS"
+        MOST_PARTS "MSF_MOST_PARTS"
+        HEIGHT "MSF_HEIGHT"
+        LOCATION "MSF_LOCATION"
+        WIDTH "MSF_WIDTH"
+        SKEW "MSF_SKEW"
+        TAIL "MSF_TAIL"
+        FIRST_PART "MSF_FIRST_PART"
+        PARAMETERS "MSF_PARAMETERS"
+        MOST_FREE "MSF_MOST_FREE"
+
+    ctypedef double Doubles "msf_doubles"[BUNDLED]
+    ctypedef float Singles "msf_singles"[BUNDLED]
+    ctypedef Singles Excess "msf_excess"[SUMS]
+
+    ctypedef struct Node "msf_node":
+        double place, width, centroid, blur
+
+    ctypedef struct Rules "msf_rules":
+        int group_nodes
+        float gap_growth, spread_noise, valley_noise, bare_valley, scatter, least_sided_shift, least_gain
+        float[2] gap, valley, thin_valley, bare_majority, first_excess
+        double given_knee, most_deviation, density_span, median_noise
+        double[2] ordinary_skew
+        double[3] knee, long_tail
+
+    ctypedef struct Range "msf_range":
+        int first, last
+
+    ctypedef struct Bundle "msf_bundle":
+        const Node* nodes
+        const Rules* rules
+        int size, side
+        (const double*)[BUNDLED] histograms
+        Range classes, occupied, within
+        Doubles n, spread, reach, step, scale
+        Singles smear
+        Doubles[CLASSES] precisions, shares
+        Singles[NODES] seen
+        Singles[READINGS][CLASSES][NODES] kept
+
+    ctypedef struct Moments "msf_moments":
+        Doubles count, mean, variance, third, fourth, fifth, occupied
+
+    ctypedef struct Centres "msf_centres":
+        Doubles[READINGS] mean, variance
+        Doubles count, mass, deviation, kurtosis, tail_pull
+        Singles[2] reach, slope
+
+    ctypedef struct Curves "msf_curves":
+        int parts, shaped_noise, shaped_parts, size
+        int[PARAMETERS] free
+        Singles[PARAMETERS] theta, low, high
+        Singles steps, deviance, degrees, shifted_share
+
+    ctypedef struct Bins "msf_bins":
+        int size
+
+    ctypedef struct Placing "msf_placing":
+        double center, inverse_spacing, error
+        int per_octave
+        double pile, pile_weight

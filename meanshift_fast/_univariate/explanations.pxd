@@ -1,0 +1,26 @@
+from meanshift_fast._native.bundle cimport Bins, Bundle
+from meanshift_fast._univariate.curves cimport Explanation
+from meanshift_fast._univariate.rules cimport Settings, Stated
+
+cdef enum:
+    # In the order of their fits, since some start from an earlier one.
+    LONE_GAUSSIAN, LONE_SHAPE, GIVEN_SCALE, GAUSSIAN_COPY, SHAPE_COPY, ONE_CLOUD, TWO_CLOUDS, TWO_COPIES, EXPLANATIONS
+
+
+cdef struct Search:
+    # One slice. Lengths, the stated scale too, are in the grid's units.
+    Stated stated
+    double n, spread
+    bint smeared  # whether its classes hold unequal precisions
+    # Of what is seen.
+    double count, mean, deviation, skewness, occupied
+    double departure  # from the Gaussian: chi-square, with three degrees of freedom
+    double need  # for explanations, from 0 to 1
+    # What a parameter costs in deviance; a first guess with a part on each side; and the side of the heavier one.
+    double parameter_cost
+    Explanation first
+    int side
+    Explanation[EXPLANATIONS] found
+
+
+cdef void explain(Search* searches, const Bundle* bundle, Bins* bins, const Settings* settings) noexcept nogil

@@ -1,0 +1,148 @@
+"""The explanations of a histogram: their forms, where their fits start, and their scores."""
+
+from libc.math cimport INFINITY, exp, log, sqrt
+from libc.string cimport memset
+
+from meanshift_fast._native.bundle cimport (
+    BUNDLED, COUNT, HEIGHT, LOCATION, MASS, MOMENT, MOST_PARTS, SKEW, SQUARES, TAIL, WIDTH, Curves, Excess
+)
+from meanshift_fast._native.simd cimport active
+from meanshift_fast._univariate.curves cimport CLOUDS, COPIES, SKEWED_CLOUD, Form, bundled, fit_curves, part_at
+from meanshift_fast._univariate.rules cimport square
+
+cdef double ROOT_TWO_PI = 2.5066282746310002
+cdef double TRACE = 1e-3  # of a count, so that a side with no excess still starts a part
+
+cdef Form[EXPLANATIONS] FORMS
+FORMS[LONE_GAUSSIAN] = FORMS[GIVEN_SCALE] = Form(0, COPIES, False)
+FORMS[LONE_SHAPE] = Form(0, COPIES, True)
+FORMS[GAUSSIAN_COPY] = Form(1, COPIES, False)
+FORMS[SHAPE_COPY] = Form(1, COPIES, True)
+FORMS[ONE_CLOUD] = Form(1, SKEWED_CLOUD, False)
+FORMS[TWO_CLOUDS] = Form(2, CLOUDS, False)  # on one side
+FORMS[TWO_COPIES] = Form(2, COPIES, False)  # one on each side
+
+assert <int> MOST_PARTS == 2
+
+
+cdef void explain(Search* searches, const Bundle* bundle, Bins* bins, const Settings* settings) noexcept nogil:
+    """Fit and score each explanation, for the slices that need any."""
+    cdef Explanation* models[BUNDLED]
+    cdef int kind, lane
+    cdef bint wanted
+    active().gather_bins(bundle, bins)
+    guess(searches, bundle, bins, settings)
+    for kind in range(EXPLANATIONS):
+        wanted = False
+        for lane in range(bundle.size):
+            models[lane] = &searches[lane].found[kind]
+            models[lane].steps = 0
+            if searches[lane].need and is_wanted(kind, &searches[lane]):
+                start(kind, &searches[lane], settings)
+                wanted = True
+            models[lane].form, models[lane].deviance = FORMS[kind], INFINITY
+        if wanted:
+            fit_curves(models, bundle, bins, settings)
+        for lane in range(bundle.size):
+            models[lane].score = score(models[lane], &searches[lane], settings) if models[lane].steps else INFINITY
+
+
+cdef void guess(Search* searches, const Bundle* bundle, Bins* bins, const Settings* settings) noexcept nogil:
+    """Narrow inliers at the grid's centre, and a part for what exceeds them on each side."""
+    cdef Explanation* models[BUNDLED]
+    cdef Search* search
+    cdef Explanation* first
+    cdef Curves curves
+    cdef Excess[2] sides
+    cdef int lane
+    for lane in range(bundle.size):
+        search = &searches[lane]
+        first = models[lane] = &search.first
+        memset(first, 0, sizeof(Explanation))
+        if not search.need:
+            continue
+        search.parameter_cost = settings.parameter_cost * log(search.n)
+        first.steps = min(settings.few_steps[0] + settings.few_steps[1] * sqrt(search.n), <double> settings.most_steps)
+        first.scale_is_fixed = search.stated.scale > 0
+        first.least_log_width = log(settings.least_width[1] if bundle.side else settings.least_width[0] * search.spread)
+        first.theta[HEIGHT] = log(settings.first_share * search.count / ROOT_TWO_PI)
+        first.theta[WIDTH] = log(search.stated.scale or settings.first_width * min(search.spread, search.deviation))
+    bundled(models, bundle, settings, &curves)
+    active().find_excess(bundle, bins, &curves, sides)
+    for lane in range(bundle.size):
+        if searches[lane].need:
+            start_parts(&searches[lane], sides, lane, settings)
+
+
+cdef void start_parts(Search* search, const Excess* sides, int lane, const Settings* settings) noexcept nogil:
+    """The heavier side's comes first."""
+    cdef double count, mass, moment, width = exp(search.first.theta[WIDTH])
+    cdef double* part
+    cdef int k, side
+    search.side = search.stated.side or (1 if sides[1][SQUARES][lane] > sides[0][SQUARES][lane] else -1)
+    for k in range(2):
+        side, part = 2 * k - 1, search.first.theta + part_at(2 * k - 1 != search.side)
+        count, mass, moment = sides[k][COUNT][lane] + TRACE, sides[k][MASS][lane] + TRACE, sides[k][MOMENT][lane]
+        part[HEIGHT] = log(count / ROOT_TWO_PI)
+        part[LOCATION] = side * max(side * moment / mass, settings.first_excess[1] * width)
+        if side == search.side:
+            part[WIDTH] = log(max((sides[k][SQUARES][lane] - square(moment) / mass) / count / square(width), 1.1)) / 2
+
+
+cdef bint is_wanted(int kind, const Search* search) noexcept nogil:
+    if kind == GIVEN_SCALE:
+        return search.stated.scale > 0
+    if FORMS[kind].parts < 2:
+        return True
+    cdef const Explanation* found = search.found
+    cdef double unexplained = min(found[LONE_SHAPE].deviance, found[GAUSSIAN_COPY].deviance, found[ONE_CLOUD].deviance)
+    if unexplained < search.occupied / 2 + search.parameter_cost:  # too little is left to pay for a second part
+        return False
+    return kind == TWO_CLOUDS or not search.stated.side
+
+
+cdef void start(int kind, Search* search, const Settings* settings) noexcept nogil:
+    cdef Explanation* model = &search.found[kind]
+    cdef int earlier = (
+        LONE_GAUSSIAN if kind == LONE_SHAPE else GAUSSIAN_COPY if kind == SHAPE_COPY else ONE_CLOUD if kind == TWO_CLOUDS
+        else -1
+    )
+    model[0] = search.first if earlier < 0 else search.found[earlier]
+    if FORMS[kind].shaped:
+        model.scale_is_fixed, model.least_log_width = False, log(settings.least_width[1])
+    if kind in (LONE_GAUSSIAN, GIVEN_SCALE):
+        model.theta[HEIGHT] -= log(settings.first_share)
+    if kind == LONE_GAUSSIAN:
+        model.scale_is_fixed, model.theta[LOCATION], model.theta[WIDTH] = False, search.mean, log(search.deviation)
+    elif kind == LONE_SHAPE and not search.stated.side:
+        model.theta[SKEW] = min(max(search.skewness / 4, -0.3), 0.3)
+    elif kind in (GAUSSIAN_COPY, TWO_COPIES):
+        model.theta[part_at(0) + WIDTH] = 0
+    elif kind == ONE_CLOUD:
+        model.theta[SKEW] = search.side * settings.first_skew
+    elif kind == TWO_CLOUDS:
+        split_cloud(model, search.side)
+
+
+cdef void split_cloud(Explanation* model, int side) noexcept nogil:
+    """Into halves, half of its extra width to each side. The nearer is narrower, and stays two widths out."""
+    cdef double* near = model.theta + part_at(0)
+    cdef double* far = model.theta + part_at(1)
+    cdef double width = exp(model.theta[WIDTH]), apart = width * sqrt(exp(2 * near[WIDTH]) - 0.75) / 2
+    cdef double shift = side * (near[LOCATION] - model.theta[LOCATION])
+    model.theta[SKEW] = 0
+    near[HEIGHT] = far[HEIGHT] = near[HEIGHT] - log(2)
+    far[LOCATION] = near[LOCATION] + side * apart
+    near[LOCATION] = model.theta[LOCATION] + side * max(shift - apart, 2 * width)
+    far[WIDTH], near[WIDTH] = near[WIDTH], near[WIDTH] / 2
+
+
+cdef double score(const Explanation* model, const Search* search, const Settings* settings) noexcept nogil:
+    cdef Stated stated = search.stated
+    cdef double total = model.deviance + search.parameter_cost * model.size
+    if model.form.parts and not (stated.side or model.scale_is_fixed):
+        total += settings.search_cost + stated.search
+    if model.form.shaped:
+        total += settings.wild_shape_cost * square(model.theta[SKEW] * min(model.theta[TAIL], 0.0))
+    return total + settings.distrust_cost * ((stated.gaussian and model.form.shaped)
+                                             + (stated.scale > 0 and not model.scale_is_fixed))

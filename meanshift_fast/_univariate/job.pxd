@@ -1,0 +1,46 @@
+"""What is known of one slice while it is being fitted."""
+
+from meanshift_fast._native.bundle cimport CLASSES, NODES
+from meanshift_fast._univariate.grid cimport Grid
+from meanshift_fast._univariate.histogram cimport Histogram
+from meanshift_fast._univariate.rules cimport Stated
+
+
+cdef struct Answer:
+    double mean, scale, stderr, contamination
+    # From the mean, and for a value whose error is one: where the chance of being an inlier passes one half on each
+    # side, and the slope of its log odds there.
+    double reach_below, reach_above, slope_below, slope_above
+    double padding  # the value that was set aside as that, or NaN
+    double tail_pull, widening  # the statistics behind two doubts
+    long long n
+    int seen
+    bint gaussian
+
+
+cdef struct Evidence:
+    # `_model.feature.Evidence` explains them.
+    double departure, shoulder, gain, over_shape, shape_deficit, misfit
+    double[4] curve
+
+
+cdef struct Description:
+    # More than many fits could keep: for each class that has values, and each node from the first on.
+    Evidence evidence
+    int classes, first, length
+    double[CLASSES] precisions
+    double[CLASSES * NODES] counts, kept
+
+
+cdef struct Job:
+    Answer answer
+    Description* description  # or NULL
+    Stated stated
+    Py_ssize_t n
+    Grid grid
+    Histogram* histogram
+    bint contradicted  # whether a given scale has been dropped
+    int passes  # over the values so far
+    bint is_open  # whether it needs another
+    # If the sample has misplaced the grid: between which values all have their majority, and its share of them.
+    double low, high, majority

@@ -1,0 +1,138 @@
+"""From histograms to answers, a bundle at a time: cuts, copies, and the centre of what is left.
+
+Explanations cost many times more than the rest, so the slices that need them wait for a full bundle of their own.
+"""
+
+cimport cython
+from cpython.mem cimport PyMem_Free, PyMem_Malloc
+from libc.math cimport log
+from libc.string cimport memcpy, memset
+
+from meanshift_fast._native.bundle cimport CENTRE, CLASSES, READINGS, Centres, Doubles
+from meanshift_fast._native.simd cimport CACHE_LINE, active, on_cache_line
+from meanshift_fast._univariate.copies cimport Verdict, find_needs, remove_copies
+from meanshift_fast._univariate.histogram cimport clear, nodes
+from meanshift_fast._univariate.passes cimport is_misplaced
+from meanshift_fast._univariate.reading cimport contradicts, describe, read, read_identical
+
+cdef double OCTAVE_VARIANCE = log(2) ** 2 / 12  # of the log of the precisions within an octave
+
+
+@cython.final
+cdef class Queue:
+    """Its memory is megabytes, of which a fit touches little. So that is not cleared."""
+
+    def __cinit__(self):
+        cdef size_t size = sizeof(Bundle) + sizeof(Bins) + MOST_JOBS * sizeof(Histogram)
+        self.storage = PyMem_Malloc(size + (MOST_JOBS + 2) * CACHE_LINE * sizeof(double))
+        if self.storage == NULL:
+            raise MemoryError("no room for the fit to one feature")
+        self.bundle = <Bundle*> on_cache_line(self.storage)
+        self.bins = <Bins*> on_cache_line(self.bundle + 1)
+        self.bundle.nodes, self.bundle.rules, self.spare = nodes(), &self.rules, MOST_JOBS
+        cdef void* end = self.bins + 1
+        for k in range(MOST_JOBS):
+            self.histograms[k] = <Histogram*> on_cache_line(end)
+            self.histograms[k].ready, end = 0, self.histograms[k] + 1
+
+    def __dealloc__(self):
+        PyMem_Free(self.storage)
+
+    cdef Histogram* histogram(self, bint has_errors) noexcept nogil:
+        """An empty one, for the job that is submitted next."""
+        cdef Histogram* histogram = self.histograms[self.spare - 1]
+        clear(histogram, has_errors)
+        return histogram
+
+    cdef void submit(self, Job* job) noexcept nogil:
+        """All jobs up to the next `finish` have the same side, and all have errors or none."""
+        self.spare -= 1
+        job.histogram, job.passes, job.contradicted = self.histograms[self.spare], job.passes + 1, False
+        if job.grid.identical:
+            read_identical(job, &self.settings)
+            self.close(job, 0)
+            return
+        join(&self.fresh, job)
+        if self.fresh.size == active().bundled:
+            self.serve(&self.fresh, False)
+            while self.waiting.size >= active().bundled:
+                self.serve(&self.waiting, True)
+
+    cdef void finish(self) noexcept nogil:
+        """Answer every job."""
+        if self.fresh.size:
+            self.serve(&self.fresh, self.waiting.size == 0)
+        while self.waiting.size:
+            self.serve(&self.waiting, True)
+
+    cdef void serve(self, Line* line, bint explains) noexcept nogil:
+        """One bundle from the line."""
+        cdef Job* jobs[BUNDLED]
+        cdef Verdict[BUNDLED] verdicts
+        cdef Doubles[READINGS] shoulders
+        cdef Centres centres
+        cdef const Settings* settings = &self.settings
+        cdef const Search* search
+        cdef Job* job
+        cdef int lane, reading, size = min(line.size, active().bundled)
+        line.size -= size
+        memcpy(jobs, line.jobs + line.size, size * sizeof(Job*))
+        memset(verdicts, 0, size * sizeof(Verdict))
+        memset(shoulders, 0, sizeof(shoulders))
+        self.fill_bundle(jobs, size)
+
+        active().find_cuts(self.bundle)
+        cdef int in_need = find_needs(self.searches, self.bundle, settings)
+        if in_need and explains:
+            remove_copies(self.searches, self.bundle, self.bins, settings, verdicts)
+            for lane in range(size):
+                for reading in range(READINGS):
+                    shoulders[reading][lane] = verdicts[lane].shoulder[reading]
+        if in_need < size or explains:
+            active().find_centres(self.bundle, shoulders, &centres)
+
+        for lane in range(size):
+            job, search = jobs[lane], &self.searches[lane]
+            if search.need and not explains:
+                join(&self.waiting, job)
+            elif search.stated.scale and contradicts(&centres, lane, search.stated.scale, job.grid.step, settings):
+                job.contradicted = True
+                join(&self.waiting, job)
+            else:
+                read(job, &centres, lane, search, &verdicts[lane], settings)
+                if job.description:
+                    describe(job, self.bundle, lane, search, &verdicts[lane], settings)
+                self.close(job, self.bundle.precisions[job.histogram.classes[1]][lane])
+
+    cdef void fill_bundle(self, Job** jobs, int size) noexcept nogil:
+        cdef Bundle* bundle = self.bundle
+        cdef const Job* job
+        cdef Search* search
+        cdef int lane
+        bundle.size, bundle.side = size, jobs[0].stated.side
+        bundle.classes.first, bundle.classes.last = CLASSES, 0
+        bundle.occupied.first = bundle.occupied.last = CENTRE
+        for lane in range(active().bundled):
+            job, search = jobs[min(lane, size - 1)], &self.searches[lane]
+            bundle.histograms[lane] = job.histogram.sums
+            bundle.classes.first = min(bundle.classes.first, job.histogram.classes[0])
+            bundle.classes.last = max(bundle.classes.last, job.histogram.classes[1])
+            bundle.occupied.first = min(bundle.occupied.first, job.histogram.occupied[0])
+            bundle.occupied.last = max(bundle.occupied.last, job.histogram.occupied[1])
+            search.stated, search.smeared = job.stated, job.grid.per_octave > 0
+            if job.stated.scale:
+                search.stated.scale = 0 if job.contradicted else job.stated.scale * job.grid.error / job.grid.spacing
+            bundle.n[lane] = search.n = job.n
+            bundle.spread[lane] = search.spread = job.grid.spread
+            bundle.reach[lane], bundle.step[lane], bundle.scale[lane] = job.grid.reach, job.grid.step, search.stated.scale
+            bundle.smear[lane] = <float> (OCTAVE_VARIANCE / (job.grid.per_octave ** 2)) if search.smeared else 0
+
+    cdef void close(self, Job* job, double most_precision) noexcept nogil:
+        job.is_open = is_misplaced(job, most_precision, &self.settings)
+        self.histograms[self.spare] = job.histogram
+        self.spare += 1
+
+
+cdef inline void join(Line* line, Job* job) noexcept nogil:
+    line.jobs[line.size] = job
+    line.size += 1

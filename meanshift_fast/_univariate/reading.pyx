@@ -1,0 +1,136 @@
+"""The answer in the values' units, its standard error, and the doubts about it."""
+
+from libc.math cimport INFINITY, NAN, exp, fabs, log, sqrt
+from libc.string cimport memset
+
+from meanshift_fast._native.bundle cimport CENTRE, COUNT, LENIENT, LOCATION, PLAIN, SKEW, STRICT, TAIL, WIDTH
+from meanshift_fast._univariate.copies cimport beyond_chance
+from meanshift_fast._univariate.curves cimport Explanation
+from meanshift_fast._univariate.explanations cimport LONE_GAUSSIAN, LONE_SHAPE
+from meanshift_fast._univariate.histogram cimport count_at, offset
+from meanshift_fast._univariate.job cimport Answer, Description, Evidence
+from meanshift_fast._univariate.rules cimport share, square
+
+cdef double ROUNDING = 1e-9  # of a sum of shares
+
+
+cdef void begin(Job* job, const Settings* settings) noexcept nogil:
+    cdef Answer* answer = &job.answer
+    answer.n, answer.seen = job.n, FEW_VALUES * (job.n < settings.enough_values[1])
+    answer.padding = job.grid.pile if job.grid.padding > 0.5 else NAN
+    answer.seen |= SCALE_CONTRADICTED * job.contradicted
+
+
+cdef void read_identical(Job* job, const Settings* settings) noexcept nogil:
+    cdef Answer* answer = &job.answer
+    memset(answer, 0, sizeof(Answer))
+    begin(job, settings)
+    answer.mean, answer.contamination = job.grid.center, 1 - count_at(job.histogram, CENTRE) / job.n
+    answer.slope_below = answer.slope_above = INFINITY
+    answer.seen, answer.gaussian = answer.seen | IDENTICAL, True
+    if job.description:
+        job.description.classes = job.description.first = job.description.length = 0
+        job.description.evidence = no_evidence(0)
+
+
+cdef bint contradicts(const Centres* centres, int lane, double scale, double step,
+                      const Settings* settings) noexcept nogil:
+    """The scale may be that before rounding, and a few values on levels may all be equal."""
+    cdef double count = centres.count[lane]
+    if count <= 1:
+        return False
+    cdef const double* limits = &settings.contradiction[0]
+    cdef double allowed = limits[0] + limits[1] * sqrt(max(min(centres.kurtosis[lane], count) - 1, 2.0) / 4 / count)
+    cdef double variance = square(centres.deviation[lane]), rounding = square(step) / 12
+    if log(variance / (square(scale) + rounding)) / 2 > allowed:
+        return True
+    if variance == 0 and count < settings.enough_values[1]:
+        return False
+    return log(square(scale) / (variance + rounding / count)) / 2 > allowed + limits[2] / (count - 1)
+
+
+cdef void read(Job* job, const Centres* centres, int lane, const Search* search, const Verdict* verdict,
+               const Settings* settings) noexcept nogil:
+    cdef Answer* answer = &job.answer
+    cdef const double* widening = &settings.student_widening[0]
+    cdef double n = job.n, count = centres.count[lane], mean = centres.mean[PLAIN][lane]
+    cdef double spacing = job.grid.spacing, unit = spacing / job.grid.error, per_spare = 1 / max(count - 1, 1.0)
+    cdef double known = max(centres.variance[PLAIN][lane], centres.variance[LENIENT][lane])
+    if search.stated.scale:
+        known = max(known, square(search.stated.scale) / centres.mass[lane])
+    else:
+        known *= square(1 + widening[0] * per_spare * (1 + widening[1] * (n - count) * per_spare))
+    cdef double doubt = (square(centres.mean[LENIENT][lane] - mean) + square(centres.mean[STRICT][lane] - mean)) / 2
+    doubt += verdict.variance
+
+    begin(job, settings)
+    answer.mean, answer.stderr = job.grid.center + spacing * mean, spacing * sqrt(known + doubt)
+    answer.scale = job.stated.scale if search.stated.scale else centres.deviation[lane] * unit
+    answer.contamination = 1 - count / n if n - count > ROUNDING * n else 0
+    answer.tail_pull, answer.widening = fabs(centres.tail_pull[lane]), sqrt(1 + doubt / known) if known else 1
+    answer.gaussian = verdict.best == NULL or not verdict.best.form.shaped
+    answer.reach_below, answer.reach_above = centres.reach[0][lane] * unit, centres.reach[1][lane] * unit
+    answer.slope_below, answer.slope_above = centres.slope[0][lane] / unit, centres.slope[1][lane] / unit
+    answer.seen |= doubts(answer, job.grid.split, search, verdict, settings)
+
+
+cdef int doubts(const Answer* answer, double split, const Search* search, const Verdict* verdict,
+                const Settings* settings) noexcept nogil:
+    cdef double n = search.n
+    cdef int seen = (
+        NO_MAJORITY * ((split - settings.split_majority[0]) * n > settings.split_majority[1])
+        | NOT_GAUSSIAN * (search.stated.gaussian and verdict.against_gaussian > square(settings.contradiction[1]))
+        | PADDING * (answer.padding == answer.padding)
+    )
+    if n < settings.doubts_from:
+        return seen
+    return (
+        seen
+        | NO_MAJORITY * (1 - answer.contamination < min(settings.slim_majority, 0.5 + 1.5 / sqrt(n)))
+        | UNSETTLED * (answer.widening > settings.unsettled[0] and search.departure > settings.unsettled[1])
+        | LONG_TAIL * (answer.tail_pull > settings.long_tail[1] + settings.long_tail[2] / n and not search.stated.side)
+    )
+
+
+cdef void describe(Job* job, const Bundle* bundle, int lane, const Search* search, const Verdict* verdict,
+                   const Settings* settings) noexcept nogil:
+    """Out to the first node on each side of which nothing is seen."""
+    cdef Description* out = job.description
+    cdef int k, j, i = 0, first = CENTRE, last = CENTRE
+    while bundle.seen[first][lane] > 0:
+        first -= 1
+    while bundle.seen[last][lane] > 0:
+        last += 1
+    out.classes, out.first, out.length = 0, first, last - first + 1
+    for k in range(job.histogram.classes[0], job.histogram.classes[1] + 1):
+        if bundle.shares[k][lane] == 0:
+            continue
+        out.precisions[out.classes] = bundle.precisions[k][lane]
+        out.classes += 1
+        for j in range(first, last + 1):
+            out.counts[i], out.kept[i] = job.histogram.sums[offset(k, j) + COUNT], share(bundle.kept[PLAIN][k][j][lane])
+            i += 1
+    out.evidence = evidence(job, search, verdict, settings) if verdict.best else no_evidence(search.departure)
+
+
+cdef Evidence no_evidence(double departure) noexcept nogil:
+    cdef Evidence found
+    memset(&found, 0, sizeof(found))
+    found.departure, found.curve[1], found.curve[3] = departure, 1, 1
+    return found
+
+
+cdef Evidence evidence(const Job* job, const Search* search, const Verdict* verdict,
+                       const Settings* settings) noexcept nogil:
+    cdef const Explanation* best = verdict.best
+    cdef double unit = job.grid.spacing / job.grid.error
+    cdef Evidence found
+    found.departure, found.shoulder = search.departure, verdict.shoulder[PLAIN]
+    found.gain = search.found[LONE_GAUSSIAN].deviance - best.deviance if verdict.taken else 0
+    found.over_shape = search.found[LONE_SHAPE].deviance - best.deviance if not best.form.shaped else 0
+    found.shape_deficit = search.found[LONE_SHAPE].score - best.score
+    found.misfit = beyond_chance(best, settings) / job.n
+    found.curve[0] = (job.grid.center - job.answer.mean) / job.grid.error + best.theta[LOCATION] * unit
+    found.curve[1], found.curve[2] = exp(best.theta[WIDTH]) * unit, best.theta[SKEW]
+    found.curve[3] = exp(best.theta[TAIL])
+    return found

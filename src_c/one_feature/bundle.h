@@ -1,0 +1,127 @@
+/* The fit to one feature works on a bundle of slices at once, with a slice in each lane of the vector registers.
+ *
+ * Loops run over the nodes that any slice needs. A slice adds exact zeros at the others, so its answer has the same bits
+ * in any company. Sums that set the answer are doubles. The search for what to keep is in single precision.
+ */
+#ifndef MSF_BUNDLE_H
+#define MSF_BUNDLE_H
+
+/* The most slices that any build bundles. */
+#define MSF_BUNDLED 16
+typedef double msf_doubles[MSF_BUNDLED];
+typedef float msf_singles[MSF_BUNDLED];
+
+/* A histogram's nodes lie one apart at first. Their spacing doubles after every MSF_OCTAVE_NODES, on either side. */
+#define MSF_OCTAVE_NODES 12
+#define MSF_OCTAVES 10
+#define MSF_SIDE_NODES (MSF_OCTAVE_NODES * MSF_OCTAVES)
+#define MSF_FARTHEST (MSF_OCTAVE_NODES * ((1 << MSF_OCTAVES) - 1.0))
+/* Both sides, the centre, and a spare node that takes the last one's zero share. */
+#define MSF_HISTOGRAM_NODES (2 * MSF_SIDE_NODES + 2)
+/* Values with standard errors are counted in classes of precision. */
+#define MSF_CLASSES 12
+#define MSF_MOST_BINS (MSF_CLASSES * MSF_HISTOGRAM_NODES)
+
+/* At each node, for values t of precision p: the sums of 1, p^2, p t and t^2. */
+enum { MSF_COUNT, MSF_MASS, MSF_MOMENT, MSF_SQUARES, MSF_SUMS };
+
+/* All evidence is read three times: one standard error weaker, as it is, and one stronger. The answers' spread is the
+ * doubt about what to set aside. */
+enum { MSF_LENIENT, MSF_PLAIN, MSF_STRICT, MSF_READINGS };
+
+typedef struct {
+    double place, width;
+    double centroid, blur; /* the mean and the variance of the values that it takes from a flat density */
+} msf_node;
+
+/* A value x of standard error e has the precision p = error / e, and lies at t = (x - center) * inverse_spacing * p. A value
+ * equal to `pile` has its own weight. */
+typedef struct {
+    double center, inverse_spacing, error;
+    int per_octave; /* classes of precision: two, or else one */
+    double pile, pile_weight;
+} msf_placing;
+
+/* The fields of `_model.settings.OneFeature` that these kernels read. */
+typedef struct {
+    float gap[2], gap_growth, spread_noise, valley[2], valley_noise, thin_valley[2], bare_majority[2], bare_valley;
+    int group_nodes;
+    float scatter, least_sided_shift, first_excess[2], least_gain;
+    double knee[3], given_knee, most_deviation, ordinary_skew[2], density_span, median_noise, long_tail[3];
+} msf_rules;
+
+/* The first and the last index. */
+typedef struct {
+    int first, last;
+} msf_range;
+
+typedef struct {
+    /* Given. Lengths are in units of t. A lane beyond `size` repeats a slice. */
+    const msf_node *nodes;
+    const msf_rules *rules;
+    int size, side;
+    const double *histograms[MSF_BUNDLED]; /* classes by nodes by sums */
+    msf_range classes, occupied;
+    msf_doubles n, spread, reach, step, scale;
+    msf_singles smear; /* the variance of the log of the precisions within a class */
+
+    /* Found. The nodes up to the cuts, and those of them with values that may be kept. */
+    msf_range within, held;
+    msf_doubles precisions[MSF_CLASSES], shares[MSF_CLASSES];
+    msf_doubles sums[MSF_CLASSES][MSF_HISTOGRAM_NODES][MSF_SUMS];
+    /* The share of a node's values that is not beyond a gap, and the share that is kept. */
+    msf_singles seen[MSF_HISTOGRAM_NODES], kept[MSF_READINGS][MSF_CLASSES][MSF_HISTOGRAM_NODES];
+} msf_bundle;
+
+/* Of what is seen. The higher moments are those of Hermite's polynomials. */
+typedef struct {
+    msf_doubles count, mean, variance, third, fourth, fifth;
+    msf_doubles occupied; /* bins */
+} msf_moments;
+
+/* Of what is kept. */
+typedef struct {
+    /* The answer by each reading, and its sampling variance if what is kept were known. */
+    msf_doubles mean[MSF_READINGS], variance[MSF_READINGS];
+    msf_doubles count, mass, deviation, kurtosis; /* the mass is the sum of the squared precisions */
+    msf_doubles tail_pull;                        /* on the plain mean, in robust deviations */
+    /* Below and above the mean, for a value of the typical error: the distance at which the share kept passes one half,
+     * and the slope of its log odds there. */
+    msf_singles reach[2], slope[2];
+} msf_centres;
+
+/* A curve's parameters: the log of its count, its location, and the log of its width. The inliers' come first, then the
+ * shape, then the first three again for each shifted part, whose width is relative to theirs. */
+#define MSF_MOST_PARTS 2
+enum { MSF_HEIGHT, MSF_LOCATION, MSF_WIDTH, MSF_SKEW, MSF_TAIL, MSF_FIRST_PART };
+#define MSF_PARAMETERS (MSF_FIRST_PART + 3 * MSF_MOST_PARTS)
+/* With more, each part would have its own width and the noise a shape. */
+#define MSF_MOST_FREE (MSF_PARAMETERS - 2)
+
+/* One form of explanation, for each slice of a bundle. */
+typedef struct {
+    int parts, shaped_noise, shaped_parts;
+    int size, free[MSF_PARAMETERS]; /* the parameters that may move */
+    msf_singles theta[MSF_PARAMETERS], low[MSF_PARAMETERS], high[MSF_PARAMETERS];
+    msf_singles steps; /* that its fit may take */
+    /* The Poisson deviance, the bins that could have added to it, and the share of the count that is not inliers. */
+    msf_singles deviance, degrees, shifted_share;
+} msf_curves;
+
+/* A class and node within the cuts. It is exposed only as far as it is seen. */
+typedef struct {
+    msf_singles exposure, observed, scatter, blur, precision;
+    msf_singles inliers, expected; /* by the last curves */
+    msf_singles target;            /* the weighted sum of its chances of being an inlier */
+} msf_bin;
+
+typedef struct {
+    msf_bin bins[MSF_MOST_BINS];
+    const msf_node *nodes[MSF_MOST_BINS];
+    int size;
+} msf_bins;
+
+/* What exceeds the inliers' curve on one side: the sums of 1, p^2, p t and t^2. */
+typedef msf_singles msf_excess[MSF_SUMS];
+
+#endif
