@@ -65,9 +65,15 @@ static const single_pack single_zero;
 #define SINGLES(address) (*(single_pack *)(address))
 
 static inline pack widened(const float *values) {
+#if defined(X86) && WIDTH == 8
+    return _mm512_cvtps_pd(_mm256_loadu_ps(values));
+#elif defined(X86) && WIDTH == 4
+    return _mm256_cvtps_pd(_mm_loadu_ps(values));
+#else
     double wide[WIDTH];
     SIMD for (int l = 0; l < WIDTH; l++) wide[l] = values[l];
     return DOUBLES(wide);
+#endif
 }
 
 static inline single_pack narrowed(const double *values) {

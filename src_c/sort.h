@@ -1,38 +1,50 @@
-/* The part of vector_math.c that sorts a sample. */
+/* The part of vector_math.c that sorts a sample: Batcher's bitonic network, which has no branch and fills every lane.
+ *
+ * Two sorted runs are merged by comparing each with the other's mirror image, and then halves, quarters and so on. Every
+ * comparison puts the smaller value first, so those with a place past the end can be left out.
+ */
 
-/* Runs this long are sorted by counting, which takes n^2 comparisons but has no branch and fills every lane. */
-#define SORTED_RUN (16 * WIDTH)
-
-static void sort_run(double *values, ptrdiff_t n, double *scratch) {
-    const ptrdiff_t width = (n + MSF_LANES - 1) / MSF_LANES * MSF_LANES;
-    for (ptrdiff_t i = 0; i < width; i++) scratch[i] = i < n ? values[i] : 0.0;
-    for (ptrdiff_t i = 0; i < n; i++) values[i] = -INFINITY;
-    for (ptrdiff_t i = 0; i < n; i += MSF_LANES) {
-        double ranks[MSF_LANES] = {0};
-        for (ptrdiff_t j = 0; j < n; j++) {
-            const double other = scratch[j];
-            SIMD for (int l = 0; l < MSF_LANES; l++) ranks[l] += other < scratch[i + l] ? 1.0 : 0.0;
-        }
-        for (ptrdiff_t l = 0; l < MSF_LANES && i + l < n; l++) values[(ptrdiff_t)ranks[l]] = scratch[i + l];
-    }
-    /* Equal values share a rank, and leave the places after it empty. */
-    for (ptrdiff_t i = 1; i < n; i++) values[i] = values[i] > values[i - 1] ? values[i] : values[i - 1];
+/* Lane l takes lane l ^ pattern. */
+INLINED pack permuted(pack a, int pattern) {
+#if WIDTH > 1
+    pack b;
+    UNROLLED for (int l = 0; l < WIDTH; l++) b[l] = a[l ^ pattern];
+    return b;
+#else
+    return a;
+#endif
 }
 
-static void sort(double *values, ptrdiff_t n, double *scratch) {
-    for (ptrdiff_t i = 0; i < n; i += SORTED_RUN) sort_run(values + i, n - i < SORTED_RUN ? n - i : SORTED_RUN, scratch);
-    for (ptrdiff_t run = SORTED_RUN; run < n; run *= 2)
-        for (ptrdiff_t start = 0; start + run < n; start += 2 * run) {
-            const double *left = scratch, *right = values + start + run;
-            const double *end = values + (start + 2 * run < n ? start + 2 * run : n);
-            double *out = values + start;
-            memcpy(scratch, out, run * sizeof(double));
-            while (left < scratch + run && right < end) {
-                const int from_right = *right < *left;
-                *out++ = *right < *left ? *right : *left;
-                right += from_right;
-                left += !from_right;
-            }
-            memcpy(out, left, (scratch + run - left) * sizeof(double));
+/* Compares lanes l and l ^ pattern, where `bit` is the pattern's highest. */
+INLINED pack exchanged(pack a, int pattern, int bit) {
+    const double halves[3][8] = {{0, 1, 0, 1, 0, 1, 0, 1}, {0, 0, 1, 1, 0, 0, 1, 1}, {0, 0, 0, 0, 1, 1, 1, 1}};
+    const pack b = permuted(a, pattern);
+    return pick(DOUBLES(halves[bit / 2]) > 0, most(a, b), least(a, b));
+}
+
+INLINED pack halved_from(pack a, int bit) {
+    UNROLLED for (int step = 4; step > 0; step /= 2) if (step <= bit) a = exchanged(a, step, step);
+    return a;
+}
+
+static void sort(double *values, ptrdiff_t n) {
+    pack *packs = (pack *)values;
+    const ptrdiff_t count = (n + WIDTH - 1) / WIDTH;
+    for (ptrdiff_t l = 0; l < WIDTH - 1; l++) values[n + l] = INFINITY;
+    for (ptrdiff_t i = 0; i < count; i++)
+        UNROLLED for (int run = 1; run < WIDTH; run *= 2) packs[i] = halved_from(exchanged(packs[i], 2 * run - 1, run), run / 2);
+    for (ptrdiff_t run = 1; run < count; run *= 2) {
+        for (ptrdiff_t i = run; i < count; i = (i + 1) | run) {
+            const pack low = packs[i ^ (2 * run - 1)], high = permuted(packs[i], WIDTH - 1);
+            packs[i ^ (2 * run - 1)] = least(low, high);
+            packs[i] = permuted(most(low, high), WIDTH - 1);
         }
+        for (ptrdiff_t step = run / 2; step > 0; step /= 2)
+            for (ptrdiff_t i = step; i < count; i = (i + 1) | step) {
+                const pack low = packs[i - step], high = packs[i];
+                packs[i - step] = least(low, high);
+                packs[i] = most(low, high);
+            }
+        for (ptrdiff_t i = 0; i < count; i++) packs[i] = halved_from(packs[i], WIDTH / 2);
+    }
 }

@@ -18,7 +18,7 @@
 /* Loaded values are clamped here, so that their squares stay finite even after whitening. */
 #define MSF_CLAMP 1e100
 
-/* The most values that `sort` takes. */
+/* The most values that callers of `sort` keep on the stack. */
 #define MSF_MOST_SORTED 2048
 
 /* tile[j][i] = clamp((source[i][j] - center[j]) * inverse_scale[j]), for any number of rows. Strides count elements. */
@@ -61,8 +61,8 @@ typedef struct {
 
     /* For the fit to one feature. */
     int bundled; /* slices */
-    /* Ascending, for any n up to MSF_MOST_SORTED, without NaN. Both arrays have room for n rounded up to whole lanes. */
-    void (*sort)(double *values, ptrdiff_t n, double *scratch);
+    /* Ascending, for any n, without NaN. The array has room for MSF_LANES more. */
+    void (*sort)(double *values, ptrdiff_t n);
     /* positions[i] = the index among a histogram's nodes, with its fraction, of t[i], for any n */
     void (*locate)(const double *t, ptrdiff_t n, double *positions);
     /* Shares each value between its two nodes, so as to keep its mean, for any n. Without errors, all are in class 0.

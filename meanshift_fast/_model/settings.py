@@ -78,6 +78,10 @@ class OneFeature:
     # scale, as far as there are enough values to fit one.
     not_gaussian: Ramp = (5.0, 9.0)
     enough_values: Ramp = (10.0, 20.0)
+    # By the count of values, the prior weight of a part with a shape or a width of its own, and that of two parts.
+    # With fewer values they cost most of the time, and change the error by under 1%.
+    values_for_shaped_parts: Ramp = (50.0, 80.0)
+    values_for_two_parts: Ramp = (100.0, 160.0)
     # Occupied bins beyond the parameters. A few levels can be fitted by anything.
     spare_bins: Ramp = (0.0, 2.0)
     # A parameter costs this times log n in deviance. Having any shifted part costs the second, unless the user has
@@ -128,10 +132,11 @@ class OneFeature:
     first_width: float = 0.8
     first_excess: Ramp = (0.5, 1.5)
     first_skew: float = 0.1
-    # It ends after so many steps, or when one would gain less than this deviance.
-    most_steps: int = 25
-    few_steps: tuple[float, float] = (25.0, 0.0)
+    # It ends when a step would gain less than this deviance; or after the first many steps plus the second for each
+    # value, since the start is then already within the noise; or after the most.
     least_gain: float = 0.1
+    few_steps: tuple[float, float] = (1.0, 0.04)
+    most_steps: int = 25
 
     # The centre
 

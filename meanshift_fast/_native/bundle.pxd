@@ -31,7 +31,7 @@ cdef extern from "one_feature/bundle.h" nogil:
     ctypedef Singles Excess "msf_excess"[SUMS]
 
     ctypedef struct Node "msf_node":
-        double place, width, centroid, blur
+        double place, start, width, per_width, centroid, blur
 
     ctypedef struct Rules "msf_rules":
         int group_nodes

@@ -64,33 +64,33 @@ cdef void huber(Design design, const double* present, const Settings* settings, 
 
 cdef double first_scale(Design design, const double* present, Py_ssize_t m) noexcept nogil:
     """The median of a few residuals' sizes, beyond the p that any line can make zero."""
-    cdef double[2][MEDIAN_ROWS + LANES] sizes
+    cdef double[MEDIAN_ROWS + LANES] sizes
     cdef Py_ssize_t i, count = 0
     for i in range(m):
-        sizes[0][count] = fabs(design.residuals[i])
+        sizes[count] = fabs(design.residuals[i])
         count += present[i] > 0
         if count == MEDIAN_ROWS:
             break
     if count == 0:
         return LEAST
-    active().sort(sizes[0], count, sizes[1])
+    active().sort(sizes, count)
     i = min((count + design.p * count // m) // 2, count - 1)
-    while i < count - 1 and sizes[0][i] == 0:
+    while i < count - 1 and sizes[i] == 0:
         i += 1
-    return max(sizes[0][i] / NORMAL_MAD, LEAST)
+    return max(sizes[i] / NORMAL_MAD, LEAST)
 
 
 cdef double trimmed_size(Design design, const double* present, Py_ssize_t m) noexcept nogil:
     """The length of the smaller half of the residuals, and of p / 2 more."""
-    cdef double[2][MOST_SORTED + LANES] sizes
+    cdef double[MOST_SORTED + LANES] sizes
     cdef Py_ssize_t i, count = 0
     cdef double total = 0
     for i in range(min(m, <Py_ssize_t> MOST_SORTED)):
-        sizes[0][count] = design.residuals[i] * design.residuals[i]
+        sizes[count] = design.residuals[i] * design.residuals[i]
         count += present[i] > 0
-    active().sort(sizes[0], count, sizes[1])
+    active().sort(sizes, count)
     for i in range(min((count + design.p * count // m + 1) // 2, count)):
-        total += sizes[0][i]
+        total += sizes[i]
     return sqrt(total)
 
 

@@ -8,7 +8,7 @@ from meanshift_fast._native.bundle cimport (
 )
 from meanshift_fast._native.simd cimport active
 from meanshift_fast._univariate.curves cimport CLOUDS, COPIES, SKEWED_CLOUD, Form, bundled, fit_curves, part_at
-from meanshift_fast._univariate.rules cimport square
+from meanshift_fast._univariate.rules cimport ramp, square
 
 cdef double ROOT_TWO_PI = 2.5066282746310002
 cdef double TRACE = 1e-3  # of a count, so that a side with no excess still starts a part
@@ -37,7 +37,7 @@ cdef void explain(Search* searches, const Bundle* bundle, Bins* bins, const Sett
         for lane in range(bundle.size):
             models[lane] = &searches[lane].found[kind]
             models[lane].steps = 0
-            if searches[lane].need and is_wanted(kind, &searches[lane]):
+            if searches[lane].need and is_wanted(kind, &searches[lane], settings):
                 start(kind, &searches[lane], settings)
                 wanted = True
             models[lane].form, models[lane].deviance = FORMS[kind], INFINITY
@@ -62,7 +62,7 @@ cdef void guess(Search* searches, const Bundle* bundle, Bins* bins, const Settin
         if not search.need:
             continue
         search.parameter_cost = settings.parameter_cost * log(search.n)
-        first.steps = min(settings.few_steps[0] + settings.few_steps[1] * sqrt(search.n), <double> settings.most_steps)
+        first.steps = min(settings.few_steps[0] + settings.few_steps[1] * search.n, <double> settings.most_steps)
         first.scale_is_fixed = search.stated.scale > 0
         first.least_log_width = log(settings.least_width[1] if bundle.side else settings.least_width[0] * search.spread)
         first.theta[HEIGHT] = log(settings.first_share * search.count / ROOT_TWO_PI)
@@ -89,16 +89,25 @@ cdef void start_parts(Search* search, const Excess* sides, int lane, const Setti
             part[WIDTH] = log(max((sides[k][SQUARES][lane] - square(moment) / mass) / count / square(width), 1.1)) / 2
 
 
-cdef bint is_wanted(int kind, const Search* search) noexcept nogil:
+cdef double prior(Form form, double n, const Settings* settings) noexcept nogil:
+    """Few values cannot tell the richer forms from an exact copy of Gaussian noise."""
+    if form.parts == 2:
+        return ramp(n, settings.values_for_two_parts)
+    return ramp(n, settings.values_for_shaped_parts) if form.parts and (form.shaped or form.shifts != COPIES) else 1
+
+
+cdef bint is_wanted(int kind, const Search* search, const Settings* settings) noexcept nogil:
+    if prior(FORMS[kind], search.n, settings) == 0:
+        return False
     if kind == GIVEN_SCALE:
         return search.stated.scale > 0
     if FORMS[kind].parts < 2:
         return True
-    cdef const Explanation* found = search.found
+    cdef const Explanation* found = &search.found[0]
     cdef double unexplained = min(found[LONE_SHAPE].deviance, found[GAUSSIAN_COPY].deviance, found[ONE_CLOUD].deviance)
     if unexplained < search.occupied / 2 + search.parameter_cost:  # too little is left to pay for a second part
         return False
-    return kind == TWO_CLOUDS or not search.stated.side
+    return found[ONE_CLOUD].steps > 0 if kind == TWO_CLOUDS else not search.stated.side
 
 
 cdef void start(int kind, Search* search, const Settings* settings) noexcept nogil:
@@ -140,6 +149,7 @@ cdef void split_cloud(Explanation* model, int side) noexcept nogil:
 cdef double score(const Explanation* model, const Search* search, const Settings* settings) noexcept nogil:
     cdef Stated stated = search.stated
     cdef double total = model.deviance + search.parameter_cost * model.size
+    total -= settings.temperature * log(prior(model.form, search.n, settings))
     if model.form.parts and not (stated.side or model.scale_is_fixed):
         total += settings.search_cost + stated.search
     if model.form.shaped:

@@ -28,11 +28,6 @@ cdef Py_ssize_t sample_index(Py_ssize_t i, Py_ssize_t size, Py_ssize_t n) noexce
     return first + <Py_ssize_t> ((i * GOLDEN_RATIO - floor(i * GOLDEN_RATIO)) * (last - first))
 
 
-cdef void sort(double* values, Py_ssize_t size) noexcept nogil:
-    cdef double[ROOM] scratch
-    active().sort(values, size, scratch)
-
-
 cdef Py_ssize_t count_within(const double* x, Py_ssize_t size, double low, double high) noexcept nogil:
     cdef Py_ssize_t i, count = 0
     for i in range(size):
@@ -70,11 +65,19 @@ cdef double enclosure(const double* x, Py_ssize_t size, double pile, double spre
     return ramp(min(below, above) / (max(below, above) + 1.0), settings.padding_balance)
 
 
+cdef inline double power(double base, unsigned int exponent) noexcept nogil:
+    cdef double result = 1
+    while exponent:
+        if exponent & 1:
+            result *= base
+        base, exponent = base * base, exponent >> 1
+    return result
+
+
 cdef Half shortest_half(const double* x, Py_ssize_t size, Py_ssize_t half, const Settings* settings) noexcept nogil:
     cdef double[ROOM] widest  # the widest gap from each run's start to the last run's start
     cdef Py_ssize_t i, first = 0, last = size - half
-    cdef int _
-    cdef double length, ratio, weight, total = 0, offset = 0, gap = 0
+    cdef double length, weight, total = 0, offset = 0, gap = 0
     cdef Half found = Half(0, INFINITY, 0, INFINITY, 0)
     for i in range(last, -1, -1):
         widest[i] = gap
@@ -88,9 +91,7 @@ cdef Half shortest_half(const double* x, Py_ssize_t size, Py_ssize_t half, const
             gap = max(gap, x[i + half - 1] - x[i + half - 2])
         found.joining = min(found.joining, max(gap, widest[i]))
         length = x[i + half - 1] - x[i]
-        ratio, weight = 1 if length == found.length else found.length / length, 1
-        for _ in range(settings.shortness_power):
-            weight *= ratio
+        weight = power(1 if length == found.length else found.length / length, settings.shortness_power)
         total += weight
         offset += weight * min(max((x[i] / 2 - x[first] / 2) + (x[i + half - 1] / 2 - x[first] / 2), -MOST), MOST)
     for i in range(first, first + half - 1):
@@ -135,7 +136,7 @@ cdef double step_of(const double* x, Py_ssize_t size, Py_ssize_t half, const Hal
 cdef void outline(double* x, Py_ssize_t size, Py_ssize_t half, double scale, const Settings* settings,
                   Grid* grid) noexcept nogil:
     """From values of one precision, of which ``half`` are a majority. They are overwritten."""
-    sort(x, size)
+    active().sort(x, size)
     grid.pile, grid.padding = NAN, 0
     cdef Py_ssize_t left = thin_pile(x, size, half, settings, grid)
     half, size = max((half - 1) * left // size, left // 2) + 1, left
@@ -167,7 +168,7 @@ cdef double weighted_center(const double* values, const double* precisions, Py_s
     cdef int _
     for i in range(size):
         residuals[i] = fabs(values[i] - center) * precisions[i]
-    sort(residuals, size)
+    active().sort(residuals, size)
     reach = settings.first_reach * min(residuals[size // 2], scale or MOST)
     for _ in range(settings.first_steps if reach else 0):
         total = pull = 0
@@ -186,7 +187,7 @@ cdef void lay_out(const double* values, const double* errors, Py_ssize_t size, P
     grid.error, grid.per_octave = 1, 0
     if errors:
         memcpy(x, errors, size * sizeof(double))
-        sort(x, size)
+        active().sort(x, size)
         grid.error, grid.per_octave = x[size // 2], (x[0] < x[size - 1]) * (1 + (n >= settings.fine_classes_from))
     memcpy(x, values, size * sizeof(double))
     outline(x, size, half, scale * grid.error, settings, grid)

@@ -24,6 +24,7 @@ cdef void tabulate_nodes() noexcept:
     for j in range(NODES):
         below, above = place(j) - place(j - 1), place(j + 1) - place(j)
         table[j].place, table[j].width = place(j), (below + above) / 2
+        table[j].start, table[j].per_width = place(j) - below / 2, 1 / table[j].width
         table[j].centroid = place(j) + (above - below) / 3
         table[j].blur = (below * below + below * above + above * above) / 18
 

@@ -30,7 +30,7 @@ enum { MSF_COUNT, MSF_MASS, MSF_MOMENT, MSF_SQUARES, MSF_SUMS };
 enum { MSF_LENIENT, MSF_PLAIN, MSF_STRICT, MSF_READINGS };
 
 typedef struct {
-    double place, width;
+    double place, start, width, per_width; /* it stands for the stretch of this width from the start */
     double centroid, blur; /* the mean and the variance of the values that it takes from a flat density */
 } msf_node;
 
@@ -118,6 +118,8 @@ typedef struct {
 typedef struct {
     msf_bin bins[MSF_MOST_BINS];
     const msf_node *nodes[MSF_MOST_BINS];
+    float centroids[MSF_MOST_BINS];
+    char blur_changes[MSF_MOST_BINS]; /* or the class does */
     int size;
 } msf_bins;
 

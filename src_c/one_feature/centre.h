@@ -19,11 +19,10 @@ enum { MEDIAN, LOWER_QUARTILE, UPPER_QUARTILE, BELOW_MEDIAN, ABOVE_MEDIAN, QUANT
 /* With each node's count spread evenly over its width. */
 static inline void find_quantiles(const msf_bundle *b, const pack *counts, pack total, pack quantiles[QUANTILES]) {
     const double span = b->rules->density_span, levels[QUANTILES] = {0.5, 0.25, 0.75, 0.5 - span, 0.5 + span};
-    const msf_node *first = b->nodes + b->held.first;
     pack below = zero, wanted[QUANTILES];
     for (int q = 0; q < QUANTILES; q++) {
         wanted[q] = levels[q] * total + TRACE / 2;
-        quantiles[q] = zero + (first[-1].place + first->place) / 2;
+        quantiles[q] = zero + b->nodes[b->held.first].start;
     }
     EACH_NODE(b->held, j) {
         const pack per_count = 1 / (counts[j] + TRACE);
@@ -63,7 +62,7 @@ INLINED void find_centre(const msf_bundle *b, int at, int reading, pack shoulder
         pack pull = slope = zero;
         EACH_CLASS(b, c) EACH_NODE(b->held, j) {
             const pack z = most(magnitude(b->nodes[j].place - huber * DOUBLES(b->precisions[c] + at)), knee), kept = KEPT;
-            const pack clipped = knee / z, inside = most(1 - (z - knee) * (1 / b->nodes[j].width), 0);
+            const pack clipped = knee / z, inside = most(1 - (z - knee) * b->nodes[j].per_width, 0);
             pull += kept * clipped * (SUM(MSF_MOMENT) - huber * SUM(MSF_MASS));
             slope += kept * SUM(MSF_MASS) * (inside + LEAST_SLOPE * (clipped - inside));
         }

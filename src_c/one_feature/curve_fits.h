@@ -105,7 +105,7 @@ static void find_excess(const msf_bundle *b, msf_bins *bins, const msf_curves *f
     const single_pack per_width = 1 / width_of(theta, 0);
     for (int i = 0; i < bins->size; i++) {
         const msf_bin *bin = bins->bins + i;
-        const float t = (float)bins->nodes[i]->centroid;
+        const float t = bins->centroids[i];
         const single_pack p = SINGLES(bin->precision);
         const single_pack excess = most(SINGLES(bin->observed) - SINGLES(bin->expected), 0) * ramp(fabsf(t) * per_width, b->rules->first_excess);
         single_pack *own = sums[t > 0];
@@ -152,7 +152,7 @@ static void find_posterior(const msf_bundle *b, msf_bins *bins, const msf_curves
     for (int i = 0; i < bins->size; i++) {
         const single_pack p = SINGLES(bins->bins[i].precision), weight = SINGLES(bins->bins[i].inliers) * p;
         mass += weight * p;
-        moment += weight * (float)bins->nodes[i]->centroid;
+        moment += weight * bins->centroids[i];
     }
     SINGLES(count) = find_chances(bins);
 
@@ -171,7 +171,7 @@ static void find_posterior(const msf_bundle *b, msf_bins *bins, const msf_curves
         find_slopes(bins, start, size, form, 0, &inliers, &s, slopes);
         for (int i = 0; i < size; i++) {
             const single_pack p = SINGLES(bins->bins[start + i].precision);
-            const single_pack lever = p * ((float)bins->nodes[start + i]->centroid - mean * p) * per_mass;
+            const single_pack lever = p * (bins->centroids[start + i] - mean * p) * per_mass;
             known += slopes[MSF_HEIGHT][i] * lever * lever;
             for (int a = 0; a < form->size && form->free[a] < (form->shaped_noise ? MSF_FIRST_PART : MSF_SKEW); a++)
                 gradient[a] += slopes[form->free[a]][i] * lever;

@@ -11,6 +11,7 @@
 #define LEAST_COUNT 1e-10f
 #define MOST_LOG_POWER 12.0f
 #define MOST_PRECISION 1e8f
+#define FARTHEST_Z 1e6f
 /* The curve ends where 1 + skew z falls to this. */
 #define CURVE_END 1e-6f
 /* A skew nearer to zero than this is raised to it, where y is z to a few parts in 10^4. */
@@ -28,9 +29,10 @@ typedef struct {
     single_pack height, location, variance, smear;
 } curve;
 
-/* Minus the log of a curve, and the derivatives of its log: minus that by z, and those by the skew and the tail's log. */
+/* For a chunk of standardised places z: minus the log of the curve, its derivative by z, and those of the curve's log by the
+ * skew and the tail's log. */
 typedef struct {
-    single_pack loss, score, by_skew, by_tail;
+    single_pack z[CHUNK], loss[CHUNK], score[CHUNK], by_skew[CHUNK], by_tail[CHUNK];
 } profile;
 
 typedef struct {
@@ -45,7 +47,9 @@ static void gather_bins(const msf_bundle *b, msf_bins *out) {
     EACH_CLASS(b, c) EACH_NODE(b->within, j) {
         msf_bin *bin = out->bins + out->size;
         const single_pack seen = SINGLES(b->seen[j]), exposed = seen * narrowed(b->shares[c]);
-        out->nodes[out->size++] = b->nodes + j;
+        out->nodes[out->size] = b->nodes + j;
+        out->centroids[out->size] = (float)b->nodes[j].centroid;
+        out->blur_changes[out->size++] = j == b->within.first || b->nodes[j].blur != b->nodes[j - 1].blur;
         SINGLES(bin->exposure) = exposed * (float)b->nodes[j].width;
         SINGLES(bin->observed) = single_zero;
         if (b->held.first <= j && j <= b->held.last) SINGLES(bin->observed) = seen * narrowed(b->sums[c][j][MSF_COUNT]);
@@ -61,18 +65,32 @@ static inline shape shape_of(single_pack skew, single_pack log_tail) {
     return (shape){raised, 1 / raised, tail, 1 / tail};
 }
 
-static inline profile profile_at(single_pack z, const shape *s) {
-    const single_pack w = most(s->skew * z, CURVE_END - 1), u = 1 + w;
-    /* The second term is what the rounding of u has lost. */
-    const single_pack y = (single_log(u) + (w - (u - 1)) * most(2 - u, 0)) * s->per_skew, base = 1 + 0.5f * y * y;
-    const single_pack log_base = single_log(base), power = single_exp(least(s->tail * log_base, MOST_LOG_POWER));
-    const single_pack loss = (power - 1) * s->per_tail, score = y * power / (base * u);
-    return (profile){pick(w > CURVE_END - 1, loss, MOST_SINGLE), score, score * (y * u - z) * s->per_skew, loss - power * log_base};
+/* A loop for each log and exp, since the CPU can overlap only short chains of operations. */
+static void find_profile(const shape *s, int size, profile *f) {
+    single_pack y[CHUNK], log_base[CHUNK], power[CHUNK];
+    for (int i = 0; i < size; i++) {
+        const single_pack w = most(s->skew * f->z[i], CURVE_END - 1), u = 1 + w;
+        y[i] = (single_log(u) + (w - (u - 1)) * most(2 - u, 0)) * s->per_skew; /* with what the rounding of u has lost */
+    }
+    for (int i = 0; i < size; i++) log_base[i] = single_log(1 + 0.5f * y[i] * y[i]);
+    for (int i = 0; i < size; i++) power[i] = single_exp(least(s->tail * log_base[i], MOST_LOG_POWER));
+    for (int i = 0; i < size; i++) {
+        const single_pack u = most(1 + s->skew * f->z[i], CURVE_END), loss = (power[i] - 1) * s->per_tail;
+        f->loss[i] = pick(u > CURVE_END, loss, MOST_SINGLE);
+        f->score[i] = y[i] * power[i] / ((1 + 0.5f * y[i] * y[i]) * u);
+        f->by_skew[i] = f->score[i] * (y[i] * u - f->z[i]) * s->per_skew;
+        f->by_tail[i] = loss - power[i] * log_base[i];
+    }
 }
 
 static void shape_losses(const float *places, ptrdiff_t n, double skew, double tail, float *out) {
     const shape s = shape_of(single_zero + (float)skew, single_zero + (float)log(tail));
-    for (ptrdiff_t i = 0; i < n; i += SINGLE_WIDTH) SINGLES(out + i) = profile_at(SINGLES(places + i), &s).loss;
+    profile f;
+    for (ptrdiff_t i = 0; i < n; i += SINGLE_WIDTH) {
+        f.z[0] = SINGLES(places + i);
+        find_profile(&s, 1, &f);
+        SINGLES(out + i) = f.loss[0];
+    }
 }
 
 static inline single_pack width_of(const single_pack *theta, int at) {
@@ -87,29 +105,29 @@ static inline curve curve_of(const msf_bundle *b, const single_pack *theta, int 
 /* Sets the slopes of the curve's counts by its own parameters, and adds to those by the shared ones.
  * The slope by the height is the count itself. Without a shape, the curve is Gaussian. */
 INLINED void add_curve(const msf_bins *all, int start, int size, curve c, const shape *s, int at, single_pack (*slopes)[CHUNK]) {
-    single_pack inverse = single_zero, per_variance = single_zero, centre = single_zero, sharp = single_zero, drift = single_zero;
-    const msf_node *const *nodes = all->nodes + start;
+    single_pack inverses[CHUNK], inverse = single_zero, *values = slopes[at + MSF_HEIGHT];
+    const msf_bin *bins = all->bins + start;
+    profile f;
     for (int i = 0; i < size; i++) {
-        const msf_bin *bin = all->bins + start + i;
-        if (i == 0 || nodes[i] != nodes[i - 1] + 1 || nodes[i]->blur != nodes[i - 1]->blur) {
-            /* A class's precisions differ, which smears a curve as far as it is from zero. */
-            const single_pack p = SINGLES(bin->precision);
-            drift = c.smear * p * p;
-            per_variance = 1 / (c.variance + SINGLES(bin->blur) + drift * c.location);
-            inverse = square_root(per_variance);
-            centre = c.location * p;
-            sharp = p * inverse;
-        }
-        const single_pack z = clip(((float)nodes[i]->centroid - centre) * inverse, -1e6f, 1e6f);
-        const profile f = s ? profile_at(z, s) : (profile){0.5f * z * z, z, z, z};
-        const single_pack exponent = c.height - f.loss;
-        const single_pack value = pick(exponent > LEAST_LOG_COUNT, SINGLES(bin->exposure) * inverse * single_exp(most(exponent, LEAST_LOG_COUNT)), 0);
-        const single_pack stretch = value * (f.score * z - 1) * per_variance;
-        slopes[at + MSF_HEIGHT][i] = value;
-        slopes[at + MSF_LOCATION][i] = value * f.score * sharp + stretch * drift;
+        /* A class's precisions differ, which smears a curve as far as it is from zero. */
+        const single_pack p = SINGLES(bins[i].precision), centre = c.location * p;
+        if (i == 0 || all->blur_changes[start + i]) inverse = 1 / square_root(c.variance + SINGLES(bins[i].blur) + c.smear * p * centre);
+        inverses[i] = inverse;
+        f.z[i] = clip((all->centroids[start + i] - centre) * inverse, -FARTHEST_Z, FARTHEST_Z);
+        if (!s) f.loss[i] = 0.5f * f.z[i] * f.z[i];
+    }
+    if (s) find_profile(s, size, &f);
+    for (int i = 0; i < size; i++) {
+        const single_pack exponent = c.height - f.loss[i];
+        values[i] = pick(exponent > LEAST_LOG_COUNT, SINGLES(bins[i].exposure) * inverses[i], 0) * single_exp(most(exponent, LEAST_LOG_COUNT));
+    }
+    for (int i = 0; i < size; i++) {
+        const single_pack score = (s ? f.score : f.z)[i], p = SINGLES(bins[i].precision), thinned = values[i] * inverses[i];
+        const single_pack stretch = thinned * inverses[i] * (score * f.z[i] - 1);
+        slopes[at + MSF_LOCATION][i] = p * (thinned * score + stretch * c.smear * p);
         slopes[at + MSF_WIDTH][i] = stretch * c.variance;
         if (at) slopes[MSF_WIDTH][i] += stretch * c.variance;
-        if (s) slopes[MSF_SKEW][i] += value * f.by_skew, slopes[MSF_TAIL][i] += value * f.by_tail;
+        if (s) slopes[MSF_SKEW][i] += values[i] * f.by_skew[i], slopes[MSF_TAIL][i] += values[i] * f.by_tail[i];
     }
 }
 
@@ -143,7 +161,7 @@ INLINED void add_information(int order, const int *free, single_pack (*slopes)[C
 static void evaluate(const msf_bundle *b, msf_bins *all, const msf_curves *form, const single_pack *theta, int parts, evaluation *out) {
     const shape s = shape_of(theta[MSF_SKEW], theta[MSF_TAIL]);
     curve curves[1 + MSF_MOST_PARTS];
-    single_pack slopes[MSF_PARAMETERS][CHUNK], curvatures[CHUNK], residuals[CHUNK];
+    single_pack slopes[MSF_PARAMETERS][CHUNK], curvatures[CHUNK], ratios[CHUNK], residuals[CHUNK];
     single_pack deviance = single_zero, degrees = single_zero, inliers = single_zero, total = single_zero;
     for (int k = 0; k <= parts; k++) curves[k] = curve_of(b, theta, k ? PART(k - 1) : 0);
     for (int a = 0; a <= form->size; a++)
@@ -156,15 +174,19 @@ static void evaluate(const msf_bundle *b, msf_bins *all, const msf_curves *form,
             single_pack expected = SINGLES(bin->scatter) + slopes[MSF_HEIGHT][i];
             for (int k = 0; k < parts; k++) expected += slopes[PART(k) + MSF_HEIGHT][i];
             const single_pack inverse = 1 / most(expected, LEAST_COUNT), ratio = SINGLES(bin->observed) * inverse;
-            const single_pack mean = pick(ratio > 0, most(expected, LEAST_COUNT), expected);
-            /* Written in the ratio alone, so that its rounding cancels however large the count. */
-            deviance += mean * (ratio * single_log(most(ratio, LEAST_COUNT)) - (ratio - 1));
             degrees += expected / (expected + HALF_FULL);
             inliers += SINGLES(bin->inliers) = slopes[MSF_HEIGHT][i];
             total += SINGLES(bin->expected) = expected;
             /* Fisher's curvature, unless the count is so high that this would understate it. */
             curvatures[i] = inverse * most(0.5f * ratio, 1);
             residuals[i] = ratio - 1;
+            ratios[i] = ratio;
+        }
+        for (int i = 0; i < size; i++) {
+            /* Written in the ratio alone, so that its rounding cancels however large the count. */
+            const single_pack expected = SINGLES(all->bins[start + i].expected);
+            const single_pack mean = pick(ratios[i] > 0, most(expected, LEAST_COUNT), expected);
+            deviance += mean * (ratios[i] * single_log(most(ratios[i], LEAST_COUNT)) - residuals[i]);
         }
         /* With a constant order, the sums stay in registers. */
 #define ORDER(order) case order: add_information(order, form->free, slopes, curvatures, residuals, size, out); break

@@ -27,15 +27,16 @@ static void interleave(msf_bundle *b) {
 /* Sets the node at which nothing more is kept, and the last one before it that has values. The outermost node of all,
  * which holds whatever is further, is never kept. */
 static void walk(msf_bundle *b, int side, int *last_within, int *last_held) {
-    const msf_rules *rules = b->rules;
+    const msf_rules own = *b->rules, *rules = &own; /* a copy, which no store can change */
+    const msf_range classes = b->classes;
     const msf_node *nodes = b->nodes + CENTRE; /* by their distance from the centre, as are the counts */
     const int outermost = side > 0 ? b->occupied.last - CENTRE : CENTRE - b->occupied.first;
-    single_pack counts[CENTRE + 3], beyond[CENTRE + 3];
-    for (int k = CENTRE + 2; k >= 0; k--) {
-        counts[k] = beyond[k] = single_zero;
-        if (k > outermost) continue;
-        EACH_CLASS(b, c) counts[k] += narrowed(b->sums[c][CENTRE + side * k][MSF_COUNT]);
-        beyond[k] = beyond[k + 1] + counts[k];
+    single_pack counts[CENTRE + 3], beyond[CENTRE + 3], sum = single_zero;
+    counts[outermost + 1] = beyond[outermost + 1] = single_zero;
+    for (int k = outermost; k >= 0; k--) {
+        counts[k] = single_zero;
+        EACH_NODE(classes, c) counts[k] += narrowed(b->sums[c][CENTRE + side * k][MSF_COUNT]);
+        beyond[k] = sum += counts[k];
     }
 
     const single_pack n = narrowed(b->n), root_n = square_root(n), per_root_n = 1 / root_n;
@@ -47,7 +48,7 @@ static void walk(msf_bundle *b, int side, int *last_within, int *last_held) {
     EACH_READING(r) cut[r] = single_zero, bottom[r] = thinnest;
     int k = 0;
     do {
-        k++;
+        if (++k > outermost) counts[k] = beyond[k] = single_zero;
         const float place = (float)nodes[k].place, width = (float)nodes[k].width;
         const single_pack outside = share(place - reach); /* no cut may divide the shortest half */
         empty = empty * share(1 - counts[k - 1]) + outside * width / (spread + rules->gap_growth * place);
@@ -66,9 +67,9 @@ static void walk(msf_bundle *b, int side, int *last_within, int *last_held) {
             const single_pack root = density / square_root(density + noise * noise) + (1 - outside) * root_n;
             const single_pack bareness = ramp(beyond[k] * (per_root_n * per_root_n), rules->bare_majority);
             single_pack group = single_zero;
-            double length = 0;
-            for (int i = k; i < k + rules->group_nodes && i <= CENTRE; i++) group += counts[i], length += nodes[i].width;
-            const single_pack per_group = square_root((float)length / group);
+            const int end = k + rules->group_nodes <= CENTRE ? k + rules->group_nodes : CENTRE + 1;
+            for (int i = k; i < end && i <= outermost; i++) group += counts[i];
+            const single_pack per_group = square_root((float)(nodes[end].start - nodes[k].start) / group);
             EACH_READING(r) {
                 const single_pack lower = least(bottom[r], root + (rules->valley_noise + MSF_PLAIN - r) * noise);
                 const single_pack depth = lower * per_group + rules->bare_valley * per_root_n * bareness * bareness;
@@ -80,7 +81,7 @@ static void walk(msf_bundle *b, int side, int *last_within, int *last_held) {
             held = pick((counts[k] > 0) & (least(hidden, cut[MSF_LENIENT]) < 1), single_zero + (float)k, held);
         }
         SINGLES(b->seen[CENTRE + side * k]) = 1 - hidden;
-        EACH_READING(r) EACH_CLASS(b, c) SINGLES(b->kept[r][c][CENTRE + side * k]) = 1 - cut[r];
+        EACH_NODE(classes, c) EACH_READING(r) SINGLES(b->kept[r][c][CENTRE + side * k]) = 1 - cut[r];
     } while (any_ps((hidden < 1) | ((cut[MSF_LENIENT] < 1) & (beyond[k] > 0))));
     *last_within = CENTRE + side * k;
 

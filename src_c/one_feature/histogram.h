@@ -9,8 +9,8 @@
 /* Values placed at a time. */
 #define BINNED_RUN 256
 
+/* For y >= 1, the bits of y less those of 1 are its exponent plus its mantissa, in units of 2^-52. */
 static inline double position_of(double t) {
-    /* For y >= 1, the bits of y less those of 1 are its exponent plus its mantissa, in units of 2^-52. */
     const uint64_t bits = to_bits(1 + fabs(t) / MSF_OCTAVE_NODES);
     const double exponent = from_bits(to_bits(ROUNDER) + (bits >> 52)) - (ROUNDER + 1024.0);
     const double octaves = exponent + from_bits((bits & (UINT64_MAX >> 12)) | ONE_BITS);
@@ -25,39 +25,58 @@ static void locate(const double *t, ptrdiff_t n, double *positions) {
 #define MOST_BINNED_PRECISION 1e50
 #define SQRT_TWO 1.4142135623730951
 
-INLINED void bin_run(const double *x, const double *errors, int n, const msf_placing *placing, double *histogram, int *classes,
-                     int *occupied) {
-    double t[BINNED_RUN], p[BINNED_RUN], above[BINNED_RUN], below[BINNED_RUN];
-    int32_t nodes[BINNED_RUN], own[BINNED_RUN];
-    const double center = placing->center, inverse_spacing = placing->inverse_spacing, error = placing->error;
-    const double pile = placing->pile, pile_weight = placing->pile_weight;
-    const int fine = placing->per_octave == 2;
-    SIMD for (int i = 0; i < n; i++) {
+/* A whole pack from a run that may end within it. The last value fills the rest. */
+static inline pack pack_from(const double *values, int i, int n) {
+#if WIDTH > 1
+    pack whole;
+    if (i + WIDTH > n) {
+        UNROLLED for (int l = 0; l < WIDTH; l++) whole[l] = values[i + l < n ? i + l : n - 1];
+        return whole;
+    }
+#endif
+    return DOUBLES(values + i);
+}
+
+INLINED void bin_run(const double *values, const double *errors, int n, const msf_placing *placing, double *histogram,
+                     int *classes, int *occupied) {
+    double t[BINNED_RUN], p[BINNED_RUN], above[BINNED_RUN], below[BINNED_RUN], positions[WIDTH];
+    int64_t nodes[BINNED_RUN], own[BINNED_RUN];
+    const msf_placing grid = *placing;
+    for (int i = 0; i < n; i += WIDTH) {
+        const pack x = pack_from(values, i, n);
+        pack precision = zero + 1;
         if (errors) {
-            p[i] = within(error / errors[i], 1 / MOST_BINNED_PRECISION, MOST_BINNED_PRECISION);
-            /* The exponent of the nearest power of two. */
-            const int32_t exponent = (int32_t)(to_bits(p[i] * (fine ? p[i] : 1) * SQRT_TWO) >> 52) - 1023 + MSF_CLASSES / 2;
-            own[i] = exponent < 0 ? 0 : exponent < MSF_CLASSES ? exponent : MSF_CLASSES - 1;
+            DOUBLES(p + i) = precision = clip(grid.error / pack_from(errors, i, n), 1 / MOST_BINNED_PRECISION, MOST_BINNED_PRECISION);
+            SIMD for (int l = i; l < i + WIDTH; l++) { /* the exponent of the nearest power of two */
+                const int64_t exponent = (int64_t)(to_bits(p[l] * (grid.per_octave == 2 ? p[l] : 1) * SQRT_TWO) >> 52) - 1023 + MSF_CLASSES / 2;
+                own[l] = exponent < 0 ? 0 : exponent < MSF_CLASSES ? exponent : MSF_CLASSES - 1;
+            }
         }
-        t[i] = within((x[i] - center) * inverse_spacing * (errors ? p[i] : 1), -MSF_FARTHEST, MSF_FARTHEST);
-        const double position = position_of(t[i]), weight = x[i] == pile ? pile_weight : 1.0;
-        nodes[i] = (int32_t)position;
-        above[i] = weight * (position - nodes[i]);
-        below[i] = weight - above[i];
+        DOUBLES(t + i) = clip((x - grid.center) * grid.inverse_spacing * precision, -MSF_FARTHEST, MSF_FARTHEST);
+        SIMD for (int l = 0; l < WIDTH; l++) positions[l] = position_of(t[i + l]);
+        const pack nearest = (DOUBLES(positions) + ROUNDER) - ROUNDER, node = pick(nearest > DOUBLES(positions), nearest - 1, nearest);
+        const pack weight = pick(x == grid.pile, zero + grid.pile_weight, 1), bits = node + ROUNDER;
+        DOUBLES(above + i) = weight * (DOUBLES(positions) - node);
+        DOUBLES(below + i) = weight - DOUBLES(above + i);
+        memcpy(nodes + i, &bits, sizeof bits);
     }
-    int first = occupied[0], last = occupied[1], lowest = classes[0], highest = classes[1];
+    /* The four terms as one polynomial, so that they are made in a register. */
+    static const double ones[MSF_SUMS] = {1, 0, 0, 0}, masses[MSF_SUMS] = {0, 1, 0, 0};
+    static const double moments[MSF_SUMS] = {0, 0, 1, 0}, squares[MSF_SUMS] = {0, 0, 0, 1};
+    int first = occupied[0], last = occupied[1] - 1, lowest = classes[0], highest = classes[1];
     for (int i = 0; i < n; i++) {
-        const double precision = errors ? p[i] : 1.0;
-        const double terms[MSF_SUMS] = {1, precision * precision, precision * t[i], t[i] * t[i]};
-        double *sums = histogram + MSF_SUMS * nodes[i] + (errors ? CLASS_SIZE * own[i] : 0);
-        SIMD for (int l = 0; l < MSF_SUMS; l++) sums[l] += below[i] * terms[l];
-        SIMD for (int l = 0; l < MSF_SUMS; l++) sums[MSF_SUMS + l] += above[i] * terms[l];
-        first = nodes[i] < first ? nodes[i] : first;
-        last = nodes[i] >= last ? nodes[i] + 1 : last;
-        lowest = !errors ? 0 : own[i] < lowest ? own[i] : lowest;
-        highest = errors && own[i] > highest ? own[i] : highest;
+        const int node = (int)(nodes[i] & UINT16_MAX), c = errors ? (int)own[i] : 0;
+        const double precision = errors ? p[i] : 1.0, place = t[i], low = below[i], high = above[i];
+        double *sums = histogram + MSF_SUMS * node + CLASS_SIZE * c;
+        SIMD for (int l = 0; l < MSF_SUMS; l++) {
+            const double term = (squares[l] * place + moments[l] * precision) * place + (masses[l] * precision * precision + ones[l]);
+            sums[l] += low * term;
+            sums[MSF_SUMS + l] += high * term;
+        }
+        first = node < first ? node : first, last = node > last ? node : last;
+        lowest = c < lowest ? c : lowest, highest = c > highest ? c : highest;
     }
-    occupied[0] = first, occupied[1] = last, classes[0] = lowest, classes[1] = highest;
+    occupied[0] = first, occupied[1] = last + 1, classes[0] = lowest, classes[1] = highest;
 }
 
 static void bin_values(const double *values, const double *errors, ptrdiff_t n, const msf_placing *placing, double *histogram,
