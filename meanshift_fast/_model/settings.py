@@ -78,10 +78,11 @@ class OneFeature:
     # scale, as far as there are enough values to fit one.
     not_gaussian: Ramp = (5.0, 9.0)
     enough_values: Ramp = (10.0, 20.0)
-    # By the count of values, the prior weight of a part with a shape or a width of its own, and that of two parts.
-    # With fewer values they cost most of the time, and change the error by under 1%.
-    values_for_shaped_parts: Ramp = (50.0, 80.0)
-    values_for_two_parts: Ramp = (100.0, 160.0)
+    # The prior weight of all that is richer than one exact copy of Gaussian noise, by the count of values. With fewer,
+    # those explanations take most of the time and change the error by 1%.
+    values_for_shapes: Ramp = (50.0, 80.0)
+    # And that of two parts, by the least deviance beyond chance that simpler explanations leave.
+    misfit_for_two: Ramp = (2.0, 6.0)
     # Occupied bins beyond the parameters. A few levels can be fitted by anything.
     spare_bins: Ramp = (0.0, 2.0)
     # A parameter costs this times log n in deviance. Having any shifted part costs the second, unless the user has

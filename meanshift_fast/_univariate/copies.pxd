@@ -15,4 +15,3 @@ cdef struct Verdict:
 cdef int find_needs(Search* searches, const Bundle* bundle, const Settings* settings) noexcept nogil
 cdef void remove_copies(Search* searches, Bundle* bundle, Bins* bins, const Settings* settings,
                         Verdict* verdicts) noexcept nogil
-cdef double beyond_chance(const Explanation* model, const Settings* settings) noexcept nogil

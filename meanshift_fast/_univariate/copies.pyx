@@ -9,7 +9,7 @@ from libc.string cimport memset
 from meanshift_fast._native.bundle cimport BUNDLED, LOCATION, MOST_PARTS, PLAIN, STRICT, TAIL, Curves, Moments, Singles
 from meanshift_fast._native.simd cimport active
 from meanshift_fast._univariate.curves cimport COPIES, bundled
-from meanshift_fast._univariate.explanations cimport EXPLANATIONS, explain
+from meanshift_fast._univariate.explanations cimport EXPLANATIONS, beyond_chance, explain
 from meanshift_fast._univariate.rules cimport ramp, share, square
 
 cdef double NODE_BLUR = 1.0 / 6  # the variance that sharing a value between two nodes adds
@@ -95,11 +95,6 @@ cdef double lead_over(const Explanation* model, const Explanation* rival, double
     return (rival.score - model.score - demanded) / (2 * sqrt(gain + settings.least_lead))
 
 
-cdef double beyond_chance(const Explanation* model, const Settings* settings) noexcept nogil:
-    cdef double usual = settings.chance_deviance * (model.degrees - model.size)
-    return model.deviance - usual - settings.chance_noise * sqrt(2 * model.degrees)
-
-
 cdef double demand(const Explanation* model, const Explanation* rival, const Search* search,
                    const Settings* settings) noexcept nogil:
     """What a part must gain for it to be no patch on the misfit of a family. With a stated side it is none."""
@@ -125,7 +120,7 @@ cdef void hold_contest(int parts, const Search* search, const Settings* settings
     cdef int k, reading
     for k in range(EXPLANATIONS):
         model = &search.found[k]
-        if model.form.parts != parts or not model.score < INFINITY:
+        if model.form.parts != parts or not model.prior:
             continue
         lead = max(lead, lead_over(model, rival, demand(model, rival, search, settings), settings))
         if contest.best == NULL or model.score < contest.best.score:
@@ -140,8 +135,9 @@ cdef void hold_contest(int parts, const Search* search, const Settings* settings
     for reading in range(READINGS):
         contest.strength[reading] = ramp(lead + reading - PLAIN, settings.evidence)
     for k in range(EXPLANATIONS):
-        model, likelihood = &search.found[k], 0
-        if model.form.parts == parts and contest.strength[STRICT] and model.score < INFINITY:
+        model = &search.found[k]
+        likelihood = 0
+        if model.form.parts == parts and contest.strength[STRICT] and model.prior:
             likelihood = exp((contest.best.score - model.score) / settings.temperature)
         total, contest.weights[k] = total + likelihood, contest.weights[k] * likelihood
     for k in range(EXPLANATIONS):

@@ -55,7 +55,7 @@ cdef void bundled(Explanation** models, const Bundle* bundle, const Settings* se
     memset(curves.steps, 0, sizeof(curves.steps))
     for lane in range(bundle.size):
         model = models[lane]
-        if not model.steps:
+        if not model.prior:
             continue
         for i in range(part_at(form.parts)):
             curves.theta[i][lane] = <float> model.theta[i]
@@ -72,7 +72,7 @@ cdef void fit_curves(Explanation** models, const Bundle* bundle, Bins* bins, con
     active().fit_curves(bundle, bins, &curves)
     for lane in range(bundle.size):
         model = models[lane]
-        if not model.steps:
+        if not model.prior:
             continue
         for i in range(part_at(curves.parts)):
             model.theta[i] = curves.theta[i][lane]

@@ -24,3 +24,4 @@ cdef struct Search:
 
 
 cdef void explain(Search* searches, const Bundle* bundle, Bins* bins, const Settings* settings) noexcept nogil
+cdef double beyond_chance(const Explanation* model, const Settings* settings) noexcept nogil

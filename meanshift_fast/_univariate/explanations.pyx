@@ -30,21 +30,22 @@ cdef void explain(Search* searches, const Bundle* bundle, Bins* bins, const Sett
     cdef Explanation* models[BUNDLED]
     cdef int kind, lane
     cdef bint wanted
+    cdef double weight
     active().gather_bins(bundle, bins)
     guess(searches, bundle, bins, settings)
     for kind in range(EXPLANATIONS):
         wanted = False
         for lane in range(bundle.size):
             models[lane] = &searches[lane].found[kind]
-            models[lane].steps = 0
-            if searches[lane].need and is_wanted(kind, &searches[lane], settings):
+            weight = prior(kind, &searches[lane], settings)
+            if weight:
                 start(kind, &searches[lane], settings)
                 wanted = True
-            models[lane].form, models[lane].deviance = FORMS[kind], INFINITY
+            models[lane].form, models[lane].prior, models[lane].deviance = FORMS[kind], weight, INFINITY
         if wanted:
             fit_curves(models, bundle, bins, settings)
         for lane in range(bundle.size):
-            models[lane].score = score(models[lane], &searches[lane], settings) if models[lane].steps else INFINITY
+            models[lane].score = score(models[lane], &searches[lane], settings) if models[lane].prior else INFINITY
 
 
 cdef void guess(Search* searches, const Bundle* bundle, Bins* bins, const Settings* settings) noexcept nogil:
@@ -63,7 +64,7 @@ cdef void guess(Search* searches, const Bundle* bundle, Bins* bins, const Settin
             continue
         search.parameter_cost = settings.parameter_cost * log(search.n)
         first.steps = min(settings.few_steps[0] + settings.few_steps[1] * search.n, <double> settings.most_steps)
-        first.scale_is_fixed = search.stated.scale > 0
+        first.prior, first.scale_is_fixed = 1, search.stated.scale > 0
         first.least_log_width = log(settings.least_width[1] if bundle.side else settings.least_width[0] * search.spread)
         first.theta[HEIGHT] = log(settings.first_share * search.count / ROOT_TWO_PI)
         first.theta[WIDTH] = log(search.stated.scale or settings.first_width * min(search.spread, search.deviation))
@@ -89,34 +90,31 @@ cdef void start_parts(Search* search, const Excess* sides, int lane, const Setti
             part[WIDTH] = log(max((sides[k][SQUARES][lane] - square(moment) / mass) / count / square(width), 1.1)) / 2
 
 
-cdef double prior(Form form, double n, const Settings* settings) noexcept nogil:
-    """Few values cannot tell the richer forms from an exact copy of Gaussian noise."""
-    if form.parts == 2:
-        return ramp(n, settings.values_for_two_parts)
-    return ramp(n, settings.values_for_shaped_parts) if form.parts and (form.shaped or form.shifts != COPIES) else 1
+cdef double beyond_chance(const Explanation* model, const Settings* settings) noexcept nogil:
+    cdef double usual = settings.chance_deviance * (model.degrees - model.size)
+    return model.deviance - usual - settings.chance_noise * sqrt(2 * model.degrees)
 
 
-cdef bint is_wanted(int kind, const Search* search, const Settings* settings) noexcept nogil:
-    if prior(FORMS[kind], search.n, settings) == 0:
-        return False
-    if kind == GIVEN_SCALE:
-        return search.stated.scale > 0
-    if FORMS[kind].parts < 2:
-        return True
-    cdef const Explanation* found = &search.found[0]
-    cdef double unexplained = min(found[LONE_SHAPE].deviance, found[GAUSSIAN_COPY].deviance, found[ONE_CLOUD].deviance)
-    if unexplained < search.occupied / 2 + search.parameter_cost:  # too little is left to pay for a second part
-        return False
-    return found[ONE_CLOUD].steps > 0 if kind == TWO_CLOUDS else not search.stated.side
+cdef double prior(int kind, const Search* search, const Settings* settings) noexcept nogil:
+    """Richer explanations need more values, and a second part needs a misfit to explain."""
+    if not search.need or (kind == GIVEN_SCALE and not search.stated.scale) or (kind == TWO_COPIES and search.stated.side):
+        return 0
+    if kind <= GAUSSIAN_COPY:
+        return 1
+    cdef double misfit = INFINITY, weight = ramp(search.n, settings.values_for_shapes)
+    cdef int k
+    for k in range(TWO_CLOUDS if FORMS[kind].parts == 2 else 0):
+        if search.found[k].prior:
+            misfit = min(misfit, beyond_chance(&search.found[k], settings))
+    return weight * ramp(misfit, settings.misfit_for_two)
 
 
 cdef void start(int kind, Search* search, const Settings* settings) noexcept nogil:
     cdef Explanation* model = &search.found[kind]
-    cdef int earlier = (
-        LONE_GAUSSIAN if kind == LONE_SHAPE else GAUSSIAN_COPY if kind == SHAPE_COPY else ONE_CLOUD if kind == TWO_CLOUDS
-        else -1
+    model[0] = (
+        search.found[LONE_GAUSSIAN] if kind == LONE_SHAPE else search.found[GAUSSIAN_COPY] if kind == SHAPE_COPY
+        else search.first
     )
-    model[0] = search.first if earlier < 0 else search.found[earlier]
     if FORMS[kind].shaped:
         model.scale_is_fixed, model.least_log_width = False, log(settings.least_width[1])
     if kind in (LONE_GAUSSIAN, GIVEN_SCALE):
@@ -130,26 +128,24 @@ cdef void start(int kind, Search* search, const Settings* settings) noexcept nog
     elif kind == ONE_CLOUD:
         model.theta[SKEW] = search.side * settings.first_skew
     elif kind == TWO_CLOUDS:
-        split_cloud(model, search.side)
+        split_part(model, search.side)
 
 
-cdef void split_cloud(Explanation* model, int side) noexcept nogil:
-    """Into halves, half of its extra width to each side. The nearer is narrower, and stays two widths out."""
+cdef void split_part(Explanation* model, int side) noexcept nogil:
+    """Into halves with the same mean and variance. The nearer is an exact copy, and stays two widths out."""
     cdef double* near = model.theta + part_at(0)
     cdef double* far = model.theta + part_at(1)
-    cdef double width = exp(model.theta[WIDTH]), apart = width * sqrt(exp(2 * near[WIDTH]) - 0.75) / 2
-    cdef double shift = side * (near[LOCATION] - model.theta[LOCATION])
-    model.theta[SKEW] = 0
+    cdef double width = exp(model.theta[WIDTH]), extra = exp(2 * near[WIDTH]) - 1, apart = width * sqrt(extra / 2)
     near[HEIGHT] = far[HEIGHT] = near[HEIGHT] - log(2)
-    far[LOCATION] = near[LOCATION] + side * apart
-    near[LOCATION] = model.theta[LOCATION] + side * max(shift - apart, 2 * width)
-    far[WIDTH], near[WIDTH] = near[WIDTH], near[WIDTH] / 2
+    far[LOCATION], near[LOCATION] = near[LOCATION] + side * apart, side * max(side * near[LOCATION] - apart, 2 * width)
+    far[WIDTH], near[WIDTH] = log(1 + extra) / 2, 0
 
 
 cdef double score(const Explanation* model, const Search* search, const Settings* settings) noexcept nogil:
     cdef Stated stated = search.stated
     cdef double total = model.deviance + search.parameter_cost * model.size
-    total -= settings.temperature * log(prior(model.form, search.n, settings))
+    if model.prior < 1:
+        total -= settings.temperature * log(model.prior)
     if model.form.parts and not (stated.side or model.scale_is_fixed):
         total += settings.search_cost + stated.search
     if model.form.shaped:

@@ -4,9 +4,8 @@ from libc.math cimport INFINITY, NAN, exp, fabs, log, sqrt
 from libc.string cimport memset
 
 from meanshift_fast._native.bundle cimport CENTRE, COUNT, LENIENT, LOCATION, PLAIN, SKEW, STRICT, TAIL, WIDTH
-from meanshift_fast._univariate.copies cimport beyond_chance
 from meanshift_fast._univariate.curves cimport Explanation
-from meanshift_fast._univariate.explanations cimport LONE_GAUSSIAN, LONE_SHAPE
+from meanshift_fast._univariate.explanations cimport LONE_GAUSSIAN, LONE_SHAPE, beyond_chance
 from meanshift_fast._univariate.histogram cimport count_at, offset
 from meanshift_fast._univariate.job cimport Answer, Description, Evidence
 from meanshift_fast._univariate.rules cimport share, square

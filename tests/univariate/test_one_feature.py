@@ -163,3 +163,10 @@ def test_a_scale_far_from_a_few_values_is_contradicted():
 def test_scattered_outliers_beside_a_narrow_majority_are_no_whole_number_levels():
     x = np.r_[0.02 * gaussian(1600), np.random.default_rng(1).uniform(0.3, 4, 400)]
     assert msf.robust_location(x).scale == pytest.approx(0.02, rel=0.05)
+
+
+@pytest.mark.parametrize("shifts", [(4, 8), (3, 8), (4, 10)])
+def test_two_copies_on_one_side_both_go(shifts):
+    x = gaussian((5000, 100))
+    x[:1500] += np.random.default_rng(1).choice(shifts, (1500, 100))
+    assert np.abs(msf.robust_location(x).mean).max() < 0.15
