@@ -30,7 +30,7 @@ configure_file(
 
 compiled = {
   '_native': ['simd', 'matrices', 'tiles', 'sums', 'bins', 'columns', 'sheet', 'conditionals'],
-  '_univariate': ['grid', 'histogram', 'curves', 'explanations', 'copies', 'reading', 'passes', 'queue', 'fit'],
+  '_univariate': ['grid', 'histogram', 'curves', 'explanations', 'copies', 'reading', 'passes', 'queue', 'fit', 'rates'],
   '_multivariate': ['splits'],
   '_regression': ['design', 'start', 'settle'],
   '_paper': ['points'],

@@ -5,7 +5,6 @@ import warnings
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass, field
-from operator import attrgetter
 from typing import Any, Literal
 
 import numpy as np
@@ -20,12 +19,13 @@ from .._data.missing import FAR_AWAY, Policy, checked
 from .._data.progress import Progress
 from .._data.threads import map_in_order
 from .._data.units import converted, of_difference
-from .._model.diagnostics import Diagnostics, ModelWarning, in_doubt, warning_text
+from .._model.diagnostics import Diagnostics
 from .._model.feature import Stated
 from .._native.arrays import Array, Labelled
-from .._univariate.null import Null, fit_null
-from .._univariate.slices import LONGEST_IN_ONE_CALL
-from .many_fits import given_scales, prepare
+from .._univariate.discoveries import Nulls
+from .._univariate.null import fit_nulls
+from .._univariate.slices import BLOCK_VALUES, fit_slices
+from .many_fits import given_scales, judged, prepare
 from .plots import plot_nulls
 from .summaries import brief, frame_of
 
@@ -63,18 +63,19 @@ class EmpiricalNull:
     stderr: Labelled
     noise: Labelled
     diagnostics: Diagnostics = field(repr=False)
-    _nulls: tuple[Null | None, ...] = field(repr=False)
+    _nulls: Nulls = field(repr=False)
     _labels: Labels = field(repr=False)
     _policy: Policy = field(repr=False)
     _unit: Any = field(repr=False)
     _weighted: bool = field(repr=False)
+    _workers: int = field(repr=False)
 
     def local_fdr(self, z: Any, *, errors: Any = None) -> Labelled:
         """Each value's probability of being null. It never rises along a tail.
 
         Its mean over any selection estimates that selection's false discovery rate.
         """
-        return self._each_value(z, errors, Null.local_fdr)
+        return self._each_value(z, errors, Nulls.local_fdr)
 
     def qvalues(self, z: Any, *, errors: Any = None) -> Labelled:
         """Benjamini and Hochberg's adjusted p-values, times the null's share.
@@ -82,11 +83,11 @@ class EmpiricalNull:
         Selecting ``qvalues(z) <= 0.1`` has a false discovery rate of 10%. The p-values are two-sided, unless the fit
         had a ``side``. They are ranked among the fitted values, so a q does not depend on those passed with it.
         """
-        return self._each_value(z, errors, Null.qvalues)
+        return self._each_value(z, errors, Nulls.qvalues)
 
     def zscores(self, z: Any, *, errors: Any = None) -> Labelled:
         """The values in the null's standard deviations from its mean."""
-        return self._each_value(z, errors, Null.standardised)
+        return self._each_value(z, errors, Nulls.standardised)
 
     def pvalues(
         self, z: Any, alternative: Literal["two-sided", "less", "greater"] = "two-sided", *, errors: Any = None
@@ -107,11 +108,10 @@ class EmpiricalNull:
         """
         values, own_errors, order, _ = self._columns(z, errors, Policy(True, True))
         panels = {}
-        for j, null in enumerate(self._nulls):
-            column, column_errors = values[:, order[j]], None if own_errors is None else own_errors[:, order[j]]
-            if null is not None:
-                shown = column if column_errors is None else null.standardised(column, column_errors)
-                panels[j if self._labels.names is None else self._labels.names[j]] = null, shown[np.isfinite(shown)]
+        for j in np.flatnonzero(~np.isnan(self._nulls.mean)).tolist():
+            null, shown = self._nulls[j : j + 1], values.T[[order[j]]]
+            shown = shown if own_errors is None else null.standardised(shown, own_errors.T[[order[j]]])
+            panels[j if self._labels.names is None else self._labels.names[j]] = null, shown[np.isfinite(shown)]
         return plot_nulls(panels, self._weighted)
 
     def to_frame(self) -> Any:
@@ -125,7 +125,7 @@ class EmpiricalNull:
 
     def _columns(self, z: Any, errors: Any, policy: Policy) -> tuple[Array, Array | None, list[int], tuple[int, ...]]:
         """Values and errors as matrices, where each of the fit's columns is in them, and the shape of z."""
-        data, d = held(z, "z"), len(self._nulls)
+        data, d = held(z, "z"), len(self._nulls.mean)
         loaded = data.values.compute() if is_dask(data.values) else data.values
         values = as_floats(loaded)
         shape, masked = values.shape, np.ma.getmask(loaded) if np.ma.isMaskedArray(loaded) else False
@@ -142,18 +142,22 @@ class EmpiricalNull:
         values, errors = checked(np.ma.array(values, mask=masked), errors, policy, (0,) * len(shape))
         return values.reshape(-1, d), None if errors is None else errors.reshape(-1, d), order, shape
 
-    def _each_value(self, z: Any, errors: Any, function: Callable[[Null, Array, Array | None], Array]) -> Labelled:
+    def _each_value(self, z: Any, errors: Any, function: Callable[[Nulls, Array, Array | None], Array]) -> Labelled:
         """The function of each value, in the shape and with the labels of z. Omitted values give NaN."""
         if is_xarray(z) and z.ndim == 2 and z.dims[0] == self._labels.dim:
             return self._each_value(z.T, errors, function).T
         values, own_errors, order, shape = self._columns(z, errors, self._policy)
-        result = np.full(values.shape, np.nan)
-        for null, j in zip(self._nulls, order, strict=True):
-            present = ~np.isnan(values[:, j] if own_errors is None else values[:, j] + own_errors[:, j])
-            if null is not None:
-                column = values[present, j]
-                column[np.abs(column) == FAR_AWAY] *= math.inf
-                result[present, j] = function(null, column, None if own_errors is None else own_errors[present, j])
+        result, step = np.empty(values.shape), max(BLOCK_VALUES // max(len(values), self._nulls.bins.shape[1], 1), 1)
+
+        def score(start: int) -> None:
+            columns = order[start : start + step]
+            own = values.T[columns], None if own_errors is None else own_errors.T[columns]
+            nulls = self._nulls[start : start + step]
+            absent = np.isnan(own[0] if own[1] is None else own[0] + own[1]) | np.isnan(nulls.mean[:, None])
+            own[0][np.abs(own[0]) == FAR_AWAY] *= math.inf
+            result.T[columns] = np.where(absent, np.nan, function(nulls, *own))
+
+        list(map_in_order(score, range(0, len(order), step), self._workers))
         return relabelled(result.reshape(shape), held(z, "z").labelled)
 
 
@@ -232,47 +236,27 @@ def empirical_null(
     tables.rows_by_features(data.values.shape, "z")
     slices, layout = prepare(data, 0, errors, policy, False)
     scales = given_scales(scale, layout, errors is not None).reshape(slices.shape)
-    places, is_long = list(np.ndindex(slices.shape)), slices.length > LONGEST_IN_ONE_CALL
-
     with closing(Progress(progress, "empirical_null")) as bar:
+        answers = fit_slices(slices, scales, Stated(0.0, gaussian, sign), threads, bar, fit_nulls)
 
-        def fit(place: tuple[int, ...]) -> Null | None:
-            rows = slices.rows(place, threads if is_long else 1, bar if is_long else Progress())
-            if rows.n == 0:
-                return None
-            return fit_null(rows, Stated(float(scales[place]), gaussian, sign))
-
-        bar.start_pass(len(places), " columns")
-        nulls = []
-        for null in map_in_order(fit, places, 1 if is_long else threads):
-            nulls.append(null)
-            bar.advance(0 if is_long else 1)
-
-    lines = [None if null is None else null.fit for null in nulls]
-    doubts = [(j, line) for j, line in enumerate(lines) if line and in_doubt(line.diagnostics)]
-    if doubts:
-        j, line = doubts[0]
-        name = j if data.columns is None else data.columns[j]
-        where = f"in {len(doubts)} of {len(lines)} columns, first in column {name!r}: " if slices.shape else ""
-        warnings.warn(where + warning_text(line.diagnostics, "scale"), ModelWarning, stacklevel=2)
-
-    def each(name: str, absent: Any = math.nan) -> Any:
-        return np.array([absent if null is None else attrgetter(name)(null) for null in nulls])
-
-    seen = {each.code: each for line in reversed(lines) if line for each in line.diagnostics}
+    model_ok, diagnostics, warning = judged(answers, layout)
+    if warning:
+        warnings.warn(warning, stacklevel=2)
+    n, found = answers.fields["n"], {name: answers.fields[name] for name in Nulls.__annotations__}
     return EmpiricalNull(
-        mean=layout.result(each("mean"), layout.unit),
-        scale=layout.result(each("scale"), layout.spread_unit if errors is None else None),
-        null_fraction=layout.result(each("fraction")),
-        model_ok=layout.result(np.array([line is not None and not in_doubt(line.diagnostics) for line in lines])),
-        n_samples=layout.result(each("fit.n", 0)),
-        n_omitted=layout.result(slices.length - each("fit.n", 0)),
-        stderr=layout.result(each("stderr"), layout.spread_unit),
-        noise=layout.result(np.array([null.noise if null else "none" for null in nulls])),
-        diagnostics=tuple(seen.values()),
-        _nulls=tuple(nulls),
+        mean=layout.result(found["mean"].copy(), layout.unit),
+        scale=layout.result(found["scale"].copy(), layout.spread_unit if errors is None else None),
+        null_fraction=layout.result(found["fraction"].copy()),
+        model_ok=layout.result(model_ok),
+        n_samples=layout.result(n),
+        n_omitted=layout.result(slices.length - n),
+        stderr=layout.result(found["stderr"], layout.spread_unit),
+        noise=layout.result(np.where(n > 0, np.where(found["shaped"], "empirical", "gaussian"), "none")),
+        diagnostics=diagnostics,
+        _nulls=Nulls(**found)[... if slices.shape else None],
         _labels=Labels(data.columns, layout.dims[1] if layout.dims and slices.shape else None),
         _policy=policy,
         _unit=data.unit,
         _weighted=errors is not None,
+        _workers=threads,
     )

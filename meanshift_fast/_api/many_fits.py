@@ -16,8 +16,8 @@ from .._model.diagnostics import Diagnostics, ModelWarning, warning_text
 from .._native.arrays import Array
 from .._univariate.answers import Answers
 from .._univariate.feature import diagnose
-from .._univariate.reading import Seen
 from .._univariate.pooling import pooled_scales
+from .._univariate.reading import Seen
 from .location import Location
 
 DOUBTS = Seen.NO_MAJORITY | Seen.UNSETTLED | Seen.LONG_TAIL | Seen.SCALE_CONTRADICTED | Seen.NOT_GAUSSIAN

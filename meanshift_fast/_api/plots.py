@@ -10,7 +10,7 @@ from .._data.batch import Batch
 from .._model.classifier import ByGroups, Classifier
 from .._model.spectrum import Round
 from .._native.arrays import Array
-from .._univariate.null import Null
+from .._univariate.discoveries import Nulls
 from .optional import require
 
 PLOTTED_ROWS = 200_000
@@ -87,19 +87,21 @@ def _along_main_shift(batch: Batch, mean: Array, classifier: Classifier, chances
     return u @ direction if direction.any() else u[:, 0]
 
 
-def plot_nulls(panels: dict[object, tuple[Null, Array]], standardised: bool) -> Any:
+def plot_nulls(panels: dict[object, tuple[Nulls, Array]], standardised: bool) -> Any:
     pyplot = require("matplotlib.pyplot", "plot")
     across = max(min(len(panels), PANELS_PER_ROW), 1)
     down = max(math.ceil(len(panels) / across), 1)
     figure = pyplot.figure(figsize=(5.5 * across, 3.8 * down), layout="constrained")
     for j, (name, (null, values)) in enumerate(panels.items()):
         axes = figure.add_subplot(down, across, j + 1)
-        mean, scale = (0.0, 1.0) if standardised else (null.mean, null.scale or 1)
+        (own_mean,), (own_scale,), (fraction,) = null.mean, null.scale, null.fraction
+        mean, scale = (0.0, 1.0) if standardised else (own_mean, own_scale or 1)
         edges = _histogram(axes, values, mean, scale)
         grid = np.linspace(edges[0], edges[-1], 5 * BINS)
-        below = null.tails(null.mean + (grid - mean) / scale * null.scale, None)[0]
-        label = f"{null.fraction:.2f} × {null.noise}, mean {null.mean:.3g}, scale {null.scale:.3g}"
-        axes.plot(grid, null.fraction * np.gradient(below, grid), label=label)
+        below = null.tails(own_mean + (grid[None] - mean) / scale * own_scale, None)[0][0]
+        noise = "empirical" if null.shaped[0] else "gaussian"
+        label = f"{fraction:.2f} × {noise}, mean {own_mean:.3g}, scale {own_scale:.3g}"
+        axes.plot(grid, fraction * np.gradient(below, grid), label=label)
         axes.set(title="Empirical null" + (f": {name}" if len(panels) > 1 else ""), xlabel="z")
         axes.margins(y=HEADROOM)
         axes.legend(loc="upper right")

@@ -104,6 +104,8 @@ class Groups:
 
 def keys_by_name(a: Any, by: Any) -> tuple[Any, Any]:
     """The values and the keys, where ``by`` names columns of a frame or coordinates of an xarray."""
+    if by is None:
+        return a, by
     names = by if isinstance(by, list | tuple) else [by]
     known = list(a.coords if is_xarray(a) else getattr(a, "columns", ()))
     if not known or not all(isinstance(name, str) for name in names) or not (isinstance(by, str) or by[0] in known):

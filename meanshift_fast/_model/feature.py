@@ -69,7 +69,7 @@ class Histogram:
 
 
 class Evidence(NamedTuple):
-    """About the explanation that stands. Where the values look Gaussian, no other is fitted."""
+    """Mostly about the explanation that stands. Where the values look Gaussian, no other is fitted."""
 
     departure: float  # of the values from a Gaussian, as a chi-square of three degrees
     shoulder: float = 0.0  # how far a group shows that was not set aside
@@ -78,6 +78,9 @@ class Evidence(NamedTuple):
     shape_deficit: float = 0.0  # how much worse a lone shape scores
     misfit: float = 0.0  # its deviance for each value, beyond chance
     curve: tuple[float, float, float, float] = (0.0, 1.0, 0.0, 1.0)  # the peak from the mean, width, skew and tail
+    central: float = 1.0  # the share of the values at the mean that is kept
+    pile: float = math.nan  # a value that is far more frequent than any other
+    error: float = 1.0  # the typical standard error
 
 
 @dataclass(frozen=True)
@@ -95,7 +98,6 @@ class FeatureFit:
     histogram: Histogram | None  # none if the majority is one value
     padding: float  # the value that was set aside as that, or NaN
     tail_pull: float  # on the mean, in robust deviations
-    pile: float  # a value that is far more frequent than any other, or NaN
     evidence: Evidence
 
     def chance(self, values: Array, errors: Array | None = None) -> Array:

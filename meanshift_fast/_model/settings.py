@@ -6,12 +6,20 @@ between. It falls if b < a. The kernels are handed these values on each call, so
 
 from dataclasses import dataclass
 
+import numpy as np
+
+from .._native.arrays import Array
+
 Ramp = tuple[float, float]
 
 
 def ramp(statistic: float, ends: Ramp) -> float:
     share = (statistic - ends[0]) / (ends[1] - ends[0])
     return min(float(share), 1.0) if share > 0 else 0.0
+
+
+def ramps(statistics: Array, ends: Ramp) -> Array:
+    return np.clip((statistics - ends[0]) / (ends[1] - ends[0]), 0, 1)
 
 
 @dataclass

@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from .._data.batch import Batch
-from .._data.partition import Partition
 from .._data.span import column_slabs
 from .._data.whitening import Covariance, Whitening, deviations_of, inverse_of
 from .._model.classifier import MOST_DISTANCE, Axis, ByCells, ByGroups, ByLine, Classifier, Reach
@@ -16,7 +15,8 @@ from .._model.fit import Fit
 from .._model.spectrum import Round, noise_edge
 from .._native.arrays import Array
 from .._native.matrices import NO_SPREAD
-from .._univariate.feature import fit_rows, fitter
+from .._univariate.feature import fit_rows
+from .._univariate.sources import InMemory
 from .sample import Data
 
 
@@ -62,8 +62,8 @@ def column_by_column(batch: Batch, cells: ByCells, share: float) -> Fit:
     answers, d = [], batch.values.shape[1]
     for _, slab in column_slabs(batch.values):
         errors = None if batch.errors is None else np.broadcast_to(batch.errors, slab.T.shape)
-        values, scales = np.where(np.isfinite(slab), slab.astype(float), np.nan).T, np.zeros((slab.shape[1], 1))
-        answers.append(fitter().fit_ranges(values, errors, Partition.whole(len(batch)), scales, vars(Stated()))[:, 0])
+        values, scales = np.where(np.isfinite(slab), slab.astype(float), np.nan).T, np.zeros(slab.shape[1])
+        answers.append(InMemory(values, errors).fit(scales, Stated()))
     mean, scale, stderr = (np.nan_to_num(np.concatenate(answers)[name]) for name in ("mean", "scale", "stderr"))
     return Fit(
         mean=mean,

@@ -63,6 +63,7 @@ cdef extern from "one_feature/bundle.h" nogil:
         Doubles[READINGS] mean, variance
         Doubles count, mass, deviation, kurtosis, tail_pull
         Singles[2] reach, slope
+        Singles central
 
     ctypedef struct Curves "msf_curves":
         int parts, shaped_noise, shaped_parts, size

@@ -28,7 +28,7 @@ cdef int find_needs(Search* searches, const Bundle* bundle, const Settings* sett
     """How far each slice needs explanations. Returns the number that need any."""
     cdef Moments moments
     cdef Search* search
-    cdef double flatness
+    cdef double flatness, excess
     cdef int lane, count = 0
     for lane in range(bundle.size):
         search = &searches[lane]
@@ -48,7 +48,8 @@ cdef int find_needs(Search* searches, const Bundle* bundle, const Settings* sett
         flatness = log(max(1 + (moments.fourth[lane] - square(search.skewness)) / 2, TINY))
         search.departure = (square(search.skewness) + square(flatness)) / 6 + square(moments.fifth[lane]) / 120
         if search.stated.scale:
-            search.departure += square(max(moments.variance[lane] / (square(search.stated.scale) + NODE_BLUR) - 1, 0.0)) / 2
+            excess = moments.variance[lane] / (square(search.stated.scale) + NODE_BLUR) - 1
+            search.departure += square(max(excess, 0.0)) / 2
         search.departure *= search.count
         search.need *= ramp(search.departure, settings.not_gaussian)
         count -= search.need == 0

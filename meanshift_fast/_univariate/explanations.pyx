@@ -97,10 +97,10 @@ cdef double beyond_chance(const Explanation* model, const Settings* settings) no
 
 cdef double prior(int kind, const Search* search, const Settings* settings) noexcept nogil:
     """Richer explanations need more values, and a second part needs a misfit to explain."""
-    if not search.need or (kind == GIVEN_SCALE and not search.stated.scale) or (kind == TWO_COPIES and search.stated.side):
+    if not search.need or (kind == TWO_COPIES and search.stated.side):
         return 0
     if kind <= GAUSSIAN_COPY:
-        return 1
+        return kind != GIVEN_SCALE or search.stated.scale > 0
     cdef double misfit = INFINITY, weight = ramp(search.n, settings.values_for_shapes)
     cdef int k
     for k in range(TWO_CLOUDS if FORMS[kind].parts == 2 else 0):

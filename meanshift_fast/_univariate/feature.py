@@ -49,7 +49,9 @@ def fit_values(values: Array, errors: Array | None = None, stated: Stated = Stat
 def fit_each(features: list[tuple[Array, Stated]], errors: Array | None) -> list[FeatureFit]:
     """Several features with the same errors and side, which cost little more than one."""
     own_errors = None if errors is None else np.ascontiguousarray(errors, float)
-    found = fitter().fit([(np.ascontiguousarray(values, float), vars(stated)) for values, stated in features], own_errors)
+    found = fitter().fit(
+        [(np.ascontiguousarray(values, float), vars(stated)) for values, stated in features], own_errors
+    )
     return [described(*each, stated) for each, (_, stated) in zip(found, features, strict=True)]
 
 
@@ -85,7 +87,6 @@ def described(answer: Answer, evidence: Any, grid: dict[str, Any], table: Any, s
         histogram,
         answer["padding"],
         answer["tail_pull"],
-        grid["pile"],
         Evidence(**evidence),
     )
 

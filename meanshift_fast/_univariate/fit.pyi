@@ -8,13 +8,14 @@ _Struct: TypeAlias = dict[str, Any]
 _Description: TypeAlias = tuple[_Struct, _Struct, _Struct, tuple[Array, ...]]
 
 ANSWER: Any
+EVIDENCE: Any
 PLACES: Array
 
 @final
 class Fitter:
     def configure(self, settings: _Struct) -> None: ...
     def fit_ranges(
-        self, values: Block, errors: Array | None, partition: Any, scales: Array, stated: _Struct
+        self, values: Block, errors: Array | None, partition: Any, scales: Array, stated: _Struct, evidence: Any = None
     ) -> Any: ...
     def fit(self, features: list[tuple[Array, _Struct]], errors: Array | None) -> list[_Description]: ...
     def fit_in_passes(

@@ -1,4 +1,4 @@
-"""The fit to one feature: a grid, a histogram, cuts, copies, and the centre of what is left. Here slices are fed to it."""
+"""The fit to one feature: a grid, a histogram, cuts, copies, and the centre of what is left. This feeds it slices."""
 
 cimport cython
 from libc.math cimport NAN
@@ -8,7 +8,7 @@ from meanshift_fast._native.bundle cimport CENTRE, CLASSES, NODES, SUMS, Rules
 from meanshift_fast._native.simd cimport MOST_SORTED, Memory, zeros
 from meanshift_fast._univariate.grid cimport Grid, sample_index
 from meanshift_fast._univariate.histogram cimport HISTOGRAM_SIZE, Histogram, nodes, tally
-from meanshift_fast._univariate.job cimport Answer, Description
+from meanshift_fast._univariate.job cimport Answer, Description, Evidence
 from meanshift_fast._univariate.passes cimport place_grid
 from meanshift_fast._univariate.rules cimport Settings
 
@@ -17,8 +17,13 @@ import numpy as np
 cdef enum:
     BATCH = 1024  # slices in hand at a time; the last bundle of each batch may be part empty
 
-cdef Answer example
-ANSWER = np.asarray(<Answer[:1]> &example).dtype
+cdef struct Report:
+    Evidence evidence
+    Description description
+
+cdef Answer an_answer
+cdef Evidence some_evidence
+ANSWER, EVIDENCE = np.asarray(<Answer[:1]> &an_answer).dtype, np.asarray(<Evidence[:1]> &some_evidence).dtype
 PLACES = np.array([nodes()[j].place for j in range(NODES)])
 PLACES.flags.writeable = False
 
@@ -60,14 +65,15 @@ cdef class Fitter:
             self.queue.finish()
 
     def fit_ranges(self, const double[:, :] values, const double[:, :] errors, partition, const double[:, :] scales,
-                   Stated stated):
-        """An answer for each row of values and each range of the partition. NaN in a value or an error leaves the
-        value out."""
+                   Stated stated, Evidence[::1] evidence=None):
+        """An answer for each row of values and each range of the partition; and the evidence, if there is room for it.
+        NaN in a value or an error leaves the value out."""
         cdef const Py_ssize_t[::1] starts = partition.starts, stops = partition.stops
         cdef Py_ssize_t i, j, k, r, first, size, longest = 0, least = max(partition.least, 1), ranges = starts.shape[0]
         cdef bint weighted = errors is not None, fits = ranges == stops.shape[0] == scales.shape[1], is_open
         for r in range(ranges if fits else 0):
             fits, longest = fits and 0 <= starts[r] <= stops[r] <= values.shape[1], max(longest, stops[r] - starts[r])
+        fits = fits and (evidence is None or evidence.shape[0] == values.shape[0] * ranges)
         if not fits or scales.shape[0] != values.shape[0] or (weighted and np.shape(errors) != np.shape(values)):
             raise ValueError("the errors, ranges or scales do not fit the values")
         cdef Answer[::1] answers = np.empty(values.shape[0] * ranges, ANSWER)
@@ -83,6 +89,8 @@ cdef class Fitter:
                 size, is_open = min(<Py_ssize_t> BATCH, answers.shape[0] - first), True
                 for k in range(size):
                     begin(&jobs[k], 0, stated, NULL)
+                    if evidence is not None:
+                        jobs[k].evidence = &evidence[first + k]
                 while is_open:
                     j, r = first // ranges, first % ranges
                     for k in range(size):
@@ -112,12 +120,12 @@ cdef class Fitter:
         cdef Py_ssize_t k, count = len(features)
         cdef Memory held = zeros(count * sizeof(Job) // sizeof(double) + 1)
         cdef Job* jobs = <Job*> held.doubles
-        cdef char[::1] room = np.empty(count * sizeof(Description) + 1, np.int8)
+        cdef char[::1] room = np.empty(count * sizeof(Report) + 1, np.int8)
         cdef const double[::1] values
         cdef const double* own_errors
         for k, (values, stated) in enumerate(features):
             checked(values, errors)
-            begin(&jobs[k], values.shape[0], stated, <Description*> &room[0] + k)
+            begin(&jobs[k], values.shape[0], stated, <Report*> &room[0] + k)
         while any([jobs[k].is_open for k in range(count)]):
             try:
                 for k, (values, _) in enumerate(features):
@@ -138,11 +146,11 @@ cdef class Fitter:
         values, errors = take(np.array([sample_index(i, size, n) for i in range(size)], np.intp))
         cdef const double* own_errors = checked(values, errors)
         cdef Histogram* histogram
-        cdef Description description
+        cdef Report report
         cdef Job job
         if values.shape[0] != size:
             raise ValueError("the sample does not fit the indices")
-        begin(&job, n, stated, &description)
+        begin(&job, n, stated, &report)
         while job.is_open and place_grid(&job, &values[0], own_errors, size, &self.queue.settings):
             sums = tallied(job.grid)
             if sums.shape[0] != HISTOGRAM_SIZE:
@@ -167,8 +175,11 @@ cdef class Fitter:
         return np.array(<double[:HISTOGRAM_SIZE]> histogram.sums)
 
 
-cdef inline void begin(Job* job, Py_ssize_t n, Stated stated, Description* description) noexcept nogil:
-    job.n, job.stated, job.description, job.passes, job.is_open = n, stated, description, 0, True
+cdef inline void begin(Job* job, Py_ssize_t n, Stated stated, Report* report) noexcept nogil:
+    job.n, job.stated, job.passes, job.is_open = n, stated, 0, True
+    job.evidence, job.description = NULL, NULL
+    if report:
+        job.evidence, job.description = &report.evidence, &report.description
 
 
 cdef void leave_blank(Job* job) noexcept nogil:
@@ -197,4 +208,4 @@ cdef tuple described(const Job* job):
         memcpy(&own[0], found.precisions, found.classes * sizeof(double))
         memcpy(&out[0, 0, 0], found.counts, size * sizeof(double))
         memcpy(&out[1, 0, 0], found.kept, size * sizeof(double))
-    return job.answer, found.evidence, job.grid, (PLACES[found.first : found.first + found.length], precisions, *table)
+    return job.answer, job.evidence[0], job.grid, (PLACES[found.first : found.first + found.length], precisions, *table)

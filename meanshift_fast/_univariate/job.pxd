@@ -22,11 +22,11 @@ cdef struct Evidence:
     # `_model.feature.Evidence` explains them.
     double departure, shoulder, gain, over_shape, shape_deficit, misfit
     double[4] curve
+    double central, pile, error
 
 
 cdef struct Description:
     # More than many fits could keep: for each class that has values, and each node from the first on.
-    Evidence evidence
     int classes, first, length
     double[CLASSES] precisions
     double[CLASSES * NODES] counts, kept
@@ -34,6 +34,7 @@ cdef struct Description:
 
 cdef struct Job:
     Answer answer
+    Evidence* evidence  # or NULL
     Description* description  # or NULL
     Stated stated
     Py_ssize_t n

@@ -101,7 +101,7 @@ cdef class Queue:
             else:
                 read(job, &centres, lane, search, &verdicts[lane], settings)
                 if job.description:
-                    describe(job, self.bundle, lane, search, &verdicts[lane], settings)
+                    describe(job, self.bundle, lane)
                 self.close(job, self.bundle.precisions[job.histogram.classes[1]][lane])
 
     cdef void fill_bundle(self, Job** jobs, int size) noexcept nogil:
@@ -124,7 +124,8 @@ cdef class Queue:
                 search.stated.scale = 0 if job.contradicted else job.stated.scale * job.grid.error / job.grid.spacing
             bundle.n[lane] = search.n = job.n
             bundle.spread[lane] = search.spread = job.grid.spread
-            bundle.reach[lane], bundle.step[lane], bundle.scale[lane] = job.grid.reach, job.grid.step, search.stated.scale
+            bundle.reach[lane], bundle.step[lane] = job.grid.reach, job.grid.step
+            bundle.scale[lane] = search.stated.scale
             bundle.smear[lane] = <float> (OCTAVE_VARIANCE / (job.grid.per_octave ** 2)) if search.smeared else 0
 
     cdef void close(self, Job* job, double most_precision) noexcept nogil:

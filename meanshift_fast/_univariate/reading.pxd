@@ -21,5 +21,4 @@ cdef bint contradicts(const Centres* centres, int lane, double scale, double ste
                       const Settings* settings) noexcept nogil
 cdef void read(Job* job, const Centres* centres, int lane, const Search* search, const Verdict* verdict,
                const Settings* settings) noexcept nogil
-cdef void describe(Job* job, const Bundle* bundle, int lane, const Search* search, const Verdict* verdict,
-                   const Settings* settings) noexcept nogil
+cdef void describe(Job* job, const Bundle* bundle, int lane) noexcept nogil

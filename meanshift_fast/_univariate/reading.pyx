@@ -29,7 +29,8 @@ cdef void read_identical(Job* job, const Settings* settings) noexcept nogil:
     answer.seen, answer.gaussian = answer.seen | IDENTICAL, True
     if job.description:
         job.description.classes = job.description.first = job.description.length = 0
-        job.description.evidence = no_evidence(0)
+    if job.evidence:
+        begin_evidence(job, 0, 1)
 
 
 cdef bint contradicts(const Centres* centres, int lane, double scale, double step,
@@ -71,6 +72,10 @@ cdef void read(Job* job, const Centres* centres, int lane, const Search* search,
     answer.reach_below, answer.reach_above = centres.reach[0][lane] * unit, centres.reach[1][lane] * unit
     answer.slope_below, answer.slope_above = centres.slope[0][lane] / unit, centres.slope[1][lane] / unit
     answer.seen |= doubts(answer, job.grid.split, search, verdict, settings)
+    if job.evidence:
+        begin_evidence(job, search.departure, centres.central[lane])
+        if verdict.best:
+            add_evidence(job, search, verdict, settings)
 
 
 cdef int doubts(const Answer* answer, double split, const Search* search, const Verdict* verdict,
@@ -91,8 +96,7 @@ cdef int doubts(const Answer* answer, double split, const Search* search, const 
     )
 
 
-cdef void describe(Job* job, const Bundle* bundle, int lane, const Search* search, const Verdict* verdict,
-                   const Settings* settings) noexcept nogil:
+cdef void describe(Job* job, const Bundle* bundle, int lane) noexcept nogil:
     """Out to the first node on each side of which nothing is seen."""
     cdef Description* out = job.description
     cdef int k, j, i = 0, first = CENTRE, last = CENTRE
@@ -109,22 +113,20 @@ cdef void describe(Job* job, const Bundle* bundle, int lane, const Search* searc
         for j in range(first, last + 1):
             out.counts[i], out.kept[i] = job.histogram.sums[offset(k, j) + COUNT], share(bundle.kept[PLAIN][k][j][lane])
             i += 1
-    out.evidence = evidence(job, search, verdict, settings) if verdict.best else no_evidence(search.departure)
 
 
-cdef Evidence no_evidence(double departure) noexcept nogil:
-    cdef Evidence found
-    memset(&found, 0, sizeof(found))
-    found.departure, found.curve[1], found.curve[3] = departure, 1, 1
-    return found
+cdef void begin_evidence(Job* job, double departure, double central) noexcept nogil:
+    cdef Evidence* found = job.evidence
+    memset(found, 0, sizeof(Evidence))
+    found.departure, found.central, found.pile, found.error = departure, central, job.grid.pile, job.grid.error
+    found.curve[1] = found.curve[3] = 1
 
 
-cdef Evidence evidence(const Job* job, const Search* search, const Verdict* verdict,
-                       const Settings* settings) noexcept nogil:
+cdef void add_evidence(Job* job, const Search* search, const Verdict* verdict, const Settings* settings) noexcept nogil:
     cdef const Explanation* best = verdict.best
+    cdef Evidence* found = job.evidence
     cdef double unit = job.grid.spacing / job.grid.error
-    cdef Evidence found
-    found.departure, found.shoulder = search.departure, verdict.shoulder[PLAIN]
+    found.shoulder = verdict.shoulder[PLAIN]
     found.gain = search.found[LONE_GAUSSIAN].deviance - best.deviance if verdict.taken else 0
     found.over_shape = search.found[LONE_SHAPE].deviance - best.deviance if not best.form.shaped else 0
     found.shape_deficit = search.found[LONE_SHAPE].score - best.score
@@ -132,4 +134,3 @@ cdef Evidence evidence(const Job* job, const Search* search, const Verdict* verd
     found.curve[0] = (job.grid.center - job.answer.mean) / job.grid.error + best.theta[LOCATION] * unit
     found.curve[1], found.curve[2] = exp(best.theta[WIDTH]) * unit, best.theta[SKEW]
     found.curve[3] = exp(best.theta[TAIL])
-    return found

@@ -17,8 +17,9 @@ from .._data.threads import map_in_order
 from .._model.feature import Stated
 from .._native.arrays import Array
 from .answers import Answers
-from .feature import fitter, in_passes
+from .feature import fitter
 from .fit import ANSWER
+from .sources import InMemory, InPasses, Source
 
 # Values in a block: they fit the L2 cache as float64, and Ctrl-C waits for at most about a second of the hardest fits.
 BLOCK_VALUES = 2**16
@@ -30,13 +31,25 @@ LEAST_SLICES = 8
 STORED_VALUES = 2**26
 
 
-def fit_slices(slices: Slices, scales: Array, stated: Stated, workers: int, progress: Progress) -> Answers:
+Method = Callable[[Source, Array, Stated], Answers]
+
+
+def locations(source: Source, scales: Array, stated: Stated) -> Answers:
+    return Answers.of(source.fit(scales.ravel(), stated).reshape(scales.shape), scales)
+
+
+def fit_slices(
+    slices: Slices, scales: Array, stated: Stated, workers: int, progress: Progress, method: Method = locations
+) -> Answers:
     """``scales`` has the shape of the results, and is zero where a scale is unknown."""
-    answers = Answers.empty(slices.shape)
-    if slices.length > LONGEST_IN_ONE_CALL:
+    answers = Answers(slices.shape)
+    if slices.length > LONGEST_IN_ONE_CALL and all(slices.shape):
         for place in np.ndindex(slices.shape):
-            index = tuple(slice(i, i + 1) for i in place)
-            answers.put(index, _fit_long(slices, place, np.asarray(scales[index]), stated, workers, progress))
+            index, source = (
+                tuple(slice(i, i + 1) for i in place),
+                InPasses(slices.rows(place, workers, progress), slices.length),
+            )
+            answers.put(index, method(source, np.asarray(scales[index]), stated))
         return answers
 
     progress.start_pass(math.prod(slices.shape), " slices")
@@ -48,17 +61,22 @@ def fit_slices(slices: Slices, scales: Array, stated: Stated, workers: int, prog
         pieces = list(product(*([slice(*ends) for ends in pairwise(along)] for along in edges)))
         slices = replace(slices, values=values)
         tasks = [
-            _remotely(_fit_piece, slices.piece(slices.whole_index(index)), scales[index], stated) for index in pieces
+            _remotely(_fit_piece, slices.piece(slices.whole_index(index)), scales[index], stated, method)
+            for index in pieces
         ]
         _gather(answers, zip(pieces, _computed(tasks), strict=True), progress)
     elif isinstance(values, np.ndarray):
         most = max(BLOCK_VALUES // length, min(LEAST_SLICES, LONGEST_IN_ONE_CALL // length))
         pieces = list(blocks(slices.shape, most))
-        fits = map_in_order(lambda index: _fit_block(slices, index, np.asarray(scales[index]), stated), pieces, workers)
+        fits = map_in_order(
+            lambda index: method(InMemory(*slices.block(index)), np.asarray(scales[index]), stated), pieces, workers
+        )
         _gather(answers, zip(pieces, fits, strict=True), progress)
     else:
         for index in blocks(slices.shape, max(STORED_VALUES // length, 1)):
-            part = fit_slices(slices.piece(slices.whole_index(index)), scales[index], stated, workers, Progress())
+            part = fit_slices(
+                slices.piece(slices.whole_index(index)), scales[index], stated, workers, Progress(), method
+            )
             _gather(answers, [(index, part)], progress)
     return answers
 
@@ -67,10 +85,12 @@ def fit_partition(
     slices: Slices, partition: Partition, scales: Array, stated: Stated, workers: int, progress: Progress
 ) -> Answers:
     """The results have the shape of the values, with the partition's ranges along the one axis of the slices."""
-    answers, lazy, across = Answers.empty(scales.shape), is_dask(slices.values), math.prod(slices.shape)
+    answers, lazy, across = Answers(scales.shape), is_dask(slices.values), math.prod(slices.shape)
     if partition.order is not None and not lazy:  # groups are scattered, so a file is read whole
         slices = slices.piece(tuple(slice(0, size) for size in slices.values.shape))
     most = max(slices.values.size // slices.values.npartitions, STORED_VALUES // 64) if lazy else BLOCK_VALUES
+    if not scales.size:
+        return Answers.of(np.empty(scales.shape, ANSWER), scales)
     pieces = [
         (slices.whole_index(kept, (run,)), kept, run)
         for run in partition.runs(max(most // max(across, 1), BLOCK_VALUES // 16))
@@ -94,15 +114,8 @@ def _gather(answers: Answers, parts: Iterable[tuple[Index, Answers]], progress: 
         progress.advance(part.fields["n"].size)
 
 
-def _fit_block(slices: Slices, index: Index, scales: Array, stated: Stated) -> Answers:
-    found = fitter().fit_ranges(
-        *slices.block(index), Partition.whole(slices.length), scales.reshape(-1, 1), vars(stated)
-    )
-    return Answers.of(found.reshape(scales.shape), scales)
-
-
-def _fit_piece(slices: Slices, scales: Array, stated: Stated) -> Answers:
-    return fit_slices(slices, scales, stated, 1, Progress())
+def _fit_piece(slices: Slices, scales: Array, stated: Stated, method: Method) -> Answers:
+    return fit_slices(slices, scales, stated, 1, Progress(), method)
 
 
 def _fit_ranges(slices: Slices, scales: Array, stated: Stated, partition: Partition) -> Answers:
@@ -129,16 +142,3 @@ def _computed(tasks: list[Any]) -> Any:
     import dask
 
     return dask.compute(*tasks)
-
-
-def _fit_long(
-    slices: Slices, place: tuple[int, ...], scale: Array, stated: Stated, workers: int, progress: Progress
-) -> Answers:
-    rows, answer = slices.rows(place, workers, progress), np.zeros(scale.shape, ANSWER)
-    for name in ("mean", "scale", "stderr", "contamination"):
-        answer[name] = np.nan
-    if rows.n:
-        found = in_passes(rows, replace(stated, scale=scale.item()))[0]
-        for name in ANSWER.names:
-            answer[name] = found[name]
-    return Answers.of(answer, scale)

@@ -88,6 +88,7 @@ typedef struct {
     /* Below and above the mean, for a value of the typical error: the distance at which the share kept passes one half,
      * and the slope of its log odds there. */
     msf_singles reach[2], slope[2];
+    msf_singles central; /* the share of such values that is kept at the mean */
 } msf_centres;
 
 /* A curve's parameters: the log of its count, its location, and the log of its width. The inliers' come first, then the

@@ -109,7 +109,7 @@ INLINED void find_centre(const msf_bundle *b, int at, int reading, pack shoulder
 #define LEAST_DROP 0.01f
 
 static void find_edges(const msf_bundle *b, msf_centres *out) {
-    single_pack typical = single_zero, nearest = single_zero + INFINITY;
+    single_pack typical = single_zero, central = single_zero, nearest = single_zero + INFINITY;
     EACH_CLASS(b, c) {
         const single_pack p = narrowed(b->precisions[c]), ratio = least(most(p, 1 / p), MOST_SINGLE);
         const single_lanes nearer = (ratio < nearest) & (narrowed(b->shares[c]) > 0);
@@ -127,6 +127,7 @@ static void find_edges(const msf_bundle *b, msf_centres *out) {
             if (k < last) {
                 const float from = (float)b->nodes[CENTRE + k].place, to = (float)b->nodes[CENTRE + k + 1].place;
                 const single_lanes falls = (further < 0.5f) & (mean <= to);
+                central = pick((mean >= from) & (mean < to), kept + (further - kept) * (mean - from) * (1 / (to - from)), central);
                 inner = pick(falls, kept, inner);
                 outer = pick(falls, further, outer);
                 place = pick(falls, single_zero + from, place);
@@ -138,6 +139,7 @@ static void find_edges(const msf_bundle *b, msf_centres *out) {
         SINGLES(out->reach[side > 0]) = most(place - mean + length * excess / drop, 0);
         SINGLES(out->slope[side > 0]) = 4 * drop / length; /* a logistic curve falls by a quarter of its slope */
     }
+    SINGLES(out->central) = central;
 }
 
 static void find_centres(const msf_bundle *b, const msf_doubles *shoulders, msf_centres *out) {

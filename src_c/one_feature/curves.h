@@ -14,8 +14,8 @@
 #define FARTHEST_Z 1e6f
 /* The curve ends where 1 + skew z falls to this. */
 #define CURVE_END 1e-6f
-/* A skew nearer to zero than this is raised to it, where y is z to a few parts in 10^4. */
-#define LEAST_SKEW 1e-4f
+/* A skew nearer to zero than this is raised to it, where y is z to a few parts in 10^5. */
+#define LEAST_SKEW 1e-5f
 /* A bin that expects this count adds half as much to the deviance as a full one does. */
 #define HALF_FULL 0.1f
 

@@ -19,7 +19,7 @@ NODES = np.r_[-STEPS[:0:-1], STEPS]
 
 
 def grid_of(x, errors=None):
-    return fitter().fit(x, errors, vars(Stated()))[2]
+    return fitter().fit([(x, vars(Stated()))], errors)[0][2]
 
 
 @pytest.mark.parametrize("n", [3, 20, 129, 1000])
@@ -91,8 +91,8 @@ def test_a_cut_begins_and_ends_where_the_gap_ramp_says():
 def test_shapes_that_do_not_fit_are_refused():
     values, stated = np.ones((2, 5)), vars(Stated())
     for call in (
-        lambda: fitter().fit(np.ones(3), np.ones(2), stated),
-        lambda: fitter().fit(np.ones(0), None, stated),
+        lambda: fitter().fit([(np.ones(3), stated)], np.ones(2)),
+        lambda: fitter().fit([(np.ones(0), stated)], None),
         lambda: fitter().fit_ranges(values, None, Partition.whole(6), np.zeros((2, 1)), stated),
         lambda: fitter().fit_ranges(values, values[:1], Partition.whole(5), np.zeros((2, 1)), stated),
         lambda: fitter().fit_ranges(values, None, Partition.whole(5), np.zeros((1, 1)), stated),

@@ -1,0 +1,119 @@
+"""P-values and rates of false discovery under fitted nulls. Values come as a matrix with a row for each null."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy
+
+from .._model import settings
+from .._native.arrays import Array, Mask
+from .curves import curve_at
+from .rates import local_rates, q_values
+
+# Values are counted between edges this many to a standard deviation, so that a p-value changes by a few percent from
+# one to the next; and out to so many standard deviations, where the outermost bins take all that is further.
+EDGES_PER_UNIT = 64
+REACH = 12
+EDGES = np.arange(-REACH * EDGES_PER_UNIT, REACH * EDGES_PER_UNIT + 1) / EDGES_PER_UNIT
+BINS = len(EDGES) + 1
+# A learned shape is summed over places that are evenly spaced in asinh, out to a thousand widths.
+SHAPE_PLACES = np.sinh(np.linspace(-7.6, 7.6, 1521))
+
+
+@dataclass(frozen=True)
+class Nulls:
+    mean: Array
+    scale: Array
+    stderr: Array
+    fraction: Array  # of the values that follow it
+    mean_variance: Array  # in its own variances
+    dof: Array  # of the scale
+    side: Any
+    shaped: Mask  # whether it is the curve, and not a Gaussian
+    curve: Array  # its peak and width in the null's units, its skew and its tail
+    expected: Array  # nulls among the values that were counted
+    # Those values: the null's mean and scale in the units of `EDGES`, the rising bins, and their counts.
+    frame: Array
+    bins: Any
+    counts: Any
+
+    def __getitem__(self, which: Any) -> "Nulls":
+        return Nulls(**{name: values[which] for name, values in vars(self).items()})
+
+    def standardised(self, values: Array, errors: Array | None) -> Array:
+        return standardised(values, errors, self.mean[:, None], self.scale[:, None])
+
+    def tails(self, values: Array, errors: Array | None) -> tuple[Array, Array]:
+        """The chances of a lower and of a higher value."""
+        (scores,) = self._scores(self.standardised(values, errors))
+        outer = self._outer_tail(scores)
+        return np.where(scores < 0, outer, 1 - outer), np.where(scores < 0, 1 - outer, outer)
+
+    def qvalues(self, values: Array, errors: Array | None) -> Array:
+        """A bin counts at its largest p-value, so no rate is too low."""
+        side, (scores, low, high) = self.side[:, None], self._scores(self.standardised(values, errors), *self._edges())
+        p = self._pvalues(np.where(side > 0, low, np.where(side < 0, high, np.clip(0, low, high))))
+        order = p.argsort(axis=1)
+        seen = np.take_along_axis(self.counts, order, axis=1).cumsum(axis=1, dtype=float)
+        return q_values(np.take_along_axis(p, order, axis=1), seen, self.expected, self._pvalues(scores))
+
+    def local_fdr(self, values: Array, errors: Array | None) -> Array:
+        """Each side is read inwards. Where no fitted value lay, the rate is at most what one by itself would have."""
+        scores, low, high = self._scores(self.standardised(values, errors), *self._edges())
+        outer, inner = self._outer_tail(scores), np.clip(0, low, high)
+        tails, rates = self._outer_tail(inner), []
+        for sign in (1, -1):
+            is_own = sign * inner < 0
+            seen = (self.counts * is_own)[:, ::sign].cumsum(axis=1, dtype=float)
+            rates.append(local_rates(np.where(is_own, tails, 0.5)[:, ::sign].copy(), seen, self.expected, outer))
+        own = np.minimum(np.where(scores < 0, *rates), 2 * self.expected[:, None] * outer)
+        return np.where(np.sign(scores) * self.side[:, None] < 0, 1.0, own)
+
+    def _edges(self) -> tuple[Array, Array]:
+        """Of the bins, standardised."""
+        edges, (mean, scale) = np.pad(EDGES, 1, constant_values=(-math.inf, math.inf)), self.frame.T[:, :, None]
+        return (edges[self.bins] - mean) / scale, (edges[self.bins + 1] - mean) / scale
+
+    def _scores(self, *standard: Array) -> tuple[Array, ...]:
+        """Standardised values become the Gaussian ones with the same tails."""
+        for j in np.flatnonzero(self.shaped):
+            table = _normal_scores(*self.curve[j])
+            for u in standard:
+                u[j] = np.where(np.isinf(u[j]), u[j], np.interp(u[j], *table))
+        return standard
+
+    def _outer_tail(self, scores: Array) -> Array:
+        """Student's t allows for the scale's uncertainty."""
+        return np.asarray(
+            scipy.special.stdtr(self.dof[:, None], -np.abs(scores) / np.sqrt(1 + self.mean_variance[:, None]))
+        )
+
+    def _pvalues(self, scores: Array) -> Array:
+        outer, side = self._outer_tail(scores), self.side[:, None]
+        return np.where(side == 0, 2 * outer, np.where(np.sign(scores) == side, outer, 1 - outer))
+
+
+def standardised(values: Array, errors: Array | None, mean: Array, scale: Array) -> Array:
+    with np.errstate(over="ignore", divide="ignore", invalid="ignore"):
+        offsets = values - mean
+        return np.where(offsets == 0, 0.0, offsets / (scale if errors is None else scale * errors))
+
+
+def _normal_scores(location: float, width: float, skew: float, tail: float) -> tuple[Array, Array]:
+    """Under a learned shape. No tail is lighter than the Gaussian's, for a fitted one may end too soon."""
+    mass = curve_at((SHAPE_PLACES[1:] + SHAPE_PLACES[:-1]) / 2, skew, tail) * np.diff(SHAPE_PLACES)
+    below, above = mass.cumsum()[:-1] / mass.sum(), mass[::-1].cumsum()[::-1][1:] / mass.sum()
+    below, above = _power_tail(below, -SHAPE_PLACES[1:-1]), _power_tail(above[::-1], SHAPE_PLACES[-2:0:-1])[::-1]
+    scores = np.where(below < above, scipy.special.ndtri(below), -scipy.special.ndtri(above))
+    u = location + width * SHAPE_PLACES[1:-1]
+    gaussian = np.abs(u - np.interp(0.5, below, u)) + settings.discoveries.lighter_tail
+    return u, np.clip(scores, -gaussian, gaussian)
+
+
+def _power_tail(tails: Array, distances: Array) -> Array:
+    """Rising tail chances, at falling distances. Few values speak for the far end, so it falls at most as a power."""
+    k = tails.searchsorted(settings.discoveries.power_tail) + 1
+    exponent = math.log(tails[k] / tails[k - 1]) / math.log(distances[k] / distances[k - 1])
+    return np.concatenate([np.maximum(tails[:k], tails[k] * (distances[:k] / distances[k]) ** exponent), tails[k:]])
