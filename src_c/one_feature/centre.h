@@ -8,8 +8,9 @@
 /* Newton's steps from the median. Clipped values keep this share of their weight in the slope, which bounds a step. */
 #define HUBER_STEPS 2
 #define LEAST_SLOPE 0.2
-/* Every node holds this much more, so that a quantile in an empty stretch lies in its middle. */
-#define TRACE 1e-6
+/* A quantile passes a node as the running count passes the node's own and this much more. So it crosses an empty stretch by
+ * degrees. It is under half of a value, so that no empty stretch outside the values has a say. */
+#define TRACE 0.4
 
 #define SUM(name) DOUBLES(b->sums[c][j][name] + at)
 #define KEPT widened(b->kept[reading][c][j] + at)
