@@ -63,6 +63,9 @@ typedef struct {
     int bundled; /* slices */
     /* Ascending, for any n, without NaN. The array has room for MSF_LANES more. */
     void (*sort)(double *values, ptrdiff_t n);
+    /* Of the runs of `half` neighbours among values that `sort` has left: the start of the first of the shortest. The
+     * centre is the mean of all their midpoints, weighted by their lengths to the minus `power`. */
+    ptrdiff_t (*shortest_run)(const double *values, ptrdiff_t n, ptrdiff_t half, int power, double *center);
     /* positions[i] = the index among a histogram's nodes, with its fraction, of t[i], for any n */
     void (*locate)(const double *t, ptrdiff_t n, double *positions);
     /* Shares each value between its two nodes, so as to keep its mean, for any n. Without errors, all are in class 0.

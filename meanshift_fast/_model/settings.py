@@ -88,9 +88,9 @@ class OneFeature:
     enough_values: Ramp = (10.0, 20.0)
     # The prior weight of all that is richer than one exact copy of Gaussian noise, by the count of values. With fewer,
     # those explanations take most of the time and change the error by 1%.
-    values_for_shapes: Ramp = (50.0, 80.0)
-    # And that of two parts, by the least deviance beyond chance that simpler explanations leave.
-    misfit_for_two: Ramp = (2.0, 6.0)
+    values_for_clouds: Ramp = (30.0, 50.0)
+    # That of a shape's copy and of two parts goes also by the least deviance beyond chance that the others leave.
+    misfit_left: Ramp = (0.0, 4.0)
     # Occupied bins beyond the parameters. A few levels can be fitted by anything.
     spare_bins: Ramp = (0.0, 2.0)
     # A parameter costs this times log n in deviance. Having any shifted part costs the second, unless the user has

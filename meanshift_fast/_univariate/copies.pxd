@@ -1,6 +1,6 @@
 from meanshift_fast._native.bundle cimport READINGS, Bins, Bundle
 from meanshift_fast._univariate.curves cimport Explanation
-from meanshift_fast._univariate.explanations cimport Search
+from meanshift_fast._univariate.explanations cimport Depth, Search
 from meanshift_fast._univariate.rules cimport Settings
 
 
@@ -13,5 +13,5 @@ cdef struct Verdict:
 
 
 cdef int find_needs(Search* searches, const Bundle* bundle, const Settings* settings) noexcept nogil
-cdef void remove_copies(Search* searches, Bundle* bundle, Bins* bins, const Settings* settings,
+cdef void remove_copies(Search* searches, Bundle* bundle, Bins* bins, Depth depth, const Settings* settings,
                         Verdict* verdicts) noexcept nogil

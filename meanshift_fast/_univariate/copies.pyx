@@ -9,7 +9,7 @@ from libc.string cimport memset
 from meanshift_fast._native.bundle cimport BUNDLED, LOCATION, MOST_PARTS, PLAIN, STRICT, TAIL, Curves, Moments, Singles
 from meanshift_fast._native.simd cimport active
 from meanshift_fast._univariate.curves cimport COPIES, bundled
-from meanshift_fast._univariate.explanations cimport EXPLANATIONS, beyond_chance, explain
+from meanshift_fast._univariate.explanations cimport EXPLANATIONS, NONE, SIMPLE, beyond_chance, explain
 from meanshift_fast._univariate.rules cimport ramp, share, square
 
 cdef double NODE_BLUR = 1.0 / 6  # the variance that sharing a value between two nodes adds
@@ -34,6 +34,7 @@ cdef int find_needs(Search* searches, const Bundle* bundle, const Settings* sett
         search = &searches[lane]
         search.need = (1 if search.stated.scale else ramp(search.n, settings.enough_values))
         search.need, search.departure = search.need * (search.stated.search < INFINITY), 0
+        search.depth = NONE
         count += search.need > 0
     if count == 0:
         return 0
@@ -52,16 +53,17 @@ cdef int find_needs(Search* searches, const Bundle* bundle, const Settings* sett
             search.departure += square(max(excess, 0.0)) / 2
         search.departure *= search.count
         search.need *= ramp(search.departure, settings.not_gaussian)
+        search.depth = SIMPLE if search.need else NONE
         count -= search.need == 0
     return count
 
 
-cdef void remove_copies(Search* searches, Bundle* bundle, Bins* bins, const Settings* settings,
+cdef void remove_copies(Search* searches, Bundle* bundle, Bins* bins, Depth depth, const Settings* settings,
                         Verdict* verdicts) noexcept nogil:
     """Lowers what the bundle keeps. The verdicts start as zeros."""
     cdef Search* search
     cdef int lane, parts
-    explain(searches, bundle, bins, settings)
+    explain(searches, bundle, bins, depth, settings)
     for lane in range(bundle.size):
         search = &searches[lane]
         if search.need:

@@ -4,7 +4,12 @@ from meanshift_fast._univariate.rules cimport Settings, Stated
 
 cdef enum:
     # In the order of their fits, since some start from an earlier one.
-    LONE_GAUSSIAN, LONE_SHAPE, GIVEN_SCALE, GAUSSIAN_COPY, SHAPE_COPY, ONE_CLOUD, TWO_CLOUDS, TWO_COPIES, EXPLANATIONS
+    LONE_GAUSSIAN, LONE_SHAPE, GIVEN_SCALE, GAUSSIAN_COPY, ONE_CLOUD, SHAPE_COPY, TWO_CLOUDS, TWO_COPIES, EXPLANATIONS
+
+
+cdef enum Depth:
+    # How far a search goes: to no explanation, to those before `SHAPE_COPY`, or to all.
+    NONE, SIMPLE, RICH, DEPTHS
 
 
 cdef struct Search:
@@ -16,6 +21,7 @@ cdef struct Search:
     double count, mean, deviation, skewness, occupied
     double departure  # from the Gaussian: chi-square, with three degrees of freedom
     double need  # for explanations, from 0 to 1
+    Depth depth  # that it is known to need
     # What a parameter costs in deviance; a first guess with a part on each side; and the side of the heavier one.
     double parameter_cost
     Explanation first
@@ -23,5 +29,6 @@ cdef struct Search:
     Explanation[EXPLANATIONS] found
 
 
-cdef void explain(Search* searches, const Bundle* bundle, Bins* bins, const Settings* settings) noexcept nogil
+cdef void explain(Search* searches, const Bundle* bundle, Bins* bins, Depth depth,
+                  const Settings* settings) noexcept nogil
 cdef double beyond_chance(const Explanation* model, const Settings* settings) noexcept nogil

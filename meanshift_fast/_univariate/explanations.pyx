@@ -25,8 +25,9 @@ FORMS[TWO_COPIES] = Form(2, COPIES, False)  # one on each side
 assert <int> MOST_PARTS == 2
 
 
-cdef void explain(Search* searches, const Bundle* bundle, Bins* bins, const Settings* settings) noexcept nogil:
-    """Fit and score each explanation, for the slices that need any."""
+cdef void explain(Search* searches, const Bundle* bundle, Bins* bins, Depth depth,
+                  const Settings* settings) noexcept nogil:
+    """Fit and score each explanation up to the depth, for the slices that need it."""
     cdef Explanation* models[BUNDLED]
     cdef int kind, lane
     cdef bint wanted
@@ -38,6 +39,8 @@ cdef void explain(Search* searches, const Bundle* bundle, Bins* bins, const Sett
         for lane in range(bundle.size):
             models[lane] = &searches[lane].found[kind]
             weight = prior(kind, &searches[lane], settings)
+            if weight and kind >= SHAPE_COPY:
+                searches[lane].depth, weight = RICH, weight * (depth == RICH)
             if weight:
                 start(kind, &searches[lane], settings)
                 wanted = True
@@ -96,17 +99,17 @@ cdef double beyond_chance(const Explanation* model, const Settings* settings) no
 
 
 cdef double prior(int kind, const Search* search, const Settings* settings) noexcept nogil:
-    """Richer explanations need more values, and a second part needs a misfit to explain."""
+    """A cloud needs enough values. What is richer also needs a misfit that the simpler ones have left."""
     if not search.need or (kind == TWO_COPIES and search.stated.side):
         return 0
     if kind <= GAUSSIAN_COPY:
         return kind != GIVEN_SCALE or search.stated.scale > 0
-    cdef double misfit = INFINITY, weight = ramp(search.n, settings.values_for_shapes)
+    cdef double misfit = INFINITY, weight = ramp(search.n, settings.values_for_clouds)
     cdef int k
-    for k in range(TWO_CLOUDS if FORMS[kind].parts == 2 else 0):
+    for k in range(0 if kind == ONE_CLOUD else min(kind, <int> TWO_CLOUDS)):
         if search.found[k].prior:
             misfit = min(misfit, beyond_chance(&search.found[k], settings))
-    return weight * ramp(misfit, settings.misfit_for_two)
+    return weight * ramp(misfit, settings.misfit_left)
 
 
 cdef void start(int kind, Search* search, const Settings* settings) noexcept nogil:

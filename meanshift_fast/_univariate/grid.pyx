@@ -65,40 +65,31 @@ cdef double enclosure(const double* x, Py_ssize_t size, double pile, double spre
     return ramp(min(below, above) / (max(below, above) + 1.0), settings.padding_balance)
 
 
-cdef inline double power(double base, unsigned int exponent) noexcept nogil:
-    cdef double result = 1
-    while exponent:
-        if exponent & 1:
-            result *= base
-        base, exponent = base * base, exponent >> 1
-    return result
-
-
 cdef Half shortest_half(const double* x, Py_ssize_t size, Py_ssize_t half, const Settings* settings) noexcept nogil:
-    cdef double[ROOM] widest  # the widest gap from each run's start to the last run's start
-    cdef Py_ssize_t i, first = 0, last = size - half
-    cdef double length, weight, total = 0, offset = 0, gap = 0
-    cdef Half found = Half(0, INFINITY, 0, INFINITY, 0)
-    for i in range(last, -1, -1):
-        widest[i] = gap
-        gap = max(gap, x[i] - x[i - 1]) if i else 0
-        if x[i + half - 1] - x[i] <= found.length:
-            first, found.length = i, x[i + half - 1] - x[i]
-    for i in range(last, half - 1):
-        gap = max(gap, x[i + 1] - x[i])
-    for i in range(last + 1):
-        if i:
-            gap = max(gap, x[i + half - 1] - x[i + half - 2])
-        found.joining = min(found.joining, max(gap, widest[i]))
-        length = x[i + half - 1] - x[i]
-        weight = power(1 if length == found.length else found.length / length, settings.shortness_power)
-        total += weight
-        offset += weight * min(max((x[i] / 2 - x[first] / 2) + (x[i + half - 1] / 2 - x[first] / 2), -MOST), MOST)
+    cdef Half found
+    cdef Py_ssize_t i, first = active().shortest_run(x, size, half, settings.shortness_power, &found.center)
+    found.length, found.middle, found.ties = min(x[first + half - 1] - x[first], MOST), x[first + half // 2], 0
     for i in range(first, first + half - 1):
         found.ties += x[i + 1] == x[i]
-    found.center, found.middle = x[first] + offset / total, x[first + half // 2]
-    found.length, found.joining = min(found.length, MOST), min(found.joining, MOST)
+    found.joining = min(least_joining(x, size, half), MOST)
     return found
+
+
+cdef double least_joining(const double* x, Py_ssize_t size, Py_ssize_t half) noexcept nogil:
+    """The least, over the runs of so many values, of their widest gap. Every run holds the middle of the values."""
+    cdef double[ROOM] lower  # the widest gap from each run's start to the last run's start
+    cdef Py_ssize_t i, last = size - half
+    cdef double gap = 0, least
+    for i in range(last, 0, -1):
+        lower[i], gap = gap, max(gap, x[i] - x[i - 1])
+    least, gap = gap, 0
+    for i in range(last, half - 1):
+        gap = max(gap, x[i + 1] - x[i])
+    least = max(least, gap)
+    for i in range(1, last + 1):
+        gap = max(gap, x[i + half - 1] - x[i + half - 2])
+        least = min(least, max(gap, lower[i]))
+    return least
 
 
 cdef bint three_levels(const double* x, Py_ssize_t size, double level, double step, double blur) noexcept nogil:

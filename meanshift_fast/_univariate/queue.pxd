@@ -1,14 +1,14 @@
 cimport cython
 
 from meanshift_fast._native.bundle cimport BUNDLED, Bins, Bundle, Rules
-from meanshift_fast._univariate.explanations cimport Search
+from meanshift_fast._univariate.explanations cimport DEPTHS, Depth, Search
 from meanshift_fast._univariate.histogram cimport Histogram
 from meanshift_fast._univariate.job cimport Job
 from meanshift_fast._univariate.rules cimport Settings
 
 cdef enum:
-    # A bundle that is being filled, and less than one that waits.
-    MOST_JOBS = 2 * BUNDLED
+    # Between two jobs, less than a bundle waits at each depth.
+    MOST_JOBS = DEPTHS * BUNDLED
 
 
 cdef struct Line:
@@ -25,12 +25,12 @@ cdef class Queue:
     cdef Bins* bins
     cdef (Histogram*)[MOST_JOBS] histograms  # the first `spare` are free
     cdef int spare
-    cdef Line fresh, waiting
+    cdef Line[DEPTHS] lines
     cdef Search[BUNDLED] searches
 
     cdef Histogram* histogram(self, bint has_errors) noexcept nogil
     cdef void submit(self, Job* job) noexcept nogil
     cdef void finish(self) noexcept nogil
-    cdef void serve(self, Line* line, bint explains) noexcept nogil
+    cdef void serve(self, Line* line, Depth depth) noexcept nogil
     cdef void fill_bundle(self, Job** jobs, int size) noexcept nogil
     cdef void close(self, Job* job, double most_precision) noexcept nogil

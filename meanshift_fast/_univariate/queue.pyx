@@ -1,6 +1,6 @@
 """From histograms to answers, a bundle at a time: cuts, copies, and the centre of what is left.
 
-Explanations cost many times more than the rest, so the slices that need them wait for a full bundle of their own.
+A deeper search costs many times more, so the slices that need one wait for a full bundle of their own.
 """
 
 cimport cython
@@ -11,6 +11,7 @@ from libc.string cimport memcpy, memset
 from meanshift_fast._native.bundle cimport CENTRE, CLASSES, READINGS, Centres, Doubles
 from meanshift_fast._native.simd cimport CACHE_LINE, active, on_cache_line
 from meanshift_fast._univariate.copies cimport Verdict, find_needs, remove_copies
+from meanshift_fast._univariate.explanations cimport NONE, RICH
 from meanshift_fast._univariate.histogram cimport clear, nodes
 from meanshift_fast._univariate.passes cimport is_misplaced
 from meanshift_fast._univariate.reading cimport contradicts, describe, read, read_identical
@@ -52,20 +53,24 @@ cdef class Queue:
             read_identical(job, &self.settings)
             self.close(job, 0)
             return
-        join(&self.fresh, job)
-        if self.fresh.size == active().bundled:
-            self.serve(&self.fresh, False)
-            while self.waiting.size >= active().bundled:
-                self.serve(&self.waiting, True)
+        join(&self.lines[<int> NONE], job)
+        cdef int depth
+        for depth in range(DEPTHS):
+            while self.lines[depth].size >= active().bundled:
+                self.serve(&self.lines[depth], <Depth> depth)
 
     cdef void finish(self) noexcept nogil:
-        """Answer every job."""
-        if self.fresh.size:
-            self.serve(&self.fresh, self.waiting.size == 0)
-        while self.waiting.size:
-            self.serve(&self.waiting, True)
+        """Answer every job. Lanes are spare now, so each goes as deep as it needs at once."""
+        cdef Line* last = &self.lines[<int> RICH]
+        cdef int depth
+        for depth in range(RICH):
+            while self.lines[depth].size:
+                self.lines[depth].size -= 1
+                join(last, self.lines[depth].jobs[self.lines[depth].size])
+        while last.size:
+            self.serve(last, RICH)
 
-    cdef void serve(self, Line* line, bint explains) noexcept nogil:
+    cdef void serve(self, Line* line, Depth depth) noexcept nogil:
         """One bundle from the line."""
         cdef Job* jobs[BUNDLED]
         cdef Verdict[BUNDLED] verdicts
@@ -83,21 +88,21 @@ cdef class Queue:
 
         active().find_cuts(self.bundle)
         cdef int in_need = find_needs(self.searches, self.bundle, settings)
-        if in_need and explains:
-            remove_copies(self.searches, self.bundle, self.bins, settings, verdicts)
+        if in_need and depth:
+            remove_copies(self.searches, self.bundle, self.bins, depth, settings, verdicts)
             for lane in range(size):
                 for reading in range(READINGS):
                     shoulders[reading][lane] = verdicts[lane].shoulder[reading]
-        if in_need < size or explains:
+        if in_need < size or depth:
             active().find_centres(self.bundle, shoulders, &centres)
 
         for lane in range(size):
             job, search = jobs[lane], &self.searches[lane]
-            if search.need and not explains:
-                join(&self.waiting, job)
+            if search.depth > depth:
+                join(&self.lines[<int> search.depth], job)
             elif search.stated.scale and contradicts(&centres, lane, search.stated.scale, job.grid.step, settings):
                 job.contradicted = True
-                join(&self.waiting, job)
+                join(&self.lines[<int> depth], job)
             else:
                 read(job, &centres, lane, search, &verdicts[lane], settings)
                 if job.description:
