@@ -257,6 +257,8 @@ class ManyColumns:
 
     # Rounds of the search. More groups than this are a cloud.
     most_groups: int = 10
+    # It also ends at the second group in a row with less evidence than this: those only nibble at one shoulder.
+    weak_group: float = 0.5
     # A group counts by its gain over what chance gains; and by its distance in steps, where columns come in levels.
     evidence: Ramp = (1.0, 1.6)
     levels: Ramp = (1.1, 1.6)

@@ -38,13 +38,25 @@ def propose(sample: Sample, scatter: Scatter, rng: np.random.Generator) -> list[
     searched = _by_search(sample, scatter, space, rng) @ space if len(space) > 1 else space[:0]
     directions = np.vstack([spectrum, searched]) * (sample.varies if sample.span is None else 1)
     values, few = sample.along(directions), rules.few_rows_cost / n
-    # Components of estimated scales are not chosen for having groups, so chance gains nothing by them.
-    dimensions = [sample.dof * (sample.data.cov is not None)] * len(spectrum) + [count] * len(searched)
+    # Components are chosen for their variance. That can pass for a group only against a given scale.
+    held = sample.data.cov is not None and scale_holds(sample.dof, n)
     proposals = [
-        Proposal(own, rules.search_cost * min(k, count) * n / max(n - count, 1) + few, k, None, direction)
-        for own, k, direction in zip(values, dimensions, directions, strict=True)
+        Proposal(own, few + chance_gain(count, n) * held, sample.dof, None, direction)
+        if k < len(spectrum)
+        else Proposal(own, few + chance_gain(count, n), count, None, direction)
+        for k, (own, direction) in enumerate(zip(values, directions, strict=True))
     ]
     return _columns(sample, scatter, 2 * math.log(sample.dof) + few) + proposals
+
+
+def chance_gain(dimension: int, n: int) -> float:
+    """The deviance that the search for a direction would gain on noise."""
+    return settings.many_columns.search_cost * dimension * n / max(n - dimension, 1)
+
+
+def scale_holds(dimension: int, n: int) -> bool:
+    """Whether a given cov still says how wide the noise is along a direction that was fitted to the rows."""
+    return dimension <= settings.many_columns.given_scale_up_to * n
 
 
 def likeliest_split(sample: Sample, scatter: Scatter, rng: np.random.Generator) -> Array:
@@ -62,7 +74,7 @@ def discriminant(sample: Sample, scatter: Scatter, shifted: Array, rows: Indices
     shift = np.array([1, -1]) @ sample.sums(weights / np.maximum(weights.sum(axis=1, keepdims=True), TINY))
     direction = _normalised((components @ shift)[None])[0] @ components
     direction *= sample.varies if sample.span is None else 1
-    chance = rules.search_cost * k * n / max(n - k, 1) + rules.few_rows_cost / n
+    chance = chance_gain(k, n) + rules.few_rows_cost / n
     return Proposal(sample.along(direction[None])[0], chance, k, None, direction)
 
 

@@ -15,7 +15,7 @@ from .._native.arrays import Array, Block, Indices
 from .._univariate.feature import fit_rows
 from .directions import discriminant, propose
 from .likeness import gaussian_share, unlikeness
-from .lines import Line, fit_line
+from .lines import Line, fit_lines
 from .sample import Sample, thinned
 from .scatter import Scatter, fit_scatter
 
@@ -41,10 +41,9 @@ def find_groups(sample: Sample, rng: np.random.Generator) -> Groups:
     rules, found, plain, own, backfitted = settings.many_columns, list[Group](), 0.0, None, False
     first = scatter = fit_scatter(sample, np.ones(sample.n))
     for turn in range(rules.most_groups):
-        proposals = propose(sample, scatter, rng)
-        lines = [fit_line(sample, scatter, proposal) for proposal in proposals]
+        lines = fit_lines(sample, scatter, propose(sample, scatter, rng))
         group = _clearest_group(sample, scatter, lines, on_all_rows=turn == 0)
-        if group is None:
+        if group is None or (found and max(group.line.evidence, found[-1].line.evidence) < rules.weak_group):
             plain = _plainness(sample, scatter, lines) if found else 0.0
             if backfitted or not plain or all(each.line.distance >= rules.backfitted_within for each in found[:-1]):
                 break
@@ -68,7 +67,7 @@ def find_groups(sample: Sample, rng: np.random.Generator) -> Groups:
     for before, group in pairwise(found):
         if before.factor.strength < group.factor.strength:  # part of it may lie among the table's own groups
             whole = discriminant(sample, first, group.line.shifted(group.chances), group.rows)
-            if again := _clearest_group(sample, first, [fit_line(sample, first, whole)]):
+            if again := _clearest_group(sample, first, fit_lines(sample, first, [whole])):
                 found = [judged(again), *found]
             break
     large = (group for group in found if group.line.fit.contamination > rules.negligible_group)
@@ -90,7 +89,7 @@ def _clearest_group(sample: Sample, scatter: Scatter, lines: list[Line], on_all_
         return None
     if line.distance < settings.many_columns.polished_within:
         polished = discriminant(sample, scatter, line.shifted(line.chances(sample)), scatter.near)
-        line = _clearest(sample, scatter, [line, fit_line(sample, scatter, polished)]) or line
+        line = _clearest(sample, scatter, [line, *fit_lines(sample, scatter, [polished])]) or line
     axis = Axis(sample.scaling, line.proposal.in_scaled_columns(sample))
     if on_all_rows and sample.n < sample.data.rows.n:
         line = replace(line, fit=_on_all_rows(sample, axis, line.stated))
@@ -105,7 +104,7 @@ def _backfitted(sample: Sample, found: list[Group], rest: Scatter) -> list[Group
             settled.append(group)
             continue
         scatter = fit_scatter(sample, _in_none(settled + found[k + 1 :]), rest)
-        if again := _clearest_group(sample, scatter, [fit_line(sample, scatter, group.line.proposal)]):
+        if again := _clearest_group(sample, scatter, fit_lines(sample, scatter, [group.line.proposal])):
             settled.append(again)
     return [*settled, found[-1]]
 

@@ -11,8 +11,8 @@ from .._model import settings
 from .._model.feature import FeatureFit, Stated
 from .._model.settings import ramp
 from .._native.arrays import Array
-from .._univariate.feature import fit_values
-from .directions import Proposal
+from .._univariate.feature import fit_each
+from .directions import Proposal, scale_holds
 from .sample import Sample
 from .scatter import Scatter
 
@@ -52,17 +52,23 @@ class Line:
         return sample.in_scaled_columns(sample.columns.step) * self.proposal.in_scaled_columns(sample)
 
 
-def fit_line(sample: Sample, scatter: Scatter, proposal: Proposal) -> Line:
-    rules, rows, cov = settings.many_columns, scatter.near, sample.data.cov
-    scale = 0.0
-    if cov is not None and proposal.dimension <= rules.given_scale_up_to * len(rows):
+def fit_lines(sample: Sample, scatter: Scatter, proposals: list[Proposal]) -> list[Line]:
+    rows = scatter.near if len(scatter.near) < sample.n else slice(None)
+    errors = None if sample.batch.errors is None else sample.batch.errors[rows]
+    features = [(proposal.values[rows], _stated(sample, proposal, len(scatter.near))) for proposal in proposals]
+    lines = []
+    for proposal, (values, stated), fit in zip(proposals, features, fit_each(features, errors), strict=True):
+        line = Line(proposal, stated, fit)
+        lines.append(_weighed(sample, line, values, errors) if fit.contamination and fit.histogram else line)
+    return lines
+
+
+def _stated(sample: Sample, proposal: Proposal, n: int) -> Stated:
+    rules, cov, scale = settings.many_columns, sample.data.cov, 0.0
+    if cov is not None and scale_holds(proposal.dimension, n):
         slopes = sample.in_scaled_columns(proposal.in_scaled_columns(sample))
         scale = math.sqrt(max(float(slopes**2 @ cov if cov.ndim == 1 else slopes @ cov @ slopes), 0))
-    stated = Stated(scale, sample.data.gaussian, 0, rules.least_search + rules.copy_search_share * proposal.chance)
-    errors = None if sample.batch.errors is None else sample.batch.errors[rows]
-    values = proposal.values if len(rows) == sample.n else proposal.values[rows]
-    line = Line(proposal, stated, fit_values(values, errors, stated))
-    return _weighed(sample, line, values, errors) if line.fit.contamination and line.fit.histogram else line
+    return Stated(scale, sample.data.gaussian, 0, rules.least_search + rules.copy_search_share * proposal.chance)
 
 
 def _weighed(sample: Sample, line: Line, values: Array, errors: Array | None) -> Line:
