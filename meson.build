@@ -31,7 +31,7 @@ configure_file(
 compiled = {
   '_native': ['simd', 'matrices', 'tiles', 'sums', 'bins', 'columns', 'sheet', 'conditionals'],
   '_univariate': ['grid', 'histogram', 'curves', 'explanations', 'copies', 'reading', 'passes', 'queue', 'fit', 'rates'],
-  '_multivariate': ['splits'],
+  '_multivariate': ['splits', 'sides'],
   '_regression': ['design', 'start', 'settle'],
   '_paper': ['points'],
 }

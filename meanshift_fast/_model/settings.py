@@ -195,6 +195,10 @@ class ManyColumns:
     # Wide rows are too few for a robust scale of each column, which some of thousands would undercut by far. Theirs is
     # the root mean square, with no value counting for more than so many robust scales.
     wide_clip: float = 100.0
+    # Or for this many times the end of the cells' own tail, which is extrapolated from where such shares of them lie
+    # further out. Gradients and counts have ordinary cells of a thousand robust scales.
+    tail_margin: float = 30.0
+    tail_shares: tuple[float, float] = (0.01, 0.1)
     # A column's step is the least gap between the levels that are at least this share as frequent as its second.
     common_level: float = 0.25
     # A row is padding if it is so many times as frequent as any of so many others. At most so many rows are.
@@ -235,7 +239,7 @@ class ManyColumns:
     first_cut: tuple[float, float] = (1.1, 3.0)
     # (steps of EM, splits kept) in each heat. All but the last run on the described rows. Directions with a larger
     # cosine are the same.
-    heats: tuple[tuple[int, int], ...] = ((5, 16), (8, 6), (6, 6))
+    heats: tuple[tuple[int, int], ...] = ((5, 16), (8, 4), (6, 4))
     same_direction: float = 0.95
     # What chance gains in deviance: for each dimension searched, where independent rows would give 3 and those of a
     # time series give more; and in any small sample, over its rows.
@@ -296,8 +300,9 @@ class ManyColumns:
     share_power: float = 0.5
     # Within so many standard deviations, Fisher's direction to the group is tried too. Beyond, any direction will do.
     polished_within: float = 20.0
-    # Within so many, a group is fitted again once the later ones are gone, if the rest is plain.
-    backfitted_within: float = 8.0
+    # Within so many, it may overlap the rest. It is then fitted again once the later ones are gone, if the rest is
+    # plain; and the first one's line is fitted to all rows.
+    near_within: float = 8.0
     # A smaller share of the rows, if left in, does not make the centre soft.
     negligible_group: float = 0.02
 
@@ -339,6 +344,8 @@ class ManyColumns:
     # The soft mean takes over by the pull of the longest tail, less this over n for chance. An exponential's is 0.04.
     ordinary_skew: Ramp = (0.04, 0.07)
     chance_pull: float = 3.0
+    # The pull of shifted rows across a sampled axis is removed unless that adds so many times the mean's variance.
+    most_leak_noise: float = 25.0
     # A longer pull than this is worth a warning.
     long_tail: float = 0.25
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from .._data.algebra import TINY, eigh
+from .._data.algebra import TINY, eigh, symmetric
 from .._data.batch import Batch
 from .._data.span import scaled_slabs
 from .._data.whitening import Covariance, deviations_of
@@ -19,6 +19,7 @@ from .._native.sums import project, weighted_sums
 from .centre import Softness
 from .columns import described
 from .groups import Group, Groups
+from .leak import find_leak
 from .sample import Sample
 
 
@@ -28,31 +29,44 @@ def answer(sample: Sample, groups: Groups, classifier: Classifier, kept: Array, 
     full = data.cov is None and data.rows.n >= rules.rows_for_correlations[1] * data.d
     about = scaling.at(classifier.whitening.center)
 
+    axes = _leaking_axes(sample, groups, classifier) if full or data.cov is not None else None
+
     def sums(batch: Batch, chances: Array, distances: Array) -> tuple[Array, Array, Array]:
         weights = chances * soft(distances)
         masses = batch.standardised(weights, 2)
-        first, second = weighted_sums(batch.values, about, masses[None], full)
+        rows = masses[None] if axes is None else np.array([masses, masses * (1 - chances)])
+        first, second = weighted_sums(batch.values, about, rows, full)
         softened = masses @ (weights / np.maximum(chances, TINY))
-        return np.array([chances.sum(), weights.sum(), masses.sum(), softened]), first[0], second
+        leaked = (0, 0) if axes is None else (rows[1].sum(), rows[1] @ (1 - chances))
+        return np.array([chances.sum(), weights.sum(), masses.sum(), softened, *leaked]), first, second
 
     if sample.n == data.rows.n:
         totals, first, second = sums(sample.batch, kept, groups.scatter.distances)
     else:
         totals, first, second = data.sum(lambda batch: sums(batch, *classifier.with_distances(batch)))
-    inliers, count, mass, softened = totals
-    mean, cov = about.point(first / mass), None
+    inliers, count, mass, softened, leaked, leaked_squares = totals
+    center, cov, widening = first[0] / mass, None, 1.0
+    scatter = central(second, center, mass, max(count - 1, 1)) if full else second
+    if axes is not None:
+        spread = symmetric(np.tril(scatter)) @ axes.T if full else sample.given_spread(axes).T
+        share = leaked / mass
+        leak = find_leak(
+            axes, spread, not full, share, leaked_squares / mass - share**2, first[1] / mass - share * center
+        )
+        center, widening = center - leak.pull, leak.widening
+    mean = about.point(center)
     if full:
-        root = square_root(central(second, first / mass, mass, max(count - 1, 1)))
+        root = square_root(scatter)
         cov = about.covariance(np.eye(len(root)), root)
     elif data.cov is None:
         cov = _regularised(sample, mean, kept * soft(groups.scatter.distances))
 
     deviations = deviations_of(data.cov) if cov is None else cov.deviations()  # type: ignore[arg-type]
     shifts = np.array([_shift(sample, group) for group in groups.found]).reshape(-1, data.d)
-    stderr = deviations * math.sqrt(softened) / mass
+    stderr = deviations * (math.sqrt(softened) / mass * widening)
     for group, shift in zip(groups.found, shifts, strict=True):
         along, strength = group.factor.line, group.factor.strength
-        excess = max(along.stderr**2 - along.scale**2 / mass, 0)
+        excess = max(along.stderr**2 - along.scale**2 / mass * data.rows.n / max(along.n, sample.n), 0)
         undecided = strength * (1 - strength) * (along.contamination * group.line.shift) ** 2
         stderr = np.hypot(stderr, shift * math.sqrt(excess + undecided))
     for line in groups.lines:
@@ -77,6 +91,15 @@ def answer(sample: Sample, groups: Groups, classifier: Classifier, kept: Array, 
         cov=cov,
         diagnostics=diagnostics,
     )
+
+
+def _leaking_axes(sample: Sample, groups: Groups, classifier: Classifier) -> Array | None:
+    """Those of the groups, if only they set rows aside, and if more rows than the sample's can say how they lie."""
+    is_plain = len(classifier.factors) == 1 and classifier.cloud is None and sample.batch.errors is None
+    is_near = any(group.line.distance < settings.many_columns.near_within for group in groups.found)
+    if not (is_near and is_plain and sample.n < sample.data.rows.n):
+        return None
+    return np.array([group.factor.axis.direction for group in groups.found])
 
 
 def _shift(sample: Sample, group: Group) -> Array:

@@ -61,7 +61,8 @@ class Columns:
         return (self.scale > 1 / NO_SPREAD).astype(float)
 
     def by_root_mean_square(self, values: Block) -> Whitening:
-        most = settings.many_columns.wide_clip
+        rules, (first, slab) = settings.many_columns, next(scaled_slabs(values, self.scaling))
+        most = max(rules.wide_clip, rules.tail_margin * tail_end(slab[:, self.step[first] == 0], values.size))
         slabs = (np.clip(slab, -most, most, out=slab) for _, slab in scaled_slabs(values, self.scaling))
         squares = np.concatenate([np.einsum("ij,ij->j", slab, slab) for slab in slabs]) / len(values)
         return Whitening.scaling(self.median, inverse_of(self.scale * np.sqrt(squares)))
@@ -73,6 +74,15 @@ class Columns:
 def upper_median(values: Array) -> float:
     """Always one of the values, so a majority of them is at most this."""
     return float(np.partition(values, len(values) // 2)[len(values) // 2])
+
+
+def tail_end(cells: Array, count: int) -> float:
+    """The largest size among so many cells like these, if their tail goes on as a power."""
+    outer, inner = settings.many_columns.tail_shares
+    sizes = np.abs(cells).ravel()[described(cells.size)]
+    low, high = np.quantile(sizes, [1 - inner, 1 - outer], method="lower") if len(sizes) else (0, 0)
+    exponent = math.log(high / low) / math.log(inner / outer) if low else 0
+    return float(high * max(count * outer, 1) ** min(exponent, 1))
 
 
 def cuts(ordered: Array, floors: Array) -> tuple[Array, Array]:

@@ -45,7 +45,7 @@ def find_groups(sample: Sample, rng: np.random.Generator) -> Groups:
         group = _clearest_group(sample, scatter, lines, on_all_rows=turn == 0)
         if group is None or (found and max(group.line.evidence, found[-1].line.evidence) < rules.weak_group):
             plain = _plainness(sample, scatter, lines) if found else 0.0
-            if backfitted or not plain or all(each.line.distance >= rules.backfitted_within for each in found[:-1]):
+            if backfitted or not plain or all(each.line.distance >= rules.near_within for each in found[:-1]):
                 break
             found, backfitted = _backfitted(sample, found, scatter), True
             scatter = fit_scatter(sample, _in_none(found), scatter)
@@ -65,7 +65,8 @@ def find_groups(sample: Sample, rng: np.random.Generator) -> Groups:
 
     found = [judged(group) for group in found]
     for before, group in pairwise(found):
-        if before.factor.strength < group.factor.strength:  # part of it may lie among the table's own groups
+        # If the one before is the table's own, part of this one may lie in it.
+        if before.factor.strength < min(group.factor.strength, before.line.evidence):
             whole = discriminant(sample, first, group.line.shifted(group.chances), group.rows)
             if again := _clearest_group(sample, first, fit_lines(sample, first, [whole])):
                 found = [judged(again), *found]
@@ -91,7 +92,7 @@ def _clearest_group(sample: Sample, scatter: Scatter, lines: list[Line], on_all_
         polished = discriminant(sample, scatter, line.shifted(line.chances(sample)), scatter.near)
         line = _clearest(sample, scatter, [line, *fit_lines(sample, scatter, [polished])]) or line
     axis = Axis(sample.scaling, line.proposal.in_scaled_columns(sample))
-    if on_all_rows and sample.n < sample.data.rows.n:
+    if on_all_rows and sample.n < sample.data.rows.n and line.distance < settings.many_columns.near_within:
         line = replace(line, fit=_on_all_rows(sample, axis, line.stated))
     return Group(ByLine(axis, line.fit), line, line.chances(sample), scatter.near)
 
@@ -100,7 +101,7 @@ def _backfitted(sample: Sample, found: list[Group], rest: Scatter) -> list[Group
     """Each near group again, without the others. A line that blended several groups has cut into the inliers."""
     settled: list[Group] = []
     for k, group in enumerate(found[:-1]):
-        if group.line.distance >= settings.many_columns.backfitted_within:
+        if group.line.distance >= settings.many_columns.near_within:
             settled.append(group)
             continue
         scatter = fit_scatter(sample, _in_none(settled + found[k + 1 :]), rest)

@@ -4,9 +4,7 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
-import scipy
 
-from .._data.algebra import TINY
 from .._model import settings
 from .._model.feature import FeatureFit, Stated
 from .._model.settings import ramp
@@ -15,6 +13,7 @@ from .._univariate.feature import fit_each
 from .directions import Proposal, scale_holds
 from .sample import Sample
 from .scatter import Scatter
+from .sides import side_sums
 
 # Keeps the sums of squared offsets finite.
 MOST_OFFSET = 1e50
@@ -66,41 +65,39 @@ def fit_lines(sample: Sample, scatter: Scatter, proposals: list[Proposal]) -> li
 def _stated(sample: Sample, proposal: Proposal, n: int) -> Stated:
     rules, cov, scale = settings.many_columns, sample.data.cov, 0.0
     if cov is not None and scale_holds(proposal.dimension, n):
-        slopes = sample.in_scaled_columns(proposal.in_scaled_columns(sample))
-        scale = math.sqrt(max(float(slopes**2 @ cov if cov.ndim == 1 else slopes @ cov @ slopes), 0))
+        direction = proposal.in_scaled_columns(sample)
+        scale = math.sqrt(max(sample.given_spread(direction) @ direction, 0))
     return Stated(scale, sample.data.gaussian, 0, rules.least_search + rules.copy_search_share * proposal.chance)
 
 
 def _weighed(sample: Sample, line: Line, values: Array, errors: Array | None) -> Line:
     """With the group's distance, and the evidence for it beyond what the search would find in noise."""
     rules, fit, n = settings.many_columns, line.fit, len(values)
-    kept, precisions = fit.chance(values, errors), np.ones(n) if errors is None else np.median(errors) / errors
-    unit = (fit.scale or fit.stderr or 1.0) * (1 if errors is None else np.median(errors))
-    offsets = np.clip((values - fit.mean) / unit, -MOST_OFFSET, MOST_OFFSET)
-    above = (1 - kept) * (offsets > 0)
-    shares = np.array([kept, above, 1 - kept - above, np.ones(n)])  # the rest, each side's group, and all
-    counts, masses = shares.sum(axis=1) + TINY, shares * precisions**2
-    means = masses @ offsets / (masses.sum(axis=1) + TINY)
-    residuals = np.abs(offsets - means[:, None]) * precisions
-    shifts = means[:3] - means[0]
-    side = int(np.abs(counts[:3] * shifts).argmax())
+    typical = 1.0 if errors is None else float(np.median(errors))
+    kept, precisions = fit.chance(values, errors), None if errors is None else typical / errors
+    unit, values = (fit.scale or fit.stderr or 1.0) * typical, np.ascontiguousarray(values)
+    sums, squares, entropy = side_sums(values, precisions, kept, fit.mean, unit, rules.most_pull)
+    counts, masses, means, sizes, pulls = sums  # of the rest, and of each side's group
+    shifts = means - means[0]
+    side = int(np.abs(counts * shifts).argmax())
 
     # The likelihood of Gaussians of the rest's variance about these means, against that of one Gaussian.
-    within = max(kept @ residuals[0] ** 2 / counts[0], 1 / MOST_OFFSET)
-    total = within + masses[:3].sum(axis=1) @ (means[:3] - means[3]) ** 2 / n
-    entropy = n * scipy.special.entr(counts[:3] / n).sum() - scipy.special.entr(shares[:3]).sum()
-    gain = max(n * math.log(total / within) - 2 * entropy, fit.evidence.gain)
+    within = max(squares / counts[0], 1 / MOST_OFFSET)
+    total = within + masses @ (means - masses @ means / masses.sum()) ** 2 / n
+    gain = max(n * math.log(total / within) + 2 * (counts @ np.log(counts / n) + entropy), fit.evidence.gain)
     excess = max(total / rules.allowed_variance[1], 1) if line.stated.scale and not fit.saw("cov_contradicted") else 1
     evidence = ramp((gain + n * (excess - 1 - math.log(excess))) / line.proposal.chance, rules.evidence)
-    pulls = np.clip(offsets * precisions, -rules.most_pull, rules.most_pull)
-    evidence *= ramp(abs(shares[1:3] @ pulls).max() / math.sqrt(n), rules.least_move)
+    evidence *= ramp(max(abs(pulls[1]), abs(pulls[2])) / math.sqrt(n), rules.least_move)
     evidence *= ramp(abs(shifts[side]), rules.least_shift)
     if evidence and sample.columns.step.any():
         steps = line.steps(sample)
         evidence *= ramp(abs(shifts[side]) / max(math.sqrt(steps @ steps) / unit, 1 / MOST_OFFSET), rules.levels)
     if evidence and (crowded := ramp(fit.contamination, rules.crowded_levels)):
-        evidence *= 1 - crowded * _evenly_spaced((offsets * precisions)[kept < 0.5])
-    spreads = (shares * residuals).sum(axis=1) / counts * math.sqrt(math.pi / 2)
+        offsets = np.clip((values - fit.mean) / unit, -MOST_OFFSET, MOST_OFFSET) * (
+            1 if precisions is None else precisions
+        )
+        evidence *= 1 - crowded * _evenly_spaced(offsets[kept < 0.5])
+    spreads = sizes / counts * math.sqrt(math.pi / 2)
     distance = abs(shifts[side]) / max(math.hypot(spreads[0], spreads[side]) / math.sqrt(2), 1 / MOST_OFFSET)
     return replace(line, shift=float(shifts[side] * unit), distance=float(distance), gain=gain, evidence=evidence)
 

@@ -14,7 +14,7 @@ from .._model.settings import ramp
 from .._native.arrays import Array, Indices
 from .._native.matrices import NO_SPREAD
 from .._univariate.feature import fit_values
-from .columns import Columns, described
+from .columns import Columns, described, tail_end
 from .sample import Sample
 from .scatter import Scatter, fit_scatter
 
@@ -39,6 +39,13 @@ def shifted_cells(sample: Sample, rows: Indices) -> ByCells | None:
     shifted = 1 - line.chance(cells)
     shift = shifted @ np.minimum(np.abs(cells - line.mean), MOST_DISTANCE) / (shifted.sum() * line.scale + TINY)
     if not (strength := ramp(shift, settings.many_columns.cell_shift)):
+        return None
+    # So few that the cells' own tail can be seen without them, they are shifted only if they lie beyond its end.
+    rare, typical = (
+        settings.many_columns.tail_shares[0] / 2,
+        np.median(np.abs(cells)[shifted > 0.5] if (shifted > 0.5).any() else 0),
+    )
+    if sample.span is not None and line.contamination < rare and typical < tail_end(cells, sample.batch.values.size):
         return None
     scaling = scaling if first.stop >= sample.data.d else scaling_of(slice(None))
     return ByCells(scaling, replace(line, padding=math.nan), strength)

@@ -91,6 +91,12 @@ class Sample:
     def in_scaled_columns(self, lengths: Array) -> Array:
         return lengths * np.where(self.varies, self.scaling.inverse_scale, 0)
 
+    def given_spread(self, directions: Array) -> Array:
+        """Rows of scaled columns, times the given covariance in those."""
+        slopes, cov = self.in_scaled_columns(directions), self.data.cov
+        assert cov is not None
+        return self.in_scaled_columns(slopes * cov if cov.ndim == 1 else slopes @ cov)
+
     def lift(self, vectors: Array) -> Array:
         """Rows of coordinates, as rows of scaled columns."""
         return vectors if self.span is None else self.span.lift(vectors[:, : self.span.coordinates.shape[1]])
@@ -121,6 +127,8 @@ class Sample:
 def thinned(chances: Array) -> Indices:
     """Rows kept in proportion to their chances, evenly and not at random, so that they are a sample of the inliers."""
     kept, doubtful = chances >= 1, np.flatnonzero((chances > 0) & (chances < 1))
-    order = doubtful[chances[doubtful].argsort()]
-    kept[order] = np.diff(np.rint(chances[order].cumsum()), prepend=0) > 0
+    if len(doubtful):
+        order = doubtful[chances[doubtful].argsort()]
+        running = chances[order].cumsum()
+        kept[order] = np.rint(running) > np.rint(running - chances[order])
     return kept.nonzero()[0]

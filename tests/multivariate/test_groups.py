@@ -150,3 +150,19 @@ def test_a_column_that_is_constant_in_the_majority_alone_does_not_overflow():
     X = shifted(gaussian((200, 5)), 0.15, 6 * np.eye(5)[0])
     X[:110, 1] = -12
     assert np.isfinite(quiet_fit(X).stderr).all()
+
+
+@pytest.mark.parametrize("cov", [None, 1.0])
+def test_the_sampled_axis_leaves_no_bias(cov, monkeypatch):
+    monkeypatch.setattr(settings.many_columns, "sample_rows", (128, 8192))
+    X = shifted(gaussian((400_000, 16)), 0.3, 2.5 / 4)
+    fit = msf.robust_mean(X, cov=cov)
+    assert np.linalg.norm(fit.mean) < 1.8 * np.sqrt(16 / 280_000) and np.abs(fit.mean / fit.stderr).max() < 3.5
+
+
+def test_a_few_wide_rows_with_wild_cells_of_their_own_all_stay():
+    rng = np.random.default_rng(0)
+    X = rng.choice([-1, 1], (20, 3000)) * rng.lognormal(0, 2, (20, 3000))
+    assert quiet_fit(X).contamination < 0.01
+    X[:3] += 1e9
+    assert_allclose(quiet_fit(X).inlier_proba(X), np.arange(20) >= 3, atol=0.01)
