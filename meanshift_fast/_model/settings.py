@@ -86,10 +86,11 @@ class OneFeature:
     # scale, as far as there are enough values to fit one.
     not_gaussian: Ramp = (5.0, 9.0)
     enough_values: Ramp = (10.0, 20.0)
-    # The prior weight of all that is richer than one exact copy of Gaussian noise, by the count of values. With fewer,
-    # those explanations take most of the time and change the error by 1%.
+    # Richer explanations take most of the time, and with few values they change the error by 1%. So the prior weight of
+    # a cloud, and that of a shape's copy, go by the count of values.
     values_for_clouds: Ramp = (30.0, 50.0)
-    # That of a shape's copy and of two parts goes also by the least deviance beyond chance that the others leave.
+    values_for_shapes: Ramp = (120.0, 200.0)
+    # That of two parts goes by the deviance beyond chance that the others leave, which also calls up a shape's copy.
     misfit_left: Ramp = (0.0, 4.0)
     # Occupied bins beyond the parameters. A few levels can be fitted by anything.
     spare_bins: Ramp = (0.0, 2.0)
@@ -193,11 +194,11 @@ class ManyColumns:
     sample_rows_per_column: int = 24
     described_rows: int = 2**12
     # Wide rows are too few for a robust scale of each column, which some of thousands would undercut by far. Theirs is
-    # the root mean square, with no value counting for more than so many robust scales.
+    # the root mean square, in which a value fades out beyond so many robust scales.
     wide_clip: float = 100.0
-    # Or for this many times the end of the cells' own tail, which is extrapolated from where such shares of them lie
+    # Or beyond this power of the end of the cells' own tail, which is extrapolated from where such shares of them lie
     # further out. Gradients and counts have ordinary cells of a thousand robust scales.
-    tail_margin: float = 30.0
+    tail_margin: float = 2.5
     tail_shares: tuple[float, float] = (0.01, 0.1)
     # A column's step is the least gap between the levels that are at least this share as frequent as its second.
     common_level: float = 0.25
@@ -239,7 +240,7 @@ class ManyColumns:
     first_cut: tuple[float, float] = (1.1, 3.0)
     # (steps of EM, splits kept) in each heat. All but the last run on the described rows. Directions with a larger
     # cosine are the same.
-    heats: tuple[tuple[int, int], ...] = ((5, 16), (8, 4), (6, 4))
+    heats: tuple[tuple[int, int], ...] = ((5, 16), (8, 6), (6, 6))
     same_direction: float = 0.95
     # What chance gains in deviance: for each dimension searched, where independent rows would give 3 and those of a
     # time series give more; and in any small sample, over its rows.
@@ -254,8 +255,11 @@ class ManyColumns:
     # And only as far out as their mean squared distance stays within so many times the median's. Under a given cov
     # it is the second, and the rows beyond are far.
     tail_variance: tuple[float, float] = (1.5, 3.0)
-    # A direction fitted to n rows in k dimensions inflates the noise along it, so cov's scale holds up to this k / n.
-    given_scale_up_to: float = 0.02
+    # A direction fitted to n rows in k dimensions inflates the noise along it, so cov's scale holds only for k up to the
+    # first plus the second times n.
+    given_scale_up_to: tuple[float, float] = (4.0, 0.02)
+    # That scale grows to the least that the rows have in any direction, less so many standard errors.
+    widening_noise: float = 2.0
 
     # Groups
 

@@ -17,6 +17,8 @@ from .._native.matrices import NO_SPREAD
 
 # The median absolute deviation of a standard normal.
 NORMAL_MAD = 0.6744897501960817
+# Keeps a sum of squares finite.
+MOST_END = 1e20
 
 
 def described(n: int) -> slice:
@@ -62,8 +64,10 @@ class Columns:
 
     def by_root_mean_square(self, values: Block) -> Whitening:
         rules, (first, slab) = settings.many_columns, next(scaled_slabs(values, self.scaling))
-        most = max(rules.wide_clip, rules.tail_margin * tail_end(slab[:, self.step[first] == 0], values.size))
-        slabs = (np.clip(slab, -most, most, out=slab) for _, slab in scaled_slabs(values, self.scaling))
+        end = min(tail_end(slab[:, self.step[first] == 0], values.size), MOST_END)
+        most = max(rules.wide_clip, end**rules.tail_margin)
+        sizes = (np.abs(slab, out=slab) for _, slab in scaled_slabs(values, self.scaling))
+        slabs = (np.minimum(slab, most**2 / np.maximum(slab, most), out=slab) for slab in sizes)
         squares = np.concatenate([np.einsum("ij,ij->j", slab, slab) for slab in slabs]) / len(values)
         return Whitening.scaling(self.median, inverse_of(self.scale * np.sqrt(squares)))
 
@@ -77,12 +81,13 @@ def upper_median(values: Array) -> float:
 
 
 def tail_end(cells: Array, count: int) -> float:
-    """The largest size among so many cells like these, if their tail goes on as a power."""
-    outer, inner = settings.many_columns.tail_shares
-    sizes = np.abs(cells).ravel()[described(cells.size)]
-    low, high = np.quantile(sizes, [1 - inner, 1 - outer], method="lower") if len(sizes) else (0, 0)
-    exponent = math.log(high / low) / math.log(inner / outer) if low else 0
-    return float(high * max(count * outer, 1) ** min(exponent, 1))
+    """The largest size among so many cells, if the tail of those in a typical one of these rows goes on as a power."""
+    shares, sizes = settings.many_columns.tail_shares, np.sort(np.abs(cells[:, described(cells.shape[1])]))
+    if not sizes.size:
+        return 0.0
+    high, low = (upper_median(sizes[:, -math.ceil(share * sizes.shape[1])]) for share in shares)
+    exponent = math.log(high / low) / math.log(shares[1] / shares[0]) if low else 0
+    return high * max(count * shares[0], 1) ** min(exponent, 1)
 
 
 def cuts(ordered: Array, floors: Array) -> tuple[Array, Array]:

@@ -56,7 +56,8 @@ def chance_gain(dimension: int, n: int) -> float:
 
 def scale_holds(dimension: int, n: int) -> bool:
     """Whether a given cov still says how wide the noise is along a direction that was fitted to the rows."""
-    return dimension <= settings.many_columns.given_scale_up_to * n
+    few, share = settings.many_columns.given_scale_up_to
+    return dimension <= few + share * n
 
 
 def likeliest_split(sample: Sample, scatter: Scatter, rng: np.random.Generator) -> Array:

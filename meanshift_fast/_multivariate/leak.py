@@ -22,7 +22,7 @@ def find_leak(axes: Array, spread: Array, is_given: bool, share: float, variance
     """All is weighted by w. ``spread`` is the rows' covariance times the axes, or a given one's; the others are the
     mean and the variance of 1 - w, and its covariance with each column."""
     along = np.linalg.pinv(axes @ spread, hermitian=True) @ (axes @ covariances)
-    variance -= 0 if is_given else (axes @ covariances) @ along
+    variance -= 0 if is_given else float(axes @ covariances @ along)
     if not 0 < share**2 < settings.many_columns.most_leak_noise * variance:
         return Leak(np.zeros(len(covariances)), 1.0)
     return Leak(share / variance * (covariances - spread @ along), float(np.sqrt(1 + share**2 / variance)))

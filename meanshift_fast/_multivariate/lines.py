@@ -5,11 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from .._data.algebra import eigh
 from .._model import settings
 from .._model.feature import FeatureFit, Stated
 from .._model.settings import ramp
 from .._native.arrays import Array
 from .._univariate.feature import fit_each
+from .columns import described
 from .directions import Proposal, scale_holds
 from .sample import Sample
 from .scatter import Scatter
@@ -54,7 +56,8 @@ class Line:
 def fit_lines(sample: Sample, scatter: Scatter, proposals: list[Proposal]) -> list[Line]:
     rows = scatter.near if len(scatter.near) < sample.n else slice(None)
     errors = None if sample.batch.errors is None else sample.batch.errors[rows]
-    features = [(proposal.values[rows], _stated(sample, proposal, len(scatter.near))) for proposal in proposals]
+    n, widening = len(scatter.near), 1.0 if sample.data.cov is None else _widening(sample, scatter)
+    features = [(proposal.values[rows], _stated(sample, proposal, n, widening)) for proposal in proposals]
     lines = []
     for proposal, (values, stated), fit in zip(proposals, features, fit_each(features, errors), strict=True):
         line = Line(proposal, stated, fit)
@@ -62,11 +65,24 @@ def fit_lines(sample: Sample, scatter: Scatter, proposals: list[Proposal]) -> li
     return lines
 
 
-def _stated(sample: Sample, proposal: Proposal, n: int) -> Stated:
+def _widening(sample: Sample, scatter: Scatter) -> float:
+    """How many times the given variance the rows have in every direction. That is no sign of a group in any one."""
+    rules, rows = settings.many_columns, scatter.near[described(len(scatter.near))]
+    if sample.span is not None or sample.dof > min(len(rows) / rules.rows_per_component, rules.most_components):
+        return 1.0
+    u = sample.batch[rows].standardised(scatter.metric.whiten(sample.values[rows]).T)[: scatter.metric.rank]
+    u -= u.mean(axis=1, keepdims=True)
+    least = (
+        eigh(u @ u.T / len(rows))[0][-sample.dof :].min(initial=math.inf) / (1 - math.sqrt(sample.dof / len(rows))) ** 2
+    )
+    return max(least * (1 - rules.widening_noise * math.sqrt(2 / len(rows))), 1.0) if len(u) > 2 else 1.0
+
+
+def _stated(sample: Sample, proposal: Proposal, n: int, widening: float) -> Stated:
     rules, cov, scale = settings.many_columns, sample.data.cov, 0.0
     if cov is not None and scale_holds(proposal.dimension, n):
         direction = proposal.in_scaled_columns(sample)
-        scale = math.sqrt(max(sample.given_spread(direction) @ direction, 0))
+        scale = math.sqrt(max(float(sample.given_spread(direction) @ direction) * widening, 0))
     return Stated(scale, sample.data.gaussian, 0, rules.least_search + rules.copy_search_share * proposal.chance)
 
 

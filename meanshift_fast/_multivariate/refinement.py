@@ -40,13 +40,11 @@ def shifted_cells(sample: Sample, rows: Indices) -> ByCells | None:
     shift = shifted @ np.minimum(np.abs(cells - line.mean), MOST_DISTANCE) / (shifted.sum() * line.scale + TINY)
     if not (strength := ramp(shift, settings.many_columns.cell_shift)):
         return None
-    # So few that the cells' own tail can be seen without them, they are shifted only if they lie beyond its end.
-    rare, typical = (
-        settings.many_columns.tail_shares[0] / 2,
-        np.median(np.abs(cells)[shifted > 0.5] if (shifted > 0.5).any() else 0),
-    )
-    if sample.span is not None and line.contamination < rare and typical < tail_end(cells, sample.batch.values.size):
-        return None
+    # So few that the cells' own tail shows without them, they are shifted only if they lie beyond its end.
+    if sample.span is not None and line.contamination < settings.many_columns.tail_shares[0] / 2:
+        end = tail_end(cells.reshape(-1, len(some)).T, sample.batch.values.size)
+        if 2 * shifted @ (np.abs(cells) > end) < shifted.sum():
+            return None
     scaling = scaling if first.stop >= sample.data.d else scaling_of(slice(None))
     return ByCells(scaling, replace(line, padding=math.nan), strength)
 

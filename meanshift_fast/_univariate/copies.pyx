@@ -9,7 +9,7 @@ from libc.string cimport memset
 from meanshift_fast._native.bundle cimport BUNDLED, LOCATION, MOST_PARTS, PLAIN, STRICT, TAIL, Curves, Moments, Singles
 from meanshift_fast._native.simd cimport active
 from meanshift_fast._univariate.curves cimport COPIES, bundled
-from meanshift_fast._univariate.explanations cimport EXPLANATIONS, NONE, SIMPLE, beyond_chance, explain
+from meanshift_fast._univariate.explanations cimport EXPLANATIONS, NONE, RICH, SIMPLE, beyond_chance, explain
 from meanshift_fast._univariate.rules cimport ramp, share, square
 
 cdef double NODE_BLUR = 1.0 / 6  # the variance that sharing a value between two nodes adds
@@ -53,7 +53,8 @@ cdef int find_needs(Search* searches, const Bundle* bundle, const Settings* sett
             search.departure += square(max(excess, 0.0)) / 2
         search.departure *= search.count
         search.need *= ramp(search.departure, settings.not_gaussian)
-        search.depth = SIMPLE if search.need else NONE
+        if search.need:
+            search.depth = RICH if ramp(search.n, settings.values_for_shapes) else SIMPLE
         count -= search.need == 0
     return count
 

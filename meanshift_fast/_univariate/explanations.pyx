@@ -99,17 +99,27 @@ cdef double beyond_chance(const Explanation* model, const Settings* settings) no
 
 
 cdef double prior(int kind, const Search* search, const Settings* settings) noexcept nogil:
-    """A cloud needs enough values. What is richer also needs a misfit that the simpler ones have left."""
+    """A cloud needs enough values. A shape's copy needs more, or a misfit to explain, and a second part needs that."""
     if not search.need or (kind == TWO_COPIES and search.stated.side):
         return 0
     if kind <= GAUSSIAN_COPY:
         return kind != GIVEN_SCALE or search.stated.scale > 0
-    cdef double misfit = INFINITY, weight = ramp(search.n, settings.values_for_clouds)
+    cdef double weight = ramp(search.n, settings.values_for_clouds)
+    if kind == ONE_CLOUD:
+        return weight
+    if kind == SHAPE_COPY:
+        return max(weight * left_unexplained(search, ONE_CLOUD, settings), ramp(search.n, settings.values_for_shapes))
+    return weight * left_unexplained(search, TWO_CLOUDS, settings)
+
+
+cdef double left_unexplained(const Search* search, int kinds, const Settings* settings) noexcept nogil:
+    """How far the best of the first so many explanations fits worse than chance allows."""
+    cdef double misfit = INFINITY
     cdef int k
-    for k in range(0 if kind == ONE_CLOUD else min(kind, <int> TWO_CLOUDS)):
+    for k in range(kinds):
         if search.found[k].prior:
             misfit = min(misfit, beyond_chance(&search.found[k], settings))
-    return weight * ramp(misfit, settings.misfit_left)
+    return ramp(misfit, settings.misfit_left)
 
 
 cdef void start(int kind, Search* search, const Settings* settings) noexcept nogil:

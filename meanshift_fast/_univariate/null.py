@@ -34,6 +34,8 @@ def fit_nulls(source: Source, scales: Array, stated: Stated) -> Answers:
         answers["scale"], answers[holds] = nulls.scale, given[holds]
         for name, values in vars(nulls).items():
             values[holds] = getattr(known, name)[holds]
+    # However few the values, a null without spread is in doubt.
+    answers["seen"] &= ~(Seen.FEW_VALUES * (answers["seen"] & Seen.IDENTICAL > 0))
     found = Answers.of(answers.reshape(scales.shape), scales, ("n", "seen"))
     found.fields |= {name: values.reshape(scales.shape + values.shape[1:]) for name, values in vars(nulls).items()}
     return found

@@ -10,7 +10,7 @@ cdef struct Settings:
     double[2] padding_ratio, padding_balance, bare_majority, not_gaussian, enough_values, few_steps
     double[2] spare_bins, flat_tail, allowed_misfit, evidence, shoulder, majority_lead, least_width, log_tails
     double[2] first_excess, repeatable, student_widening, split_majority, unsettled
-    double[2] values_for_clouds, misfit_left
+    double[2] values_for_clouds, values_for_shapes, misfit_left
     double[3] scale_slack, long_tail, contradiction
 
 

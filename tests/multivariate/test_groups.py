@@ -3,9 +3,11 @@
 import numpy as np
 import pytest
 from helpers import error, gaussian, geometric_median, mahalanobis, quiet_fit, shifted, standard
+from numpy.testing import assert_allclose
 from scipy import stats
 
 import meanshift_fast as msf
+from meanshift_fast._model import settings
 from meanshift_fast._multivariate.sample import thinned
 from meanshift_fast.datasets import NOISES, make_contaminated
 
@@ -155,7 +157,7 @@ def test_a_column_that_is_constant_in_the_majority_alone_does_not_overflow():
 @pytest.mark.parametrize("cov", [None, 1.0])
 def test_the_sampled_axis_leaves_no_bias(cov, monkeypatch):
     monkeypatch.setattr(settings.many_columns, "sample_rows", (128, 8192))
-    X = shifted(gaussian((400_000, 16)), 0.3, 2.5 / 4)
+    X = shifted(gaussian((400_000, 16)), 0.3, 2.5)
     fit = msf.robust_mean(X, cov=cov)
     assert np.linalg.norm(fit.mean) < 1.8 * np.sqrt(16 / 280_000) and np.abs(fit.mean / fit.stderr).max() < 3.5
 

@@ -3,15 +3,17 @@
 import numpy as np
 import pytest
 from helpers import gaussian, shifted, standard
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy import optimize, special, stats
 
 from meanshift_fast._data.partition import Partition
 from meanshift_fast._model import settings
 from meanshift_fast._model.feature import Stated
+from meanshift_fast._multivariate.sides import side_sums
 from meanshift_fast._native.bins import interpolated
 from meanshift_fast._univariate.curves import curve_at
-from meanshift_fast._univariate.feature import fit_values, fitter
+from meanshift_fast._univariate.feature import fit_each, fit_values, fitter
+from meanshift_fast._univariate.rates import local_rates, q_values
 
 RULES = settings.one_feature
 STEPS = np.r_[0, np.cumsum(2.0 ** (np.arange(120) // 12))]
@@ -22,7 +24,7 @@ def grid_of(x, errors=None):
     return fitter().fit([(x, vars(Stated()))], errors)[0][2]
 
 
-@pytest.mark.parametrize("n", [3, 20, 129, 1000])
+@pytest.mark.parametrize("n", [*range(3, 36), 63, 64, 65, 129, 1000, 1024])
 def test_the_grid_lies_on_a_soft_shortest_half(n):
     x = standard(stats.gamma(3), n)
     low, high = np.sort(x)[: n - n // 2], np.sort(x)[n // 2 :]
@@ -30,7 +32,9 @@ def test_the_grid_lies_on_a_soft_shortest_half(n):
     assert grid["center"] == pytest.approx(np.average((low + high) / 2, weights=(high - low) ** -RULES.shortness_power))
     assert grid["reach"] * grid["spacing"] == pytest.approx(shortest / 2)
     spread = shortest / 2 / special.ndtri(0.75) * (1 + RULES.few_values_stretch / n)
-    assert grid["spread"] * grid["spacing"] == pytest.approx(spread)
+    joining = np.lib.stride_tricks.sliding_window_view(np.diff(np.sort(x)), n // 2).max(axis=1).min()
+    assert grid["split"] == pytest.approx(joining / shortest)
+    assert grid["spread"] * grid["spacing"] == pytest.approx(max(spread, RULES.least_spread * joining))
 
 
 @pytest.mark.parametrize("weighted", [False, True])
@@ -88,6 +92,75 @@ def test_a_cut_begins_and_ends_where_the_gap_ramp_says():
     assert kept(ends[1] * 1.25) == pytest.approx(0, abs=1e-9)
 
 
+def assorted_slices(rng, count=150, longest=1500):
+    """Rows of many lengths and kinds, padded with NaN."""
+    rows = np.full((count, longest), np.nan)
+    for row, n in zip(rows, np.geomspace(1, longest, count).astype(int)[rng.permutation(count)], strict=True):
+        noise = [rng.standard_normal(n), rng.poisson(3, n), rng.standard_cauchy(n), rng.gamma(3, 1, n), np.zeros(n)]
+        row[:n] = noise[rng.integers(5)] + (rng.random(n) < 0.25) * rng.choice(rng.choice([3, -5, 9, 1e6], 2), n)
+    return rows
+
+
+@pytest.mark.parametrize("stated", [Stated(), Stated(side=1), Stated(gaussian=True)])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_a_slice_has_the_same_bits_in_any_company(stated, weighted):
+    rng = np.random.default_rng(0)
+    values, whole = assorted_slices(rng), Partition.whole(1500)
+    errors, scales = rng.lognormal(0, 1, values.shape), rng.choice([0, 0, 1, 0.2], (len(values), 1))
+
+    def fit(rows):
+        return fitter().fit_ranges(values[rows], errors[rows] if weighted else None, whole, scales[rows], vars(stated))
+
+    together, alone = fit(slice(None)), np.concatenate([fit(slice(j, j + 1)) for j in range(len(values))])
+    for name in together.dtype.names:
+        assert_array_equal(together[name], alone[name], name)
+
+
+def test_features_that_are_fitted_together_are_described_as_alone():
+    features = [(shifted(gaussian(400, k), 0.02 * k, 2 + k), Stated(k % 2, search=k)) for k in range(20)]
+    for found, (values, stated) in zip(fit_each(features, None), features, strict=True):
+        alone = fit_values(values, None, stated)
+        assert (found.mean, found.evidence[:6]) == (alone.mean, alone.evidence[:6])
+        assert_array_equal(found.histogram.kept, alone.histogram.kept)
+
+
+@pytest.mark.parametrize("n", [10**6, 10**8])
+def test_single_precision_serves_any_count(n):
+    values = stats.norm.ppf((np.arange(200_000) + 0.5) / 200_000)
+    values = np.r_[values, values[1::3] + 2]
+    found = fitter().fit_in_passes(
+        n,
+        lambda indices: (values[indices * len(values) // n], None),
+        lambda grid: fitter().histogram_of(grid, values, None) * n / len(values),
+        vars(Stated()),
+    )[0]
+    assert (found["mean"], found["contamination"]) == pytest.approx((0, 0.25), abs=0.002)
+
+
+def test_the_rates_are_benjamini_and_hochbergs_and_grenanders():
+    p = np.sort(np.random.default_rng(0).beta(0.4, 1, (3, 200)))
+    seen, expected = np.tile(np.arange(1.0, 201), (3, 1)), np.array([200.0, 150, 100])
+    q = stats.false_discovery_control(p, axis=1) * expected[:, None] / 200
+    assert_allclose(q_values(p, seen, expected, p), q)
+    nulls = expected[:, None] * np.diff(p, prepend=0)
+    density = [optimize.isotonic_regression(1 / each, weights=each, increasing=False).x for each in nulls]
+    assert_allclose(local_rates(p, seen, expected, p), 1 / np.maximum(density, 1))
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_the_sums_on_each_side_of_a_line(weighted):
+    rng = np.random.default_rng(0)
+    x, kept, p = rng.normal(3, 4, 300), rng.uniform(-1, 2, 300).clip(0, 1), rng.uniform(0.5, 2, 300) ** weighted
+    offsets = (x - 3) / 2
+    shares = np.array([kept, (1 - kept) * (offsets > 0), (1 - kept) * (offsets <= 0)])
+    means = shares @ (p**2 * offsets) / (shares @ p**2)
+    residuals = np.abs(offsets - means[:, None]) * p
+    pulls = shares @ np.clip(offsets * p, -1.5, 1.5) * (0, 1, 1)
+    sums, squares, entropy = side_sums(x, p if weighted else None, kept, 3, 2, 1.5)
+    assert_allclose(sums, [shares.sum(axis=1), shares @ p**2, means, (shares * residuals).sum(axis=1), pulls])
+    assert (squares, entropy) == pytest.approx((kept @ residuals[0] ** 2, special.entr(shares).sum()))
+
+
 def test_shapes_that_do_not_fit_are_refused():
     values, stated = np.ones((2, 5)), vars(Stated())
     for call in (
@@ -96,6 +169,8 @@ def test_shapes_that_do_not_fit_are_refused():
         lambda: fitter().fit_ranges(values, None, Partition.whole(6), np.zeros((2, 1)), stated),
         lambda: fitter().fit_ranges(values, values[:1], Partition.whole(5), np.zeros((2, 1)), stated),
         lambda: fitter().fit_ranges(values, None, Partition.whole(5), np.zeros((1, 1)), stated),
+        lambda: q_values(values, values[:1], np.ones(2), values),
+        lambda: side_sums(values[0], None, np.ones(4), 0, 1, 1),
         lambda: fitter().configure(vars(RULES) | {"sample_size": 10**6}),
     ):
         with pytest.raises(ValueError, match="not fit"):

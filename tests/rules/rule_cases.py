@@ -98,7 +98,7 @@ CASES = {
     "no warning on two halves": lambda: 1.01 - warned(shifted(gaussian((400, 20)), 0.5, np.full(20, 30.0))),
     "clean tables": lambda: tables_lost(lambda seed: gaussian((60, 8), seed), 40),
     "small clean tables": lambda: tables_lost(lambda seed: gaussian((20, 4), seed), 60),
-    "wide tables with rare cells": lambda: tables_lost(lambda seed: rng(seed).standard_t(1.5, (20, 1000)) * 0.001, 6),
+    "wide tables with wild cells": lambda: tables_lost(lambda seed: rng(seed).lognormal(0, 2, (20, 1000)), 6),
     "skewed tables": lambda: tables_lost(lambda seed: standard(stats.gamma(4), (400, 8), seed), 8),
     "a rounded total": lambda: tables_lost(lambda s: (gaussian((200, 2), s) @ [[1, 0, 1], [0, 1, 1]]).round(2)),
     "a table's own groups": lambda: tables_lost(clumps),
@@ -112,7 +112,10 @@ CASES = {
     "a heavy-tailed cloud": lambda: tables(simulated(10_000, 10, adversary="heavy_tailed"), 2),
     "a tight group": lambda: tables(lambda seed: with_a_tight_group(gaussian((2000, 6), seed), 0.3)),
     "a shift of one with cov": lambda: tables_lost(simulated(4000, 20, shift=1.0), 8, cov=1.0),
-    "a slightly small cov": lambda: tables_lost(simulated(5000, 16, contamination=0, cov=1.08), 3, cov=1.0),
+    "a slightly small cov": lambda: 1 + (quiet_fit(gaussian((50_000, 4)) * 1.04, cov=1.0).cov_source != "given"),
+    "a shell with cov": lambda: tables_lost(
+        simulated(5000, 20, contamination=0.25, adversary="shell", shift=5.0), 10, cov=1.0
+    ),
     "shifted cells": lambda: tables(lambda s: gaussian((1000, 40), s) + 6 * (rng(s).random((1000, 40)) < 0.05), 1),
     "dozens of groups": lambda: tables(simulated(10000, 10, adversary="many_clusters"), 3),
     "a coded column": lambda: tables_lost(lambda s: np.c_[rng(s).random(2000) < 0.3, gaussian((2000, 3), s)], 2),
