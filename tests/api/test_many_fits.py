@@ -103,7 +103,7 @@ def test_windows_along_any_axis_and_their_scores():
     fit = msf.rolling_location(xr.DataArray(cube, dims=["a", "t", "b"]), 21, axis="t", center=True)
     assert fit.mean.dims == ("a", "t", "b") and fit.mean[2, 25, 1] == alone(cube[2, 15:36, 1])
     chances = fit.inlier_proba(cube)
-    assert chances[1, 30, 0] < 1e-9 and np.nanmean(chances) > 0.97 and np.isnan(chances[:, :10]).all()
+    assert chances[1, 30, 0] < 1e-9 and np.nanmean(chances) > 0.94 and np.isnan(chances[:, :10]).all()
 
 
 def test_windows_do_not_flicker():

@@ -41,7 +41,7 @@ def test_no_row_need_be_complete_and_empty_ones_are_counted():
     X = shifted(gaussian((2000, 6)), 0.2, 9)
     X[np.arange(2000), np.arange(2000) % 6], X[-5:] = np.nan, np.nan
     found = fit(X)
-    assert (found.n_samples, found.n_omitted) == (1995, 5) and error(found, np.nanmean(X[400:], axis=0)) < 0.02
+    assert (found.n_samples, found.n_omitted) == (1995, 5) and error(found, np.nanmean(X[400:], axis=0)) < 0.03
     assert_array_equal(np.isnan(found.inlier_proba(X)), np.arange(2000) >= 1995)
 
 

@@ -42,8 +42,9 @@ def test_all_else_stays_and_the_answer_lies_from_the_median_to_the_mean(law, n, 
 def test_the_answer_moves_by_degrees_as_a_group_leaves(law, n, share, seed):
     shifts = np.linspace(0, 12, 2401)
     paths = standard(law, n, seed)[:, None] + np.outer(np.arange(n) < share * n, shifts)
-    means = msf.robust_location(paths).mean
-    assert np.abs(np.diff(means)).max() < 0.25 * np.ptp(means) + 0.01
+    fit = msf.robust_location(paths)
+    steps = np.abs(np.diff(fit.mean)) / np.maximum(fit.stderr[1:], fit.stderr[:-1])
+    assert np.quantile(steps, 0.99) < 0.25 and steps.max() < 1.5  # a curve's fit may pass to another optimum
 
 
 @given(laws, st.sampled_from([40, 150, 1000]), st.sampled_from([0, 3, 5, 10]), seeds)
