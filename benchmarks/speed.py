@@ -112,7 +112,7 @@ def stacks():
             partial(reducers.sigclip_combine, x, combine="mean", stdfunc="mad"),
             partial(np.median, x, axis=0),
         )
-        yield [f"{frames}, {kind}", *milliseconds(*(best_time(call, 2) for call in calls))]
+        yield [f"{frames}, {kind}", *milliseconds(*(best_time(call, 3) for call in calls))]
 
 
 def partitions():
@@ -129,7 +129,21 @@ def partitions():
         ),
     }
     for name, calls in jobs.items():
-        yield [name, *milliseconds(*(best_time(call, 2) for call in calls))]
+        yield [name, *milliseconds(*(best_time(call, 3) for call in calls))]
+
+
+def options():
+    yield ["100 frames, near", "Time"]
+    x = stack(100, "near")
+    errors, null = np.random.default_rng(1).lognormal(0, 0.3, x.shape), msf.empirical_null(x, workers=1)
+    jobs = {
+        "With `errors`": partial(msf.robust_location, x, errors=errors, workers=1),
+        'With `scale="pooled"`': partial(msf.robust_location, x, scale="pooled", workers=1),
+        "`empirical_null`": partial(msf.empirical_null, x, workers=1),
+        "Its `qvalues`": partial(null.qvalues, x),
+    }
+    for name, call in jobs.items():
+        yield [name, *milliseconds(best_time(call, 3))]
 
 
 def gaps():
@@ -212,7 +226,7 @@ def kernels():
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     print("Vector maths:", msf.instruction_set())
-    for table in (fits, gaps, hard, stacks, partitions, regressions, growth, memory, kernels):
+    for table in (fits, gaps, hard, stacks, options, partitions, regressions, growth, memory, kernels):
         if table.__name__ in sys.argv[1:] or not sys.argv[1:]:
             with threadpool_limits(1 if table is kernels else None):
                 print_table(next(lines := table()), lines)

@@ -104,7 +104,7 @@ static void add_scaled(const double *a, double factor, ptrdiff_t n, double *out)
 const msf_vector_math TABLE(MSF_BUILD) = {
     NAME(MSF_BUILD), FEW_FEATURES, load_float64, load_float32, squared_distance, combine, transform, dot, add_products,
     multiply, root, decay, indicate, place, add_scaled,
-    SINGLE_WIDTH, sort, shortest_run, locate, bin_values, find_cuts, find_moments, find_centres, shape_losses,
+    SINGLE_WIDTH, sort, shortest_run, look_up, bin_values, find_cuts, find_moments, find_centres, shape_losses,
     gather_bins, find_excess, fit_curves, find_posterior, add_to_targets, move_to_targets,
     narrow, transform_singles, add_products_singles, assign_three,
 };

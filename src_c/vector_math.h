@@ -66,8 +66,9 @@ typedef struct {
     /* Of the runs of `half` neighbours among values that `sort` has left: the start of the first of the shortest. The
      * centre is the mean of all their midpoints, weighted by their lengths to the minus `power`. */
     ptrdiff_t (*shortest_run)(const double *values, ptrdiff_t n, ptrdiff_t half, int power, double *center);
-    /* positions[i] = the index among a histogram's nodes, with its fraction, of t[i], for any n */
-    void (*locate)(const double *t, ptrdiff_t n, double *positions);
+    /* A table for a histogram's nodes from the place `first` on, at each (value - center) * factor, for any n. */
+    void (*look_up)(const double *table, ptrdiff_t size, double first, const double *values, double center, double factor,
+                    ptrdiff_t n, double *out);
     /* Shares each value between its two nodes, so as to keep its mean, for any n. Without errors, all are in class 0.
      * `classes` and `occupied`, the first and the last class and node with a share, are widened to hold these. */
     void (*bin_values)(const double *values, const double *errors, ptrdiff_t n, const msf_placing *placing, double *histogram,

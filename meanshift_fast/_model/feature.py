@@ -60,6 +60,9 @@ class Histogram:
 
     def look_up(self, table: Array, values: Array, errors: Array | None) -> Array:
         """A table in the shape of the counts, at each value: in its class, and linear between the places."""
+        if errors is None and len(table) == 1:
+            own = np.ascontiguousarray(values, float)
+            return interpolated(own, table[0], self.places[0], self.center, self.error / self.spacing)
         t, precisions = self.standardised(values, errors)
         found = interpolated(t, table[0], self.places[0])
         for k in range(1, len(table)):

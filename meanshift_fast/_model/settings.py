@@ -145,7 +145,7 @@ class OneFeature:
     # It ends when a step would gain less than this deviance; or after the first many steps plus the second for each
     # value, since the start is then already within the noise; or after the most.
     least_gain: float = 0.1
-    few_steps: tuple[float, float] = (1.0, 0.04)
+    few_steps: tuple[float, float] = (0.5, 0.03)
     most_steps: int = 25
 
     # The centre
@@ -255,8 +255,8 @@ class ManyColumns:
     # And only as far out as their mean squared distance stays within so many times the median's. Under a given cov
     # it is the second, and the rows beyond are far.
     tail_variance: tuple[float, float] = (1.5, 3.0)
-    # A direction fitted to n rows in k dimensions inflates the noise along it, so cov's scale holds only for k up to the
-    # first plus the second times n.
+    # A direction fitted to n rows in k dimensions inflates the noise along it, so cov's scale holds only for k up to
+    # the first plus the second times n.
     given_scale_up_to: tuple[float, float] = (4.0, 0.02)
     # That scale grows to the least that the rows have in any direction, less so many standard errors.
     widening_noise: float = 2.0

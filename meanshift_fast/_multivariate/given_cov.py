@@ -38,7 +38,7 @@ def worst_ratio(batch: Batch, cov: Array, columns: Columns) -> float:
 
     def steady_rows(along: Array) -> float:
         """So many Gaussian rows would give as steady a variance."""
-        kurtosis = np.mean(along**4) / (np.mean(along**2) ** 2 or 1)
+        kurtosis = np.mean(np.square(along**2)) / (np.mean(along**2) ** 2 or 1)
         return float((n - 1) * 2 / max(kurtosis - 1, 2))
 
     # The covariance may be that before rounding.

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .._data.algebra import eigh
+from .._data.algebra import TINY, eigh
 from .._model import settings
 from .._model.feature import FeatureFit, Stated
 from .._model.settings import ramp
@@ -92,7 +92,8 @@ def _weighed(sample: Sample, line: Line, values: Array, errors: Array | None) ->
     typical = 1.0 if errors is None else float(np.median(errors))
     kept, precisions = fit.chance(values, errors), None if errors is None else typical / errors
     unit, values = (fit.scale or fit.stderr or 1.0) * typical, np.ascontiguousarray(values)
-    sums, squares, entropy = side_sums(values, precisions, kept, fit.mean, unit, rules.most_pull)
+    sums, squares = side_sums(values, precisions, kept, fit.mean, unit, rules.most_pull)
+    entropy = -sum(shares @ np.log(np.maximum(shares, TINY)) for shares in (kept, 1 - kept))
     counts, masses, means, sizes, pulls = sums  # of the rest, and of each side's group
     shifts = means - means[0]
     side = int(np.abs(counts * shifts).argmax())

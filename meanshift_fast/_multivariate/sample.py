@@ -128,7 +128,7 @@ def thinned(chances: Array) -> Indices:
     """Rows kept in proportion to their chances, evenly and not at random, so that they are a sample of the inliers."""
     kept, doubtful = chances >= 1, np.flatnonzero((chances > 0) & (chances < 1))
     if len(doubtful):
-        order = doubtful[chances[doubtful].argsort()]
+        order = doubtful[(chances[doubtful] * 2**16).astype(np.uint16).argsort(kind="stable")]  # a radix sort
         running = chances[order].cumsum()
         kept[order] = np.rint(running) > np.rint(running - chances[order])
     return kept.nonzero()[0]

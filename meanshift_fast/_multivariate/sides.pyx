@@ -1,6 +1,6 @@
 """Sums over the rows along a line, for the rest and for the group on each side of it."""
 
-from libc.math cimport fabs, log
+from libc.math cimport fabs
 
 import numpy as np
 
@@ -14,13 +14,13 @@ cdef enum:
 def side_sums(const double[::1] values, const double[::1] precisions, const double[::1] kept, double center,
               double unit, double most_pull):
     """(for the rest, the group above and that below: the counts, the masses, the mean offsets, the sums of absolute
-    residuals, and those of bounded standardised offsets; the rest's sum of squared residuals; the shares' entropy)."""
+    residuals, and those of bounded standardised offsets; the rest's sum of squared residuals)."""
     cdef Py_ssize_t i, n = values.shape[0]
     if kept.shape[0] != n or (precisions is not None and precisions.shape[0] != n):
         raise ValueError("the precisions or chances do not fit the values")
     cdef double[SIDES] counts = [TINY, TINY, TINY], masses = [TINY, TINY, TINY], means = [0, 0, 0]
     cdef double[SIDES] sizes = [0, 0, 0], pulls = [0, 0, 0]
-    cdef double offset, gone, p = 1, squares = 0, entropy = 0, per_unit = 1 / unit
+    cdef double offset, gone, p = 1, squares = 0, per_unit = 1 / unit
     cdef int side, turn
     with nogil:
         for turn in range(2):
@@ -38,8 +38,6 @@ def side_sums(const double[::1] values, const double[::1] precisions, const doub
                 masses[REST], masses[side] = masses[REST] + kept[i] * p * p, masses[side] + gone * p * p
                 means[REST], means[side] = means[REST] + kept[i] * p * p * offset, means[side] + gone * p * p * offset
                 pulls[side] += gone * min(max(offset * p, -most_pull), most_pull)
-                if gone * kept[i] > 0:
-                    entropy -= kept[i] * log(kept[i]) + gone * log(gone)
             for side in range(0 if turn else SIDES):
                 means[side] /= masses[side]
-    return np.array([counts, masses, means, sizes, pulls]), squares, entropy
+    return np.array([counts, masses, means, sizes, pulls]), squares

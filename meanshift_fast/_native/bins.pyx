@@ -2,6 +2,7 @@
 
 from libc.stdint cimport int32_t
 
+from meanshift_fast._native.bundle cimport NODES
 from meanshift_fast._native.simd cimport active
 from meanshift_fast._native.tiles cimport Tiles
 
@@ -69,20 +70,14 @@ def ordered_by(const Py_ssize_t[::1] codes, Py_ssize_t count):
     return order.base, offsets.base[: count + 1]
 
 
-def interpolated(const double[::1] t, const double[::1] table, double first):
-    """A table for the histogram's nodes from the place ``first`` on: linear between them, and constant beyond."""
-    cdef Py_ssize_t i, node, last = table.shape[0] - 1
-    cdef double origin, position
-    if last < 1:
+def interpolated(const double[::1] t, const double[::1] table, double first, double center=0, double factor=1):
+    """A table for the histogram's nodes from the place ``first`` on, at (t - center) * factor: linear between them, and
+    constant beyond."""
+    if not 1 < table.shape[0] <= NODES:
         raise ValueError("the table does not fit")
     result = np.empty(t.shape[0])
     cdef double[::1] out = result
-    with nogil:
-        active().locate(&first, 1, &origin)
-        if t.shape[0]:
-            active().locate(&t[0], t.shape[0], &out[0])
-        for i in range(t.shape[0]):
-            position = min(max(out[i] - origin, 0.0), <double> last)
-            node = min(<Py_ssize_t> position, last - 1)
-            out[i] = table[node] + (position - node) * (table[node + 1] - table[node])
+    if t.shape[0]:
+        with nogil:
+            active().look_up(&table[0], table.shape[0], first, &t[0], center, factor, t.shape[0], &out[0])
     return result

@@ -32,7 +32,7 @@ cdef extern from "vector_math.h" nogil:
         void indicate(const double*, double, double, ptrdiff_t, double*) noexcept nogil
         void sort(double*, ptrdiff_t) noexcept nogil
         ptrdiff_t shortest_run(const double*, ptrdiff_t, ptrdiff_t, int, double*) noexcept nogil
-        void locate(const double*, ptrdiff_t, double*) noexcept nogil
+        void look_up(const double*, ptrdiff_t, double, const double*, double, double, ptrdiff_t, double*) noexcept nogil
         int bundled
         void bin_values(const double*, const double*, ptrdiff_t, const Placing*, double*, int*, int*) noexcept nogil
         void find_cuts(Bundle*) noexcept nogil

@@ -1,9 +1,9 @@
 """Step 1: where the majority lies, how wide it is, and whether it comes in levels or has a pile. From a sample."""
 
-from libc.math cimport INFINITY, NAN, exp, fabs, floor, rint
+from libc.math cimport INFINITY, NAN, exp, fabs, rint
 from libc.string cimport memcpy, memmove
 
-from meanshift_fast._native.simd cimport LANES, MOST_SORTED, active
+from meanshift_fast._native.simd cimport CACHE_LINE, LANES, MOST_SORTED, active, on_cache_line
 from meanshift_fast._univariate.rules cimport ramp, square
 
 cdef enum:
@@ -25,7 +25,7 @@ cdef struct Half:
 cdef Py_ssize_t sample_index(Py_ssize_t i, Py_ssize_t size, Py_ssize_t n) noexcept nogil:
     """The i-th of ``size`` places among n: one from each stratum, at an offset that no period can lock on to."""
     cdef Py_ssize_t first = i * n // size, last = (i + 1) * n // size
-    return first + <Py_ssize_t> ((i * GOLDEN_RATIO - floor(i * GOLDEN_RATIO)) * (last - first))
+    return first + <Py_ssize_t> ((i * GOLDEN_RATIO - <Py_ssize_t> (i * GOLDEN_RATIO)) * (last - first))
 
 
 cdef Py_ssize_t count_within(const double* x, Py_ssize_t size, double low, double high) noexcept nogil:
@@ -173,7 +173,9 @@ cdef double weighted_center(const double* values, const double* precisions, Py_s
 cdef void lay_out(const double* values, const double* errors, Py_ssize_t size, Py_ssize_t half, double n, double scale,
                   const Settings* settings, Grid* grid) noexcept nogil:
     """The grid for n values, from a sample in which ``half`` values, at least half of it, stand for a majority."""
-    cdef double[ROOM] x, precisions
+    cdef double[ROOM + CACHE_LINE] room
+    cdef double* x = <double*> on_cache_line(room)
+    cdef double[ROOM] precisions
     cdef Py_ssize_t i
     grid.error, grid.per_octave = 1, 0
     if errors:

@@ -8,6 +8,8 @@
 
 /* The most slices that any build bundles. */
 #define MSF_BUNDLED 16
+/* On a cache line, so that no vector straddles two. */
+#define MSF_ALIGNED _Alignas(64)
 typedef double msf_doubles[MSF_BUNDLED];
 typedef float msf_singles[MSF_BUNDLED];
 
@@ -62,12 +64,12 @@ typedef struct {
     int size, side;
     const double *histograms[MSF_BUNDLED]; /* classes by nodes by sums */
     msf_range classes, occupied;
-    msf_doubles n, spread, reach, step, scale;
+    MSF_ALIGNED msf_doubles n, spread, reach, step, scale;
     msf_singles smear; /* the variance of the log of the precisions within a class */
 
     /* Found. The nodes up to the cuts, and those of them with values that may be kept. */
     msf_range within, held;
-    msf_doubles precisions[MSF_CLASSES], shares[MSF_CLASSES];
+    MSF_ALIGNED msf_doubles precisions[MSF_CLASSES], shares[MSF_CLASSES];
     msf_doubles sums[MSF_CLASSES][MSF_HISTOGRAM_NODES][MSF_SUMS];
     /* The share of a node's values that is not beyond a gap, and the share that is kept. */
     msf_singles seen[MSF_HISTOGRAM_NODES], kept[MSF_READINGS][MSF_CLASSES][MSF_HISTOGRAM_NODES];

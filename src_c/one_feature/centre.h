@@ -34,7 +34,8 @@ static inline void find_quantiles(const msf_bundle *b, const pack *counts, pack 
 
 INLINED void find_centre(const msf_bundle *b, int at, int reading, pack shoulder, msf_centres *out) {
     const msf_rules *rules = b->rules;
-    pack counts[MSF_HISTOGRAM_NODES], quantiles[QUANTILES];
+    MSF_ALIGNED pack counts[MSF_HISTOGRAM_NODES];
+    pack quantiles[QUANTILES];
     pack count = zero, mass = zero, moment = zero, squares = zero, precision = zero;
     EACH_NODE(b->held, j) counts[j] = zero;
     EACH_CLASS(b, c) {

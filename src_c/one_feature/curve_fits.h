@@ -16,7 +16,8 @@ static inline int is_location(int i) { return i == MSF_LOCATION || (i >= MSF_FIR
 /* Solves (I + damping diag(I)) out = right for the information I, with the `held` unknowns at zero. Returns right . out. */
 static single_pack solve(const evaluation *at, int n, const single_lanes *held, single_pack damping, const single_pack *right,
                          single_pack *out) {
-    single_pack rows[MSF_MOST_FREE][MSF_MOST_FREE], inverses[MSF_MOST_FREE], gain = single_zero;
+    MSF_ALIGNED single_pack rows[MSF_MOST_FREE][MSF_MOST_FREE], inverses[MSF_MOST_FREE];
+    single_pack gain = single_zero;
     for (int a = 0; a < n; a++) {
         for (int c = 0; c <= a; c++) rows[a][c] = at->information[a][c];
         out[a] = right[a];
@@ -143,7 +144,7 @@ static single_pack find_chances(msf_bins *bins) {
 }
 
 static void find_posterior(const msf_bundle *b, msf_bins *bins, const msf_curves *form, float *count, float *variance) {
-    single_pack theta[MSF_PARAMETERS], gradient[MSF_MOST_FREE], solution[MSF_MOST_FREE], slopes[MSF_PARAMETERS][CHUNK];
+    MSF_ALIGNED single_pack theta[MSF_PARAMETERS], gradient[MSF_MOST_FREE], solution[MSF_MOST_FREE], slopes[MSF_PARAMETERS][CHUNK];
     single_pack mass = single_zero, moment = single_zero, known = single_zero;
     single_lanes held[MSF_MOST_FREE];
     evaluation whole;

@@ -32,11 +32,11 @@ typedef struct {
 /* For a chunk of standardised places z: minus the log of the curve, its derivative by z, and those of the curve's log by the
  * skew and the tail's log. */
 typedef struct {
-    single_pack z[CHUNK], loss[CHUNK], score[CHUNK], by_skew[CHUNK], by_tail[CHUNK];
+    MSF_ALIGNED single_pack z[CHUNK], loss[CHUNK], score[CHUNK], by_skew[CHUNK], by_tail[CHUNK];
 } profile;
 
 typedef struct {
-    single_pack deviance, degrees, inliers, total;
+    MSF_ALIGNED single_pack deviance, degrees, inliers, total;
     /* The lower triangle, and then the gradient as a further row. */
     single_pack information[MSF_MOST_FREE + 1][MSF_MOST_FREE];
 } evaluation;
@@ -67,7 +67,7 @@ static inline shape shape_of(single_pack skew, single_pack log_tail) {
 
 /* A loop for each log and exp, since the CPU can overlap only short chains of operations. */
 static void find_profile(const shape *s, int size, profile *f) {
-    single_pack y[CHUNK], log_base[CHUNK], power[CHUNK];
+    MSF_ALIGNED single_pack y[CHUNK], log_base[CHUNK], power[CHUNK];
     for (int i = 0; i < size; i++) {
         const single_pack w = most(s->skew * f->z[i], CURVE_END - 1), u = 1 + w;
         y[i] = (single_log(u) + (w - (u - 1)) * most(2 - u, 0)) * s->per_skew; /* with what the rounding of u has lost */
@@ -105,7 +105,8 @@ static inline curve curve_of(const msf_bundle *b, const single_pack *theta, int 
 /* Sets the slopes of the curve's counts by its own parameters, and adds to those by the shared ones.
  * The slope by the height is the count itself. Without a shape, the curve is Gaussian. */
 INLINED void add_curve(const msf_bins *all, int start, int size, curve c, const shape *s, int at, single_pack (*slopes)[CHUNK]) {
-    single_pack inverses[CHUNK], inverse = single_zero, *values = slopes[at + MSF_HEIGHT];
+    MSF_ALIGNED single_pack inverses[CHUNK];
+    single_pack inverse = single_zero, *values = slopes[at + MSF_HEIGHT];
     const msf_bin *bins = all->bins + start;
     profile f;
     for (int i = 0; i < size; i++) {
@@ -161,7 +162,7 @@ INLINED void add_information(int order, const int *free, single_pack (*slopes)[C
 static void evaluate(const msf_bundle *b, msf_bins *all, const msf_curves *form, const single_pack *theta, int parts, evaluation *out) {
     const shape s = shape_of(theta[MSF_SKEW], theta[MSF_TAIL]);
     curve curves[1 + MSF_MOST_PARTS];
-    single_pack slopes[MSF_PARAMETERS][CHUNK], curvatures[CHUNK], ratios[CHUNK], residuals[CHUNK];
+    MSF_ALIGNED single_pack slopes[MSF_PARAMETERS][CHUNK], curvatures[CHUNK], ratios[CHUNK], residuals[CHUNK];
     single_pack deviance = single_zero, degrees = single_zero, inliers = single_zero, total = single_zero;
     for (int k = 0; k <= parts; k++) curves[k] = curve_of(b, theta, k ? PART(k - 1) : 0);
     for (int a = 0; a <= form->size; a++)

@@ -31,7 +31,8 @@ static void walk(msf_bundle *b, int side, int *last_within, int *last_held) {
     const msf_range classes = b->classes;
     const msf_node *nodes = b->nodes + CENTRE; /* by their distance from the centre, as are the counts */
     const int outermost = side > 0 ? b->occupied.last - CENTRE : CENTRE - b->occupied.first;
-    single_pack counts[CENTRE + 3], beyond[CENTRE + 3], sum = single_zero;
+    MSF_ALIGNED single_pack counts[CENTRE + 3], beyond[CENTRE + 3];
+    single_pack sum = single_zero;
     counts[outermost + 1] = beyond[outermost + 1] = single_zero;
     for (int k = outermost; k >= 0; k--) {
         counts[k] = single_zero;

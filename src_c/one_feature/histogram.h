@@ -17,8 +17,21 @@ static inline double position_of(double t) {
     return MSF_SIDE_NODES + MSF_OCTAVE_NODES * copysign(octaves, t);
 }
 
-static void locate(const double *t, ptrdiff_t n, double *positions) {
-    SIMD for (ptrdiff_t i = 0; i < n; i++) positions[i] = position_of(within(t[i], -MSF_FARTHEST, MSF_FARTHEST));
+static void look_up(const double *table, ptrdiff_t size, double first, const double *values, double center, double factor,
+                    ptrdiff_t n, double *out) {
+    const double origin = position_of(first), last = (double)(size - 1);
+    for (ptrdiff_t start = 0; start < n; start += BINNED_RUN) {
+        const ptrdiff_t run = n - start < BINNED_RUN ? n - start : BINNED_RUN;
+        double past[BINNED_RUN];
+        int32_t nodes[BINNED_RUN];
+        SIMD for (ptrdiff_t i = 0; i < run; i++) {
+            const double t = within((values[start + i] - center) * factor, -MSF_FARTHEST, MSF_FARTHEST);
+            const double position = within(position_of(t) - origin, 0, last);
+            nodes[i] = (int32_t)(position < last - 1 ? position : last - 1);
+            past[i] = position - nodes[i];
+        }
+        for (ptrdiff_t i = 0; i < run; i++) out[start + i] = table[nodes[i]] + past[i] * (table[nodes[i] + 1] - table[nodes[i]]);
+    }
 }
 
 /* Keeps a sum of squares finite. */
@@ -39,8 +52,8 @@ static inline pack pack_from(const double *values, int i, int n) {
 
 INLINED void bin_run(const double *values, const double *errors, int n, const msf_placing *placing, double *histogram,
                      int *classes, int *occupied) {
-    double t[BINNED_RUN], p[BINNED_RUN], above[BINNED_RUN], below[BINNED_RUN], positions[WIDTH];
-    int64_t nodes[BINNED_RUN], own[BINNED_RUN];
+    MSF_ALIGNED double t[BINNED_RUN], p[BINNED_RUN], above[BINNED_RUN], below[BINNED_RUN], positions[WIDTH];
+    MSF_ALIGNED int64_t nodes[BINNED_RUN], own[BINNED_RUN];
     const msf_placing grid = *placing;
     for (int i = 0; i < n; i += WIDTH) {
         const pack x = pack_from(values, i, n);

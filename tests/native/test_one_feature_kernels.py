@@ -156,9 +156,9 @@ def test_the_sums_on_each_side_of_a_line(weighted):
     means = shares @ (p**2 * offsets) / (shares @ p**2)
     residuals = np.abs(offsets - means[:, None]) * p
     pulls = shares @ np.clip(offsets * p, -1.5, 1.5) * (0, 1, 1)
-    sums, squares, entropy = side_sums(x, p if weighted else None, kept, 3, 2, 1.5)
+    sums, squares = side_sums(x, p if weighted else None, kept, 3, 2, 1.5)
     assert_allclose(sums, [shares.sum(axis=1), shares @ p**2, means, (shares * residuals).sum(axis=1), pulls])
-    assert (squares, entropy) == pytest.approx((kept @ residuals[0] ** 2, special.entr(shares).sum()))
+    assert squares == pytest.approx(kept @ residuals[0] ** 2)
 
 
 def test_shapes_that_do_not_fit_are_refused():
