@@ -47,7 +47,8 @@ def docs() -> None:
 
 
 def sanitize() -> None:
-    install(".[test]")
+    if not PYTHON.with_name("pytest").exists():  # only the dependencies are needed
+        install(".[test]")
     target = str(ROOT / "build" / "sanitized")
     options = (
         "-Db_sanitize=address,undefined",

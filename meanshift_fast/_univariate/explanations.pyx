@@ -12,6 +12,7 @@ from meanshift_fast._univariate.rules cimport ramp, square
 
 cdef double ROOT_TWO_PI = 2.5066282746310002
 cdef double TRACE = 1e-3  # of a count, so that a side with no excess still starts a part
+cdef double MOST_WIDTH = 1e6  # in nodes; a wild given scale stays in the range of single precision, to be contradicted
 
 cdef Form[EXPLANATIONS] FORMS
 FORMS[LONE_GAUSSIAN] = FORMS[GIVEN_SCALE] = Form(0, COPIES, False)
@@ -58,6 +59,7 @@ cdef void guess(Search* searches, const Bundle* bundle, Bins* bins, const Settin
     cdef Explanation* first
     cdef Curves curves
     cdef Excess[2] sides
+    cdef double width
     cdef int lane
     for lane in range(bundle.size):
         search = &searches[lane]
@@ -70,7 +72,8 @@ cdef void guess(Search* searches, const Bundle* bundle, Bins* bins, const Settin
         first.prior, first.scale_is_fixed = 1, search.stated.scale > 0
         first.least_log_width = log(settings.least_width[1] if bundle.side else settings.least_width[0] * search.spread)
         first.theta[HEIGHT] = log(settings.first_share * search.count / ROOT_TWO_PI)
-        first.theta[WIDTH] = log(search.stated.scale or settings.first_width * min(search.spread, search.deviation))
+        width = search.stated.scale or settings.first_width * min(search.spread, search.deviation)
+        first.theta[WIDTH] = log(min(max(width, 1 / MOST_WIDTH), MOST_WIDTH))
     bundled(models, bundle, settings, &curves)
     active().find_excess(bundle, bins, &curves, sides)
     for lane in range(bundle.size):
