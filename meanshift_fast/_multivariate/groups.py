@@ -1,5 +1,6 @@
 """Step 4: the clearest group is peeled off, and the search starts again. Each group then goes by degrees."""
 
+import math
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
@@ -9,13 +10,13 @@ from .._data.algebra import TINY
 from .._data.batch import Batch
 from .._model import settings
 from .._model.classifier import Axis, ByLine, in_turn
-from .._model.feature import FeatureFit, Stated
+from .._model.feature import FeatureFit
 from .._model.settings import ramp
 from .._native.arrays import Array, Block, Indices
 from .._univariate.feature import fit_rows
 from .directions import discriminant, propose
 from .likeness import gaussian_share, unlikeness
-from .lines import Line, fit_lines
+from .lines import MOST_OFFSET, Line, fit_lines
 from .sample import Sample, thinned
 from .scatter import Scatter, fit_scatter
 
@@ -93,7 +94,7 @@ def _clearest_group(sample: Sample, scatter: Scatter, lines: list[Line], on_all_
         line = _clearest(sample, scatter, [line, *fit_lines(sample, scatter, [polished])]) or line
     axis = Axis(sample.scaling, line.proposal.in_scaled_columns(sample))
     if on_all_rows and sample.n < sample.data.rows.n and line.distance < settings.many_columns.near_within:
-        line = replace(line, fit=_on_all_rows(sample, axis, line.stated))
+        line = replace(line, fit=_on_all_rows(sample, scatter, axis, line))
     return Group(ByLine(axis, line.fit), line, line.chances(sample), scatter.near)
 
 
@@ -158,11 +159,15 @@ def _clearest(sample: Sample, scatter: Scatter, lines: list[Line]) -> Line | Non
     return best
 
 
-def _on_all_rows(sample: Sample, axis: Axis, stated: Stated) -> FeatureFit:
-    has_errors = sample.data.has_errors
+def _on_all_rows(sample: Sample, scatter: Scatter, axis: Axis, line: Line) -> FeatureFit:
+    """If far rows were left out of the sample's fit, those beyond its ends have no say here either."""
+    has_errors, fitted = sample.data.has_errors, line.proposal.values[scatter.near]
+    low, high = (fitted.min(), fitted.max()) if len(fitted) < sample.n else (-math.inf, math.inf)
 
     def read(block: Block) -> tuple[Array, Array | None]:
         batch = Batch.of(block, has_errors)
-        return axis(batch.values), batch.errors
+        values = axis(batch.values)
+        values[(values < low) | (values > high)] = MOST_OFFSET
+        return values, batch.errors
 
-    return fit_rows(sample.data.rows, stated, read)
+    return fit_rows(sample.data.rows, line.stated, read)
