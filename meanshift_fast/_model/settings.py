@@ -141,7 +141,6 @@ class OneFeature:
     first_share: float = 0.7
     first_width: float = 0.8
     first_excess: Ramp = (0.5, 1.5)
-    first_skew: float = 0.1
     # It ends when a step would gain less than this deviance; or after the first many steps plus the second for each
     # value, since the start is then already within the noise; or after the most.
     least_gain: float = 0.1
@@ -265,7 +264,8 @@ class ManyColumns:
 
     # Rounds of the search. More groups than this are a cloud.
     most_groups: int = 10
-    # It also ends at the second group in a row with less evidence than this: those only nibble at one shoulder.
+    # A group with less evidence than this only nibbles at a shoulder. The search ends at the second in a row, and at
+    # one that would leave no majority.
     weak_group: float = 0.5
     # A group counts by its gain over what chance gains; and by its distance in steps, where columns come in levels.
     evidence: Ramp = (1.0, 1.6)

@@ -44,15 +44,17 @@ def find_groups(sample: Sample, rng: np.random.Generator) -> Groups:
     for turn in range(rules.most_groups):
         lines = fit_lines(sample, scatter, propose(sample, scatter, rng))
         group = _clearest_group(sample, scatter, lines, on_all_rows=turn == 0)
-        if group is None or (found and max(group.line.evidence, found[-1].line.evidence) < rules.weak_group):
+        members = scatter.members * (group.chances if group else 1)
+        is_crowded = (turn or not scatter.kept.all()) and 2 * members @ (scatter.kept > 0) <= sample.n
+        is_last = found and (is_crowded or found[-1].line.evidence < rules.weak_group)
+        if group is None or (is_last and group.line.evidence < rules.weak_group):
             plain = _plainness(sample, scatter, lines) if found else 0.0
             if backfitted or not plain or all(each.line.distance >= rules.near_within for each in found[:-1]):
                 break
             found, backfitted = _backfitted(sample, found, scatter), True
             scatter = fit_scatter(sample, _in_none(found), scatter)
             continue
-        members = scatter.members * group.chances
-        if (turn or not scatter.kept.all()) and 2 * members @ (scatter.kept > 0) <= sample.n:
+        if is_crowded:
             own = group.line  # the rest would be no majority, so the table has groups of its own
             break
         found.append(group)

@@ -142,9 +142,19 @@ cdef void start(int kind, Search* search, const Settings* settings) noexcept nog
     elif kind in (GAUSSIAN_COPY, TWO_COPIES):
         model.theta[part_at(0) + WIDTH] = 0
     elif kind == ONE_CLOUD:
-        model.theta[SKEW] = search.side * settings.first_skew
+        skew_part(model, search.side, settings)
     elif kind == TWO_CLOUDS:
         split_part(model, search.side)
+
+
+cdef void skew_part(Explanation* model, int side, const Settings* settings) noexcept nogil:
+    """Into lognormal shifts with the same mean and variance, since a long tail's bulk lies far within its mean."""
+    cdef double* part = model.theta + part_at(0)
+    cdef double width = exp(model.theta[WIDTH]), shift = side * part[LOCATION] / width
+    cdef double growth = min(1 + (exp(2 * part[WIDTH]) - 1) / square(shift), exp(square(settings.most_skew)))
+    cdef double skew = sqrt(log(growth)), mode = max(shift / (growth * sqrt(growth)), settings.first_excess[1])
+    model.theta[SKEW], part[HEIGHT] = side * skew, part[HEIGHT] - square(skew) / 2
+    part[LOCATION], part[WIDTH] = side * mode * width, log(1 + square(skew * mode)) / 2
 
 
 cdef void split_part(Explanation* model, int side) noexcept nogil:
