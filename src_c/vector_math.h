@@ -59,6 +59,15 @@ typedef struct {
     /* out[i] += factor * a[i] */
     void (*add_scaled)(const double *a, double factor, ptrdiff_t n, double *out);
 
+    /* For MSF_LANES systems of order m, whose entries lie side by side. */
+    /* The Cholesky factors L of the matrix's rows and columns at each lane's indices. A row of zeros is left out. */
+    void (*factorise)(const double *matrix, ptrdiff_t ld, const int32_t *indices, ptrdiff_t m, double *lower);
+    /* x = inv(L) x, and x = inv(L') x */
+    void (*solve_lower)(const double *lower, ptrdiff_t m, double *x);
+    void (*solve_upper)(const double *lower, ptrdiff_t m, double *x);
+    /* L becomes the lower triangle of inv(L L'). */
+    void (*invert_factor)(double *lower, ptrdiff_t m);
+
     /* For the fit to one feature. */
     int bundled; /* slices */
     /* Ascending, for any n, without NaN. The array has room for MSF_LANES more. */

@@ -80,7 +80,7 @@ class Gaps:
         model, center = self.model, self.model.scaling.center
         if model.correlation is not None:
             frame = center, model.scaling.inverse_scale, model.units
-            return self._conditionals().filled(np.asarray(values, float), *frame, noise)
+            return self._conditionals.filled(np.asarray(values, float), *frame, noise)
         filled = np.where(self.missing, center, values)
         if noise is not None:
             filled[self.missing] += noise * np.broadcast_to(model.units, filled.shape)[self.missing]
@@ -96,14 +96,15 @@ class Gaps:
         if correlation is None:
             unseen, total = np.einsum("ij,j->i", self.missing, direction**2), direction @ direction
         else:
-            unseen, total = self._conditionals().variances(direction), direction @ correlation @ direction
+            unseen, total = self._conditionals.variances(direction), direction @ correlation @ direction
         return 1 - unseen / (total or 1)
 
     def unseen_sums(self, weights: Array) -> Array:
         """For each row of weights, the sum of the scaled gaps' conditional covariances: a matrix, or variances."""
         if self.model.correlation is None:
             return np.einsum("ki,ij->kj", weights, self.missing)
-        return self._conditionals().covariance_sums(weights)
+        return self._conditionals.covariance_sums(weights)
 
+    @cached_property
     def _conditionals(self) -> Conditionals:
         return Conditionals(self.missing, self.model.precision)

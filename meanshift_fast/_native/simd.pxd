@@ -30,6 +30,10 @@ cdef extern from "vector_math.h" nogil:
         void root(const double*, ptrdiff_t, double*) noexcept nogil
         void decay(const double*, double, double, double, double, ptrdiff_t, double*) noexcept nogil
         void indicate(const double*, double, double, ptrdiff_t, double*) noexcept nogil
+        void factorise(const double*, ptrdiff_t, const int32_t*, ptrdiff_t, double*) noexcept nogil
+        void solve_lower(const double*, ptrdiff_t, double*) noexcept nogil
+        void solve_upper(const double*, ptrdiff_t, double*) noexcept nogil
+        void invert_factor(double*, ptrdiff_t) noexcept nogil
         void sort(double*, ptrdiff_t) noexcept nogil
         ptrdiff_t shortest_run(const double*, ptrdiff_t, ptrdiff_t, int, double*) noexcept nogil
         void look_up(const double*, ptrdiff_t, double, const double*, double, double, ptrdiff_t, double*) noexcept nogil
