@@ -56,7 +56,7 @@ class Rows(ABC):
         return np.concatenate(self.sum(lambda block: [task(block)]), axis=-1)
 
     def take(self, indices: Indices) -> Array:
-        """The rows at the sorted indices."""
+        """The rows at the sorted indices. That may need no pass, and the others then still await ``check``."""
 
         def pick(block: Block, start: int) -> list[Block]:
             first, last = np.searchsorted(indices, (start, start + len(block)))
@@ -67,10 +67,6 @@ class Rows(ABC):
     def sample(self, size: int, rng: np.random.Generator) -> Block:
         """At most ``size`` rows, drawn without replacement. They may be the user's own array."""
         return as_block(self.whole()) if self.n <= size else self.take(self._draw(size, rng))
-
-    def glimpse(self, size: int, rng: np.random.Generator) -> Block:
-        """The same rows, without a pass where that is possible. The others may then still await ``check``."""
-        return self.sample(size, rng)
 
     def check(self) -> None:  # noqa: B027  (most rows are checked when they are made)
         """Raise at a missing value, unless a pass has looked for them."""
@@ -193,10 +189,10 @@ class ArrayRows(Rows):
         self.check()
         return self._values[0 : self.n]
 
-    def glimpse(self, size: int, rng: np.random.Generator) -> Block:
-        if self.n <= size or self.n_omitted or not is_in_memory(self._values):
-            return self.sample(size, rng)
-        some = np.asarray(self._values[self._draw(size, rng)], float)
+    def take(self, indices: Indices) -> Array:
+        if self.n_omitted or not is_in_memory(self._values):
+            return super().take(indices)
+        some = np.asarray(self._values[indices], float)
         if not np.isfinite(some).all():
             self.check()
         return some

@@ -192,6 +192,9 @@ class ManyColumns:
     sample_rows: tuple[int, int] = (2**7, 2**16)
     sample_rows_per_column: int = 24
     described_rows: int = 2**12
+    # A row costs the search about ten times what it costs the last pass. So beyond so many, only this share is searched.
+    searched_whole: int = 20_000
+    sample_share: float = 0.15
     # Wide rows are too few for a robust scale of each column, which some of thousands would undercut by far. Theirs is
     # the root mean square, in which a value fades out beyond so many robust scales.
     wide_clip: float = 100.0
@@ -264,8 +267,8 @@ class ManyColumns:
 
     # Rounds of the search. More groups than this are a cloud.
     most_groups: int = 10
-    # A group with less evidence than this only nibbles at a shoulder. The search ends at the second in a row, and at
-    # one that would leave no majority.
+    # A group with less evidence than this only nibbles at a shoulder. The search ends at the second in a row; and, with
+    # cov, at one that would leave no majority.
     weak_group: float = 0.5
     # A group counts by its gain over what chance gains; and by its distance in steps, where columns come in levels.
     evidence: Ramp = (1.0, 1.6)

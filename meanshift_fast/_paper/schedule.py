@@ -178,6 +178,7 @@ class _Run:
 
 
 def paper_fit(rows: Rows, whitening: Whitening, schedule: PaperSchedule, rng: np.random.Generator) -> Fit:
+    rows.check()
     plan, order = _Plan(schedule, whitening.dof), rng.permutation(rows.n)
     bound = schedule.max_contamination
     used = plan.warm_start_rows(rows.n)

@@ -86,7 +86,7 @@ def regress(
     progress: Progress,
 ) -> Lines:
     rules, d = settings.regressions, problem.responses.start
-    sample = rows.glimpse(max(rules.sample_rows, rules.sample_rows_per_column * d), rng)
+    sample = rows.sample(max(rules.sample_rows, rules.sample_rows_per_column * d), rng)
 
     sample = sample[rng.permutation(len(sample))] if d else sample
     problem, central = _posed(problem, sample)
