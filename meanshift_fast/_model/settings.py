@@ -192,7 +192,7 @@ class ManyColumns:
     sample_rows: tuple[int, int] = (2**7, 2**16)
     sample_rows_per_column: int = 24
     described_rows: int = 2**12
-    # A row costs the search about ten times what it costs the last pass. So beyond so many, only this share is searched.
+    # A row costs the search ten times what it costs the last pass. So beyond so many, only this share is searched.
     searched_whole: int = 20_000
     sample_share: float = 0.15
     # Wide rows are too few for a robust scale of each column, which some of thousands would undercut by far. Theirs is
