@@ -187,14 +187,12 @@ class OneFeature:
 @dataclass
 class ManyColumns:
     # The sample that is searched: about so many values, within these bounds on its rows; and, to estimate a
-    # covariance, at least so many rows for each column. Columns are ranked and described on fewer rows.
+    # covariance, at least so many rows for each column. A shift of two takes about the upper bound to show. Columns are
+    # ranked and described on fewer rows.
     sample_values: int = 2**20
     sample_rows: tuple[int, int] = (2**7, 2**16)
     sample_rows_per_column: int = 24
     described_rows: int = 2**12
-    # A row costs the search ten times what it costs the last pass. So beyond so many, only this share is searched.
-    searched_whole: int = 20_000
-    sample_share: float = 0.15
     # Wide rows are too few for a robust scale of each column, which some of thousands would undercut by far. Theirs is
     # the root mean square, in which a value fades out beyond so many robust scales.
     wide_clip: float = 100.0

@@ -44,7 +44,6 @@ class Data:
     def draw(self, rng: np.random.Generator) -> Batch:
         rules = settings.many_columns
         size = min(max(rules.sample_values // self.d, rules.sample_rows[0]), rules.sample_rows[1])
-        size = min(size, max(rules.searched_whole, int(rules.sample_share * self.rows.n)))
         block = self.rows.sample(max(size, rules.sample_rows_per_column * self.d), rng)
         if self.rows.has_gaps and len(block) < self.rows.n:
             rare = np.isfinite(block).sum(axis=0) < np.minimum(self.rows.present, rules.least_present)
