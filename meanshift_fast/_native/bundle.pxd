@@ -12,6 +12,7 @@ cdef extern from "one_feature/bundle.h" nogil:
         MOMENT "MSF_MOMENT"
         SQUARES "MSF_SQUARES"
         SUMS "MSF_SUMS"
+        CUBES "MSF_CUBES"
         LENIENT "MSF_LENIENT"
         PLAIN "MSF_PLAIN"
         STRICT "MSF_STRICT"
@@ -28,7 +29,7 @@ cdef extern from "one_feature/bundle.h" nogil:
 
     ctypedef double Doubles "msf_doubles"[BUNDLED]
     ctypedef float Singles "msf_singles"[BUNDLED]
-    ctypedef Singles Excess "msf_excess"[SUMS]
+    ctypedef Singles Excess "msf_excess"[CUBES + 1]
 
     ctypedef struct Node "msf_node":
         double place, start, width, per_width, centroid, blur

@@ -22,10 +22,12 @@ cdef struct Search:
     double departure  # from the Gaussian: chi-square, with three degrees of freedom
     double need  # for explanations, from 0 to 1
     Depth depth  # that it is known to need
-    # What a parameter costs in deviance; a first guess with a part on each side; and the side of the heavier one.
+    # What a parameter costs in deviance; a first guess with a part on each side; and the side of the heavier one,
+    # and its skewness outwards.
     double parameter_cost
     Explanation first
     int side
+    double excess_skewness
     Explanation[EXPLANATIONS] found
 
 

@@ -4,7 +4,7 @@ from libc.math cimport INFINITY, exp, log, sqrt
 from libc.string cimport memset
 
 from meanshift_fast._native.bundle cimport (
-    BUNDLED, COUNT, HEIGHT, LOCATION, MASS, MOMENT, MOST_PARTS, SKEW, SQUARES, TAIL, WIDTH, Curves, Excess
+    BUNDLED, COUNT, CUBES, HEIGHT, LOCATION, MASS, MOMENT, MOST_PARTS, SKEW, SQUARES, TAIL, WIDTH, Curves, Excess
 )
 from meanshift_fast._native.simd cimport active
 from meanshift_fast._univariate.curves cimport CLOUDS, COPIES, SKEWED_CLOUD, Form, bundled, fit_curves, part_at
@@ -12,6 +12,8 @@ from meanshift_fast._univariate.rules cimport ramp, square
 
 cdef double ROOT_TWO_PI = 2.5066282746310002
 cdef double TRACE = 1e-3  # of a count, so that a side with no excess still starts a part
+cdef double LEAST_VARIATION = 1e-3  # of lognormal shifts, which are then as good as Gaussian
+cdef double HALF_NORMAL_SKEWNESS = 1.0  # which the excess of a wide, symmetric cloud has on one side
 cdef double MOST_WIDTH = 1e6  # in nodes; a wild given scale stays in the range of single precision, to be contradicted
 
 cdef Form[EXPLANATIONS] FORMS
@@ -83,7 +85,7 @@ cdef void guess(Search* searches, const Bundle* bundle, Bins* bins, const Settin
 
 cdef void start_parts(Search* search, const Excess* sides, int lane, const Settings* settings) noexcept nogil:
     """The heavier side's comes first."""
-    cdef double count, mass, moment, width = exp(search.first.theta[WIDTH])
+    cdef double count, mass, moment, variance, width = exp(search.first.theta[WIDTH])
     cdef double* part
     cdef int k, side
     search.side = search.stated.side or (1 if sides[1][SQUARES][lane] > sides[0][SQUARES][lane] else -1)
@@ -93,7 +95,9 @@ cdef void start_parts(Search* search, const Excess* sides, int lane, const Setti
         part[HEIGHT] = log(count / ROOT_TWO_PI)
         part[LOCATION] = side * max(side * moment / mass, settings.first_excess[1] * width)
         if side == search.side:
-            part[WIDTH] = log(max((sides[k][SQUARES][lane] - square(moment) / mass) / count / square(width), 1.1)) / 2
+            variance = max((sides[k][SQUARES][lane] - square(moment) / mass) / count, 1.1 * square(width))
+            part[WIDTH] = log(variance / square(width)) / 2
+            search.excess_skewness = side * sides[k][CUBES][lane] / (count * variance * sqrt(variance))
 
 
 cdef double beyond_chance(const Explanation* model, const Settings* settings) noexcept nogil:
@@ -142,19 +146,26 @@ cdef void start(int kind, Search* search, const Settings* settings) noexcept nog
     elif kind in (GAUSSIAN_COPY, TWO_COPIES):
         model.theta[part_at(0) + WIDTH] = 0
     elif kind == ONE_CLOUD:
-        skew_part(model, search.side, settings)
+        skew_part(model, search.side, search.excess_skewness, settings)
     elif kind == TWO_CLOUDS:
         split_part(model, search.side)
 
 
-cdef void skew_part(Explanation* model, int side, const Settings* settings) noexcept nogil:
-    """Into lognormal shifts with the same mean and variance, since a long tail's bulk lies far within its mean."""
+cdef void skew_part(Explanation* model, int side, double skewness, const Settings* settings) noexcept nogil:
+    """Into lognormal shifts with the same mean and variance, since a long tail's bulk lies far within its mean.
+
+    Their deviation over their mean is sqrt(exp(skew^2) - 1). It is less as far as the part may be symmetric, for a
+    skewed curve ends on one side, and no step could reach the values beyond.
+    """
     cdef double* part = model.theta + part_at(0)
     cdef double width = exp(model.theta[WIDTH]), shift = side * part[LOCATION] / width
-    cdef double growth = min(1 + (exp(2 * part[WIDTH]) - 1) / square(shift), exp(square(settings.most_skew)))
-    cdef double skew = sqrt(log(growth)), mode = max(shift / (growth * sqrt(growth)), settings.first_excess[1])
+    cdef double deviation = sqrt(exp(2 * part[WIDTH]) - 1)
+    cdef double variation = min(deviation / shift, max(skewness - HALF_NORMAL_SKEWNESS, LEAST_VARIATION))
+    cdef double skew = min(sqrt(log(1 + square(variation))), settings.most_skew)
+    cdef double mean = deviation / variation, mode = mean * exp(-1.5 * square(skew))  # from where the shifts begin
     model.theta[SKEW], part[HEIGHT] = side * skew, part[HEIGHT] - square(skew) / 2
-    part[LOCATION], part[WIDTH] = side * mode * width, log(1 + square(skew * mode)) / 2
+    part[LOCATION] = side * width * max(shift - mean + mode, settings.first_excess[1])
+    part[WIDTH] = log(1 + square(skew * mode)) / 2
 
 
 cdef void split_part(Explanation* model, int side) noexcept nogil:

@@ -126,7 +126,8 @@ typedef struct {
     int size;
 } msf_bins;
 
-/* What exceeds the inliers' curve on one side: the sums of 1, p^2, p t and t^2. */
-typedef msf_singles msf_excess[MSF_SUMS];
+/* What exceeds the inliers' curve on one side: the sums of 1, p^2, p t and t^2, and of its cubed offsets from its mean. */
+enum { MSF_CUBES = MSF_SUMS };
+typedef msf_singles msf_excess[MSF_CUBES + 1];
 
 #endif

@@ -99,24 +99,31 @@ static void fit_curves(const msf_bundle *b, msf_bins *bins, msf_curves *form) {
 }
 
 static void find_excess(const msf_bundle *b, msf_bins *bins, const msf_curves *form, msf_excess sides[2]) {
-    single_pack theta[MSF_PARAMETERS], sums[2][MSF_SUMS] = {{single_zero}};
+    single_pack theta[MSF_PARAMETERS], sums[2][MSF_CUBES + 1] = {{single_zero}};
     evaluation unused;
     parameters_of(form, theta);
     evaluate(b, bins, form, theta, 0, &unused);
     const single_pack per_width = 1 / width_of(theta, 0);
     for (int i = 0; i < bins->size; i++) {
-        const msf_bin *bin = bins->bins + i;
+        msf_bin *bin = bins->bins + i;
         const float t = bins->centroids[i];
         const single_pack p = SINGLES(bin->precision);
         const single_pack excess = most(SINGLES(bin->observed) - SINGLES(bin->expected), 0) * ramp(fabsf(t) * per_width, b->rules->first_excess);
         single_pack *own = sums[t > 0];
-        own[MSF_COUNT] += excess;
+        own[MSF_COUNT] += SINGLES(bin->inliers) = excess;
         own[MSF_MASS] += excess * p * p;
         own[MSF_MOMENT] += excess * p * t;
         own[MSF_SQUARES] += excess * t * t;
     }
+    single_pack means[2];
+    for (int k = 0; k < 2; k++) means[k] = sums[k][MSF_MOMENT] / most(sums[k][MSF_MASS], LEAST_COUNT);
+    for (int i = 0; i < bins->size; i++) {
+        const int k = bins->centroids[i] > 0;
+        const single_pack offset = clip(bins->centroids[i] - means[k] * SINGLES(bins->bins[i].precision), -FARTHEST_Z, FARTHEST_Z);
+        sums[k][MSF_CUBES] += SINGLES(bins->bins[i].inliers) * offset * offset * offset;
+    }
     for (int k = 0; k < 2; k++)
-        for (int l = 0; l < MSF_SUMS; l++) SINGLES(sides[k][l]) = sums[k][l];
+        for (int l = 0; l <= MSF_CUBES; l++) SINGLES(sides[k][l]) = sums[k][l];
 }
 
 /* Turns each bin's inliers into its chance of being one, and returns their count by that.

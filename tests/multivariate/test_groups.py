@@ -168,3 +168,9 @@ def test_a_few_wide_rows_with_wild_cells_of_their_own_all_stay():
     assert quiet_fit(X).contamination < 0.01
     X[:3] += 1e9
     assert_allclose(quiet_fit(X).inlier_proba(X), np.arange(20) >= 3, atol=0.01)
+
+
+@pytest.mark.parametrize("shape", [(100_000, 10), (30_000, 32)])
+def test_a_cone_of_shifts_with_a_power_tail_goes_without_cov(shape):
+    tables = (make_contaminated(*shape, adversary="heavy_tailed", rng=seed).X for seed in (1, 2))
+    assert max(error(msf.robust_mean(X)) for X in tables) < 0.25

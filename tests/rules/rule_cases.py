@@ -93,6 +93,7 @@ CASES = {
     "saturation": lambda: lost(np.minimum(gaussian((1000, 20)), 0.5)),
     "errors": lambda: with_errors(60, 300),
     "a wrong scale": lambda: rms(msf.robust_location(gaussian((300, 100)), scale=0.01)),
+    "the scale after a wrong one": lambda: rms(msf.robust_location(gaussian((300, 100)), scale=0.01).scale - 1),
     "warnings on clean values": lambda: warned(gaussian((12, 5000))) + warned(gaussian((100, 1000))),
     "no warning on a long tail": lambda: 1.01 - warned(standard(stats.lognorm(1.5), (3000, 20))),
     "no warning on two halves": lambda: 1.01 - warned(shifted(gaussian((400, 20)), 0.5, np.full(20, 30.0))),

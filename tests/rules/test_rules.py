@@ -53,7 +53,7 @@ RULES = {
         "long_tail": ((3, 1e9, 0), "no warning on a long tail"),
         "split_majority": ((9, 0), "no warning on two halves"),
         "doubts_from": (0, "warnings on clean values"),
-        "contradiction": ((1e9, 5, 16), "a wrong scale"),
+        "contradiction": ((1e9, 5, 16), "the scale after a wrong one"),
         "chance_deviance": (0, "a copy in a hundred values"),
         "least_lead": (1e-09, "coverage with a near copy"),
         "gap": (NEVER, "one wild value in five"),

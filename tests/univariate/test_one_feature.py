@@ -170,3 +170,10 @@ def test_two_copies_on_one_side_both_go(shifts):
     x = gaussian((5000, 100))
     x[:1500] += np.random.default_rng(1).choice(shifts, (1500, 100))
     assert np.abs(msf.robust_location(x).mean).max() < 0.15
+
+
+@pytest.mark.parametrize(("shifts", "most"), [(stats.pareto(1, scale=3), 0.4), (stats.norm(4, 4), 0.1)])
+def test_a_cloud_goes_whether_its_tail_is_long_or_it_spills_to_the_other_side(shifts, most):
+    x = np.random.default_rng(0).standard_normal((30_000, 20))
+    x[:9000] += shifts.rvs((9000, 20), random_state=1)
+    assert np.abs(msf.robust_location(x).mean).mean() < most * np.median(x)
