@@ -18,6 +18,9 @@ EDGES_PER_UNIT = 64
 REACH = 12
 EDGES = np.arange(-REACH * EDGES_PER_UNIT, REACH * EDGES_PER_UNIT + 1) / EDGES_PER_UNIT
 BINS = len(EDGES) + 1
+# From so many degrees of freedom on, a series gives Student's tails down to 1e-30 within 1e-6 of themselves, in a
+# fifth of the time. The second stands for infinity.
+MANY_DEGREES, NORMAL_DEGREES = 500, 1e30
 # A learned shape is summed over places that are evenly spaced in asinh, out to a thousand widths.
 SHAPE_PLACES = np.sinh(np.linspace(-7.6, 7.6, 1521))
 
@@ -86,13 +89,24 @@ class Nulls:
 
     def _outer_tail(self, scores: Array) -> Array:
         """Student's t allows for the scale's uncertainty."""
-        return np.asarray(
-            scipy.special.stdtr(self.dof[:, None], -np.abs(scores) / np.sqrt(1 + self.mean_variance[:, None]))
-        )
+        return student_tail(np.abs(scores) / np.sqrt(1 + self.mean_variance[:, None]), self.dof)
 
     def _pvalues(self, scores: Array) -> Array:
         outer, side = self._outer_tail(scores), self.side[:, None]
         return np.where(side == 0, 2 * outer, np.where(np.sign(scores) == side, outer, 1 - outer))
+
+
+def student_tail(t: Array, dof: Array) -> Array:
+    """The chance of exceeding each t >= 0, with each row's degrees of freedom.
+
+    With a = dof - 1/2 and y = a log(1 + t² / dof), sqrt(y) (1 + (y + 3) / (48 a²)) is very nearly standard normal.
+    """
+    few, own = dof < MANY_DEGREES, np.minimum(np.maximum(dof, MANY_DEGREES), NORMAL_DEGREES)[:, None]
+    with np.errstate(over="ignore"):
+        y = (own - 0.5) * np.log1p(t**2 / own)
+    tails: Array = scipy.special.ndtr(np.sqrt(y) * (-1 - (y + 3) / (48 * (own - 0.5) ** 2)))
+    tails[few] = scipy.special.stdtr(dof[few, None], -t[few])
+    return tails
 
 
 def standardised(values: Array, errors: Array | None, mean: Array, scale: Array) -> Array:

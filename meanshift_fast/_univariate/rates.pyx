@@ -6,13 +6,10 @@ import numpy as np
 cdef inline Py_ssize_t first_from(const double* rising, Py_ssize_t size, double value) noexcept nogil:
     """The index of the first entry that is no smaller, or the size."""
     cdef Py_ssize_t half, start = 0
-    while size:
+    while size > 1:  # with no branch on the values, which could not be predicted
         half = size // 2
-        if rising[start + half] < value:
-            start, size = start + half + 1, size - half - 1
-        else:
-            size = half
-    return start
+        start, size = start + half * (rising[start + half - 1] < value), size - half
+    return start + (size == 1 and rising[start] < value)
 
 
 cdef check(const double[:, ::1] tails, const double[:, ::1] seen, const double[::1] expected, const double[:, :] asked):

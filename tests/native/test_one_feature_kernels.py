@@ -12,6 +12,7 @@ from meanshift_fast._model.feature import Stated
 from meanshift_fast._multivariate.sides import side_sums
 from meanshift_fast._native.bins import interpolated
 from meanshift_fast._univariate.curves import curve_at
+from meanshift_fast._univariate.discoveries import student_tail
 from meanshift_fast._univariate.feature import fit_each, fit_values, fitter
 from meanshift_fast._univariate.rates import local_rates, q_values
 
@@ -135,6 +136,12 @@ def test_single_precision_serves_any_count(n):
         vars(Stated()),
     )[0]
     assert (found["mean"], found["contamination"]) == pytest.approx((0, 0.25), abs=0.002)
+
+
+@pytest.mark.parametrize("dof", [1.5, 499, 500, 1e5, np.inf])
+def test_students_tails(dof):
+    t = np.r_[np.linspace(0, 12, 50), np.inf]
+    assert_allclose(student_tail(t[None], np.array([dof]))[0], stats.t.sf(t, dof), rtol=1e-6)
 
 
 def test_the_rates_are_benjamini_and_hochbergs_and_grenanders():
