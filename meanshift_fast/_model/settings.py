@@ -202,6 +202,8 @@ class ManyColumns:
     tail_shares: tuple[float, float] = (0.01, 0.1)
     # A column's step is the least gap between the levels that are at least this share as frequent as its second.
     common_level: float = 0.25
+    # If all columns have steps, the median distance counts as at least so many of their median.
+    least_steps: float = 2.2
     # A row is padding if it is so many times as frequent as any of so many others. At most so many rows are.
     padding_ratio: int = 8
     padding_distinct: int = 20

@@ -30,7 +30,7 @@ def softness(sample: Sample, groups: Groups) -> Softness:
     """Huber's knee grows as the root of the count. It stays low as far as a long tail, a shoulder, or a group that
     was left in would pull the plain mean."""
     rules, scatter = settings.many_columns, groups.scatter
-    typical = max(upper_median(scatter.distances[scatter.rows]), TINY)
+    typical = max(upper_median(scatter.distances[scatter.rows]), sample.least_distance, TINY)
     knees = typical * rules.soft_knee, typical * (rules.knee[0] + rules.knee[1] * math.sqrt(sample.data.rows.n))
     pull = max((line.fit.tail_pull - rules.chance_pull / line.fit.n for line in groups.lines), default=0)
     shoulder = max((line.shoulder for line in groups.lines), default=0)

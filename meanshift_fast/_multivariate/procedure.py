@@ -35,8 +35,7 @@ def without_repeats(data: Data, method: Method, rng: np.random.Generator) -> Fit
     """Draw the sample, and run the method on the rows that are no padding."""
     batch = data.draw(rng)
     columns, spikes = Columns.of(batch.values, data.rows.has_gaps), np.empty((0, data.d))
-    if not columns.distinct.any():
-        repeats = Repeats(batch.values, data.rows.has_gaps)
+    if not columns.distinct.any() and not (repeats := Repeats(batch.values, data.rows.has_gaps)).is_a_level():
         if majority := repeats.majority(data):
             return identical(*majority, data)
         if len(spikes := repeats.spikes()):

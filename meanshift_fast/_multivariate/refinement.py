@@ -51,7 +51,7 @@ def shifted_cells(sample: Sample, rows: Indices) -> ByCells | None:
 
 def settled_cloud(sample: Sample, scatter: Scatter) -> tuple[ByCloud, Scatter] | None:
     """The cloud, and the scatter in which it is measured. An estimated one is refitted without the cloud's rows."""
-    cloud = _find_cloud(sample, scatter)
+    cloud = _find_cloud(sample, scatter) if scatter.reach.least > sample.least_distance else None
     for _ in range(settings.many_columns.cloud_rounds if sample.data.cov is None else 0):
         if cloud is None:
             break

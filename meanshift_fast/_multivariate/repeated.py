@@ -12,7 +12,9 @@ from .._data.rows import Rows, add
 from .._data.whitening import SLAB_VALUES
 from .._model import settings
 from .._model.classifier import is_among
+from .._model.feature import Stated
 from .._native.arrays import Array, Block
+from .._univariate.feature import fit_values
 from .sample import Data
 
 T = TypeVar("T")
@@ -38,6 +40,18 @@ class Repeats:
         ranked = sorted(counts, key=counts.__getitem__, reverse=True)[: most + 1]
         self._rows = sample[[keys.index(key) for key in ranked[:most]]]
         self._counts, self._distinct, self._size = [counts[key] for key in ranked], len(counts), len(sample)
+        self._sample = sample
+
+    def is_a_level(self) -> bool:
+        """Whether the most frequent row is frequent only as counts are, like the zeros of a sparse table. It then has
+        many neighbours, which differ from it in one column that comes in levels."""
+        differs = self._sample != self._rows[0]
+        neighbours = differs[differs.sum(axis=1) == 1].sum(axis=0)
+        fewer = min(self._counts[0], self._size - self._counts[0])
+        if settings.many_columns.padding_ratio * neighbours.sum() <= fewer:
+            return False
+        histogram = fit_values(self._sample[:, neighbours.argmax()], None, Stated(search=math.inf)).histogram
+        return histogram is not None and histogram.step > 0
 
     def spikes(self) -> Array:
         counts, rules = self._counts, settings.many_columns

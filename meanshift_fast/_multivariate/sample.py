@@ -15,7 +15,7 @@ from .._model import settings
 from .._native.arrays import Array, Block, Indices, Mask
 from .._native.matrices import NO_SPREAD
 from .._native.sums import project, weighted_sums
-from .columns import Columns
+from .columns import Columns, upper_median
 
 T = TypeVar("T")
 
@@ -87,6 +87,12 @@ class Sample:
     def given(self) -> Whitening:
         assert self.data.cov is not None
         return Whitening.of_covariance(self.columns.median, self.data.cov).factorised()
+
+    @cached_property
+    def least_distance(self) -> float:
+        """If every column comes in levels, so do the distances. Rows a few steps apart are then still neighbours."""
+        steps = self.in_scaled_columns(self.columns.step)[self.varies]
+        return settings.many_columns.least_steps * upper_median(steps) if len(steps) and steps.all() else 0.0
 
     def in_scaled_columns(self, lengths: Array) -> Array:
         return lengths * np.where(self.varies, self.scaling.inverse_scale, 0)

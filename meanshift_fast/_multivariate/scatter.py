@@ -72,7 +72,7 @@ def fit_scatter(sample: Sample, members: Array, start: Scatter | None = None, in
     # Wide rows outside the scatter would all lie near the middle of any direction that is fitted within it.
     margin = rules.searched_reach if sample.span is None else 1
     radius = min(reach.radius, _tail_radius(distances[rows], rules.tail_variance[sample.data.cov is not None]))
-    near = rows[distances[rows] <= margin * radius]
+    near = rows[distances[rows] <= margin * max(radius, sample.least_distance)]
     return Scatter(members, rows, near, center, matrix, used, metric, distances, reach, kept)
 
 
@@ -86,6 +86,8 @@ def _weights(
     rules, own = settings.many_columns, as_new[rows]
     reach = reach_of(own)
     typical = reach.least / (1 + rules.new_row_slack / len(own))
+    if sample.least_distance > reach.least:
+        reach = replace(reach, least=sample.least_distance)
     if sample.data.cov is not None:
         reach = replace(reach, most=_tail_radius(own, rules.tail_variance[1], math.sqrt(sample.dof)))
     kept = members * reach(distances)

@@ -1,6 +1,6 @@
 """Kernels on the values of single features: the best cut of sorted values, and their place, spread and shape."""
 
-from libc.math cimport INFINITY, fabs, log
+from libc.math cimport INFINITY, fabs, log, rint
 
 import numpy as np
 
@@ -49,7 +49,8 @@ def best_cuts(const double[:, ::1] ordered, const double[::1] floors, const doub
 def describe_sorted(const double[:, ::1] halves, double common):
     """For each row of sorted values, all halved so that nothing overflows, and with missing ones last: the whole
     values' median; and the halves' upper median distance from it, ties with a neighbour, number, step, and number off
-    the median. The step is the least gap between levels that are ``common`` times as frequent as the second."""
+    the median. The step is the least gap between levels that are ``common`` times as frequent as the second.
+    A majority on a whole number has the next one as a level however rare that is, as sparse counts do."""
     cdef Py_ssize_t i, j, low, high, n, majority, run, top, second, ties
     result = np.zeros((6, halves.shape[0]))
     cdef double[:, ::1] out = result
@@ -81,6 +82,8 @@ def describe_sorted(const double[:, ::1] halves, double common):
                 if i == n - 1 or x[i + 1] != x[i]:
                     if run >= common * second:
                         last, step = x[i], min(step, x[i] - last)
+                    elif 2 * top > n and fabs(x[i] - middle) == 0.5 and 2 * middle == rint(2 * middle):
+                        step = min(step, 0.5)
                     run = 0
             out[2, j], out[4, j] = ties, step if step < INFINITY else 0
     return result

@@ -174,3 +174,17 @@ def test_a_few_wide_rows_with_wild_cells_of_their_own_all_stay():
 def test_a_cone_of_shifts_with_a_power_tail_goes_without_cov(shape):
     tables = (make_contaminated(*shape, adversary="heavy_tailed", rng=seed).X for seed in (1, 2))
     assert max(error(msf.robust_mean(X)) for X in tables) < 0.25
+
+
+@pytest.mark.parametrize("share", [0, 0.2])
+@pytest.mark.parametrize(("rate", "d"), [(0.1, 2), (0.1, 6), (0.1, 10), (0.02, 10), (0.02, 50)])
+def test_the_zeros_of_sparse_counts_are_no_padding_and_their_ones_no_outliers(rate, d, share):
+    X = np.random.default_rng(0).poisson(rate, (5000, d))
+    fit = quiet_fit(shifted(X, share, 12 * np.eye(d)[0]))
+    assert fit.mean.mean() == pytest.approx(rate, rel=0.1) and abs(fit.contamination - share) < 0.02
+
+
+def test_one_wild_cell_in_a_constant_table_is_no_level():
+    X = np.zeros((100, 2))
+    X[0, 0] = 1e6
+    assert not quiet_fit(X).mean.any()

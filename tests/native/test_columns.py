@@ -19,6 +19,12 @@ def test_describing_sorted_values(n):
         assert_allclose(found, [2 * middle, distance, n - len(levels), n, step, np.sum(x != middle)], atol=1e-15)
 
 
+@pytest.mark.parametrize(("unit", "step"), [(1, 1), (0.7, 8.4)])
+def test_a_rare_neighbour_is_a_level_only_among_whole_numbers(unit, step):
+    halves = unit * np.repeat([0, 1, 12], [78, 2, 20])[None] / 2
+    assert 2 * describe_sorted(halves, 0.25)[4, 0] == pytest.approx(step)
+
+
 def test_departures_are_squared_skewness_and_kurtosis_in_standard_errors():
     x = gaussian((4, 50_000)) ** 2
     assert_allclose(departures(x), stats.jarque_bera(x, axis=1).statistic, rtol=1e-3)
