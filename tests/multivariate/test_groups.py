@@ -188,3 +188,10 @@ def test_one_wild_cell_in_a_constant_table_is_no_level():
     X = np.zeros((100, 2))
     X[0, 0] = 1e6
     assert not quiet_fit(X).mean.any()
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_copy_of_yes_and_no_columns_goes_though_it_lies_between_their_levels(seed):
+    rng = np.random.default_rng(seed)
+    X = shifted(rng.random((3000, 12)) < 0.5, 0.2, 1.5 * rng.standard_normal(12))
+    assert np.abs(quiet_fit(X).mean - 0.5).max() < 0.05

@@ -11,7 +11,7 @@ from meanshift_fast._native.columns import best_cuts, departures, describe_sorte
 
 @pytest.mark.parametrize("n", [2, 7, 100])
 def test_describing_sorted_values(n):
-    halves = np.sort(gaussian((5, n)).round(1)) / 2
+    halves = np.sort(gaussian((5, n)).round(1) + 0.05) / 2
     for x, found in zip(halves, describe_sorted(np.c_[halves, [np.inf] * 5, [np.nan] * 5], 0.6).T, strict=True):
         (levels, counts), middle = np.unique(x, return_counts=True), np.median(x)
         gaps = np.diff(levels[counts >= 0.6 * np.sort(counts)[-2:][0]])
