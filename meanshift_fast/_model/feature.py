@@ -19,6 +19,7 @@ class Stated:
     gaussian: bool = False
     side: int = 0  # 1 if shifts only go up, and -1 if only down
     search: float = 0.0  # the deviance that having chosen this feature among many is worth; infinite for no copies
+    step: float = 0.0  # of the levels that the values had before a line was taken off them
 
 
 @dataclass(frozen=True)

@@ -401,7 +401,9 @@ class Regressions:
     refining_steps: int = 10
     # Tukey's constant, at which half of the rows may be wild; and by what factor a finalist must beat Huber's line.
     tuning: float = 1.547
-    start_gain: float = 1.05
+    start_gain: float = 1.02
+    # Finalists are compared by their trimmed squares, and with this weight by their S-scale.
+    scale_weight: float = 0.25
 
     # Rounds of judging and fitting end after so many, or when the line moves by less than so many standard errors.
     most_rounds: int = 15
@@ -411,8 +413,11 @@ class Regressions:
     reach: float = 4.685
     # A row that alone fixes a coefficient has no residual. Its variance counts as at least this.
     least_variance: float = 0.05
-    # The scores' mean slope, over their mean weight, counts as at least this.
+    # In any direction, the scores' mean slope over their mean weight counts as at least this.
     least_slope: float = 0.3
+    # The responses' levels count as spread if, of the residuals that are not zero, over the second share lie within
+    # the first many steps. Otherwise the levels are those of an exact line.
+    neighbours: tuple[float, float] = (1.5, 0.25)
     # A residual below this share of the responses' size is rounding, and the fit there is exact.
     rounding: float = 1e-11
 

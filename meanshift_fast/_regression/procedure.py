@@ -23,6 +23,8 @@ from .settle import ANSWER, Regressor
 
 # Singular values of the scaled predictors are raised to this share of the largest, so that none is dropped.
 LEAST_SINGULAR = 1e-7
+# A smaller share of the Gram matrix's largest eigenvalue is a direction that the rows do not determine.
+NULL_SIZE = 1e-10
 # Rows times responses in one compiled call, and rows that are weighed at a time: both fit the L2 cache.
 CALL_VALUES = 2**16
 WEIGHED_ROWS = 2**11
@@ -115,7 +117,7 @@ def regress(
                 break
         coefs = coefs * (d > 0)
         for k in np.flatnonzero(answers["n"]).tolist():
-            own = replace(stated, scale=float(scales[k] * problem.unit))
+            own = replace(stated, scale=float(scales[k] * problem.unit), step=shapes[k, -2])
             found = in_passes(
                 rows.present_in(d + k), own, partial(_residuals, problem, k, coefs[k], shapes[k, -1] * (d > 0))
             )[0]
@@ -183,10 +185,13 @@ def _residuals(problem: Problem, k: int, coef: Array, rounding: float, block: Bl
 
 def _solved(sums: Array, p: int) -> tuple[Array, Array, Array]:
     """Newton's step, the sandwich covariance, and the weighted Gram matrix."""
-    lower = sums[:, 2 + p :].reshape(-1, 2, p, p)
-    gram, meat = np.moveaxis(lower + np.triu(lower.swapaxes(-1, -2), 1), 1, 0)
-    slope = np.maximum(sums[:, 1] / np.maximum(sums[:, 0], TINY), settings.regressions.least_slope)
-    roots = np.sqrt(np.maximum(np.einsum("kii->ki", gram), 1))
-    outer = roots[:, :, None] * roots[:, None]
-    bread = np.linalg.pinv(gram / outer, 1e-10, hermitian=True) / outer / slope[:, None, None]
-    return np.einsum("kij,kj->ki", bread, sums[:, 2 : 2 + p]), bread @ meat @ bread, np.ascontiguousarray(gram)
+    lower = sums[:, p:].reshape(-1, 3, p, p)
+    gram, meat, slopes = np.moveaxis(lower + np.triu(lower.swapaxes(-1, -2), 1), 1, 0)
+    roots = np.sqrt(np.maximum(np.einsum("kii->ki", gram), 1))[:, :, None]
+    sizes, axes = np.linalg.eigh(gram / roots / roots.swapaxes(1, 2))
+    whitener = axes / roots / np.sqrt(np.where(sizes > NULL_SIZE * sizes[:, -1:], sizes, np.inf))[:, None]
+    # Where the noise is wider, more of the scores have turned back, so each direction has its own slope.
+    ratios, turns = np.linalg.eigh(whitener.swapaxes(1, 2) @ slopes @ whitener)
+    root = whitener @ turns / np.sqrt(np.maximum(ratios, settings.regressions.least_slope))[:, None]
+    bread = root @ root.swapaxes(1, 2)
+    return np.einsum("kij,kj->ki", bread, sums[:, :p]), bread @ meat @ bread, np.ascontiguousarray(gram)

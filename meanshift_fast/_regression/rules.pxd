@@ -3,4 +3,5 @@
 cdef struct Settings:
     int huber_steps, screened_rows, screened_rows_per_column, screening_steps, finalists, refined_rows, refining_steps
     int most_rounds
-    double tuning, start_gain, knee, settled, least_variance, rounding, reach
+    double tuning, start_gain, scale_weight, knee, settled, least_variance, rounding, reach
+    double[2] neighbours

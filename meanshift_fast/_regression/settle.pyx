@@ -10,6 +10,7 @@ from meanshift_fast._regression.design cimport Design
 from meanshift_fast._regression.rules cimport Settings
 from meanshift_fast._regression.start cimport find_start
 from meanshift_fast._univariate.fit cimport Fitter
+from meanshift_fast._univariate.grid cimport Grid, lay_out
 from meanshift_fast._univariate.job cimport Answer, Job
 from meanshift_fast._univariate.rules cimport Stated
 
@@ -21,11 +22,7 @@ cdef double SURE = 40  # log odds
 
 cdef enum:
     # What a row's weight depends on besides the one-feature answer.
-    CENTRE, REACH, ROUNDING, SHAPE
-
-cdef enum:
-    # Sums over the rows.
-    WEIGHT, SLOPE
+    CENTRE, REACH, STEP, ROUNDING, SHAPE
 
 
 @cython.final
@@ -39,13 +36,14 @@ cdef class Regressor:
     cdef double* present
     cdef double* values
     cdef double* errors
-    cdef double[2] totals
+    cdef double* slopes  # of each row's score, by its residual
 
     def __init__(self, Design design not None, Settings settings, bint has_intercept, bint has_errors):
         self.design, self.settings, self.has_intercept, self.has_errors = design, settings, has_intercept, has_errors
-        self.memory = zeros(3 * design.ld)
+        self.memory = zeros(4 * design.ld)
         self.present = self.memory.doubles
         self.values, self.errors = self.present + design.ld, self.present + 2 * design.ld
+        self.slopes = self.present + 3 * design.ld
 
     def fit(self, const double[:, :] responses, const double[::1] sizes, const double[::1] scales, Stated stated,
             const Py_ssize_t[:, ::1] subsets, const double[::1] central, Fitter fitter not None):
@@ -64,14 +62,15 @@ cdef class Regressor:
                 self.respond(responses[:, k])
                 stated.scale, shapes[k, ROUNDING] = scales[k], self.settings.rounding * sizes[k]
                 find_start(design, self.present, subsets, &central[0], &self.settings, work.doubles, &coefs[k, 0])
+                stated.step = shapes[k, STEP] = self.step_of_levels(fitter, stated, &coefs[k, 0], shapes[k, ROUNDING])
                 self.settle(fitter, stated, &coefs[k, 0], &answers[k], &shapes[k, 0])
                 self.add_sums(&sums[k, 0])
         return coefs.base, answers.base, shapes.base, sums.base
 
     def sums(self, const double[:, :] responses, const double[:, ::1] coefs, const Answer[::1] answers,
              const double[:, ::1] shapes, const double[:, :, ::1] grams):
-        """For each column of responses, with a row's weight w and score s: the sums of w, of the score's slope, of s a,
-        and the lower triangles of those of w a a' and s^2 a a'. The rows are new to the fit that had these grams."""
+        """For each column of responses, with a row's weight w and score s: the sum of s a, and the lower triangles of
+        those of w a a', s^2 a a' and s' a a'. The rows are new to the fit that had these grams."""
         cdef Design design = self.design
         cdef Py_ssize_t i, k, q = responses.shape[1], p = design.p
         shape = (responses.shape[0], *np.shape(coefs), len(answers), *np.shape(shapes), *np.shape(grams))
@@ -92,13 +91,32 @@ cdef class Regressor:
         return sums.base
 
     cdef empty_sums(self, Py_ssize_t q):
-        return np.zeros((q, 2 + self.design.p * (1 + 2 * self.design.p)))
+        return np.zeros((q, self.design.p * (1 + 3 * self.design.p)))
 
     cdef void respond(self, const double[:] values) noexcept nogil:
         cdef Py_ssize_t i
         self.design.respond(values)
         for i in range(self.design.n):
             self.present[i] = values[i] == values[i]
+
+    cdef double step_of_levels(self, Fitter fitter, Stated stated, const double* coef, double rounding) noexcept nogil:
+        """Of responses such as ratings or counts, or zero. A line through one level leaves no outliers on the next."""
+        cdef const double* precisions = self.design.precisions
+        cdef Py_ssize_t i, count = 0, off = 0, near = 0, n = self.design.n
+        cdef Grid grid
+        for i in range(min(n, <Py_ssize_t> fitter.queue.settings.sample_size)):
+            self.values[count] = self.design.response[i] / precisions[i]
+            count += self.present[i] > 0
+        if count == 0 or self.design.p == self.has_intercept:
+            return 0
+        stated.scale = stated.step = 0
+        lay_out(self.values, NULL, count, count // 2 + 1, count, stated, &fitter.queue.settings, &grid)
+        cdef double size, step = grid.step * grid.spacing
+        self.design.subtract(coef, n if step else 0)
+        for i in range(n if step else 0):
+            size = self.present[i] * fabs(self.design.residuals[i]) / precisions[i]
+            off, near = off + (size > rounding), near + (rounding < size < self.settings.neighbours[0] * step)
+        return step if near > self.settings.neighbours[1] * off else 0
 
     cdef void settle(self, Fitter fitter, Stated stated, double* coef, Answer* answer,
                      double* shape) noexcept nogil:
@@ -121,7 +139,8 @@ cdef class Regressor:
             fitter.fit_values(self.values, errors, count, stated, &job)
             answer[0] = job.answer
             scale = 0 if job.grid.identical else min(job.grid.spread * job.grid.spacing / job.grid.error, answer.scale)
-            shape[CENTRE], shape[REACH] = answer.mean * self.has_intercept, self.settings.reach * scale
+            shape[CENTRE] = answer.mean * self.has_intercept
+            shape[REACH] = self.settings.reach * max(scale, stated.step)
             self.weigh(answer, shape)
             if is_last or turn == self.settings.most_rounds - 1:
                 break
@@ -150,7 +169,7 @@ cdef class Regressor:
         """A weight is the chance of being an inlier, times Tukey's. The residuals become those from the centre."""
         cdef const double* precisions = self.design.precisions
         cdef double* residuals = self.design.residuals
-        cdef double offset, size, slope, log_odds, chance, inside, weight, weights = 0, slopes = 0
+        cdef double offset, size, slope, log_odds, chance, inside, weight
         cdef Py_ssize_t i
         for i in range(self.design.n):
             offset = self.design.scores[i] - answer.mean * precisions[i]
@@ -163,21 +182,19 @@ cdef class Regressor:
                 inside = 1 - min(size / shape[REACH], 1.0) ** 2
                 weight = chance * inside * inside
                 slope = weight * (1 - size * slope * (1 - chance)) - 4 * chance * inside * (1 - inside)
-            self.design.weights[i] = weight * self.present[i]
+            self.design.weights[i], self.slopes[i] = weight * self.present[i], slope * self.present[i]
             residuals[i] -= shape[CENTRE] * precisions[i]
-            weights, slopes = weights + self.design.weights[i], slopes + slope * self.present[i]
-        self.totals[WEIGHT], self.totals[SLOPE] = weights, slopes
 
     cdef void add_sums(self, double* out) noexcept nogil:
         """A fitted row's squared score counts over its variance, as in MacKinnon and White's HC2."""
         cdef Py_ssize_t i, j, p = self.design.p, n = self.design.n
         cdef double* scores = self.design.scores
-        out[WEIGHT], out[SLOPE] = self.totals[WEIGHT], self.totals[SLOPE]
         for i in range(n):
             scores[i] = self.design.weights[i] * self.design.residuals[i]
         for j in range(p):
-            out[2 + j] = active().dot(scores, self.design.columns + j * self.design.ld, padded(n))
+            out[j] = active().dot(scores, self.design.columns + j * self.design.ld, padded(n))
         for i in range(n):
             scores[i] *= scores[i] / min(self.design.leverages[i], 1.0)
-        self.design.add_gram(self.design.weights, n, out + 2 + p)
-        self.design.add_gram(scores, n, out + 2 + p + p * p)
+        self.design.add_gram(self.design.weights, n, out + p)
+        self.design.add_gram(scores, n, out + p + p * p)
+        self.design.add_gram(self.slopes, n, out + p + 2 * p * p)

@@ -1,7 +1,7 @@
 """Step 1: a line that half of the rows cannot spoil. It is an S-estimate, found as in Salibian-Barrera and Yohai's
 fast-S. The rows come in random order, so the first few are a sample."""
 
-from libc.math cimport INFINITY, fabs, sqrt
+from libc.math cimport INFINITY, fabs, pow, sqrt
 from libc.string cimport memcpy, memset
 
 from meanshift_fast._native.simd cimport LANES, MOST_SORTED, active, padded
@@ -35,12 +35,13 @@ cdef void find_start(Design design, const double* present, const Py_ssize_t[:, :
         design.step(more if k == 1 else few, work + k * p)
         scales[k] = descend(design, present, few, settings.screening_steps, settings, work + k * p)
 
-    # The first two are always finalists. Huber's line is the steadiest, so another must beat it clearly. They are
-    # judged as in least trimmed squares, for a tilted line can have the lower S-scale if a third of the rows are wild.
+    # The first two are always finalists. Huber's line is the steadiest, so another must beat it clearly. A tilted
+    # line can have the lower S-scale if a third of the rows are wild, and the lower trimmed squares by chance. So they
+    # are judged by a geometric mean of both.
     scales[1] = 0
     for _ in range(settings.finalists):
-        descend(design, present, more, settings.refining_steps, settings, work + best * p)
-        scale = trimmed_size(design, present, more)
+        scale = descend(design, present, more, settings.refining_steps, settings, work + best * p)
+        scale = pow(scale, settings.scale_weight) * pow(trimmed_size(design, present, more), 1 - settings.scale_weight)
         if scale * (settings.start_gain if best else 1) < least:
             least = scale
             memcpy(coef, work + best * p, p * sizeof(double))

@@ -1,4 +1,4 @@
-from meanshift_fast._univariate.rules cimport Settings
+from meanshift_fast._univariate.rules cimport Settings, Stated
 
 
 cdef struct Grid:
@@ -13,5 +13,5 @@ cdef struct Grid:
 
 
 cdef Py_ssize_t sample_index(Py_ssize_t i, Py_ssize_t size, Py_ssize_t n) noexcept nogil
-cdef void lay_out(const double* values, const double* errors, Py_ssize_t size, Py_ssize_t half, double n, double scale,
-                  const Settings* settings, Grid* grid) noexcept nogil
+cdef void lay_out(const double* values, const double* errors, Py_ssize_t size, Py_ssize_t half, double n,
+                  Stated stated, const Settings* settings, Grid* grid) noexcept nogil

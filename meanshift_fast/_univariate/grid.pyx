@@ -124,7 +124,7 @@ cdef double step_of(const double* x, Py_ssize_t size, Py_ssize_t half, const Hal
     return 0
 
 
-cdef void outline(double* x, Py_ssize_t size, Py_ssize_t half, double scale, const Settings* settings,
+cdef void outline(double* x, Py_ssize_t size, Py_ssize_t half, Stated stated, const Settings* settings,
                   Grid* grid) noexcept nogil:
     """From values of one precision, of which ``half`` are a majority. They are overwritten."""
     active().sort(x, size)
@@ -132,20 +132,21 @@ cdef void outline(double* x, Py_ssize_t size, Py_ssize_t half, double scale, con
     cdef Py_ssize_t left = thin_pile(x, size, half, settings, grid)
     half, size = max((half - 1) * left // size, left // 2) + 1, left
     cdef Half found = shortest_half(x, size, half, settings)
-    cdef double step = step_of(x, size, half, &found, settings)
+    cdef double scale = stated.scale * grid.error, step = 0 if stated.step else step_of(x, size, half, &found, settings)
+    found.joining = max(found.joining, stated.step)
     cdef double spread = found.length / NORMAL_HALF * (1 + settings.few_values_stretch / size)
     cdef const double* slack = &settings.scale_slack[0]
     if scale and spread:
         spread = min(max(scale, spread / exp(slack[0] + slack[2] / size)), spread * exp(slack[0] + slack[1] / size))
     spread = min(spread or scale, MOST)
-    grid.center, grid.identical = found.center, not (spread or step)
-    grid.spacing = max(spread / settings.nodes_per_spread, settings.least_spacing * found.joining, LEAST)
+    grid.center, grid.identical = found.center, not (spread or step or stated.step)
+    grid.spacing = max(spread / settings.nodes_per_spread, settings.least_spacing * found.joining, stated.step, LEAST)
     if step > LEAST:  # nodes on levels, or the two would beat against each other
         grid.spacing = step * max(rint(spread / settings.nodes_per_spread / step), 1.0)
         grid.center = found.middle + step * rint((found.center - found.middle) / step)
     grid.spread = max(max(spread, settings.least_spread * max(step, found.joining)) / grid.spacing, 1.0)
     grid.reach, grid.step = found.length / 2 / grid.spacing, step / grid.spacing
-    grid.split = found.joining / found.length if found.length and not step else 0
+    grid.split = found.joining / found.length if found.length and not (step or stated.step) else 0
     if grid.padding:
         grid.padding *= enclosure(x, size, grid.pile, spread, settings)
 
@@ -170,8 +171,8 @@ cdef double weighted_center(const double* values, const double* precisions, Py_s
     return center
 
 
-cdef void lay_out(const double* values, const double* errors, Py_ssize_t size, Py_ssize_t half, double n, double scale,
-                  const Settings* settings, Grid* grid) noexcept nogil:
+cdef void lay_out(const double* values, const double* errors, Py_ssize_t size, Py_ssize_t half, double n,
+                  Stated stated, const Settings* settings, Grid* grid) noexcept nogil:
     """The grid for n values, from a sample in which ``half`` values, at least half of it, stand for a majority."""
     cdef double[ROOM + CACHE_LINE] room
     cdef double* x = <double*> on_cache_line(room)
@@ -183,15 +184,15 @@ cdef void lay_out(const double* values, const double* errors, Py_ssize_t size, P
         active().sort(x, size)
         grid.error, grid.per_octave = x[size // 2], (x[0] < x[size - 1]) * (1 + (n >= settings.fine_classes_from))
     memcpy(x, values, size * sizeof(double))
-    outline(x, size, half, scale * grid.error, settings, grid)
+    outline(x, size, half, stated, settings, grid)
     if grid.identical or not grid.per_octave:
         return
     for i in range(size):
         precisions[i] = min(grid.error / errors[i], 1e50)
-    cdef double center = weighted_center(values, precisions, size, grid.center, scale * grid.error, settings)
+    cdef double center = weighted_center(values, precisions, size, grid.center, stated.scale * grid.error, settings)
     cdef double pile = grid.pile, padding = grid.padding
     for i in range(size):
         x[i] = min(max((values[i] - center) * precisions[i], -MOST), MOST)
-    outline(x, size, half, scale * grid.error, settings, grid)
+    outline(x, size, half, stated, settings, grid)
     grid.reach += fabs(grid.center) / grid.spacing  # so that it still holds a majority
     grid.center, grid.step, grid.pile, grid.padding = center, 0, pile, padding

@@ -60,5 +60,5 @@ cdef bint place_grid(Job* job, const double* values, const double* errors, Py_ss
             return False
         values, errors, size = inside[0], &inside[1][0] if errors else <double*> NULL, found
         half = min(max(<Py_ssize_t> (found / 2.0 / job.majority), found // 2) + 1, found)
-    lay_out(values, errors, size, half, job.n, job.stated.scale, settings, grid)
+    lay_out(values, errors, size, half, job.n, job.stated, settings, grid)
     return True

@@ -17,6 +17,7 @@ cdef struct Settings:
 cdef struct Stated:
     double scale  # or zero
     double search  # the deviance that having chosen this feature among many is worth; infinite for no copies
+    double step  # of the levels that the values had before a line was taken off them, or zero
     bint gaussian
     int side  # 1 if shifts only go up, -1 if only down, and otherwise 0
 

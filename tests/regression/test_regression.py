@@ -46,7 +46,7 @@ def test_the_kernels_sums_against_numpy():
     answer, gram = np.zeros(1, ANSWER), 20 * np.eye(p) + 1
     answer[["mean", "reach_below", "reach_above", "slope_below", "slope_above"]] = (0.1, 3, 2, 1, 2)
     regressor = Regressor(Design(A, precisions), vars(settings.regressions), True, True)
-    found = regressor.sums(y[:, None], coef[None], answer, np.array([[0.1, 5.0, 0]]), gram[None])[0]
+    found = regressor.sums(y[:, None], coef[None], answer, np.array([[0.1, 5.0, 0, 0]]), gram[None])[0]
 
     A, residuals = A * precisions, (y - coef @ A) * precisions
     offsets = residuals / np.sqrt(1 + (A * np.linalg.solve(gram, A)).sum(axis=0)) - 0.1 * precisions
@@ -57,7 +57,7 @@ def test_the_kernels_sums_against_numpy():
     w, step = weights(offsets), 1e-6
     slopes = ((offsets + step) * weights(offsets + step) - offsets * w) / step
     scores = w * (residuals - 0.1 * precisions)
-    expected = w.sum(), slopes.sum(), *A @ scores, *np.tril(A * w @ A.T).flat, *np.tril(A * scores**2 @ A.T).flat
+    expected = np.r_[A @ scores, np.ravel([np.tril(A * each @ A.T) for each in (w, scores**2, slopes)])]
     assert_allclose(found, expected, atol=1e-4)
 
 
@@ -219,3 +219,27 @@ def test_the_scikit_learn_regressor():
     assert all(result["status"] != "failed" for result in check_estimator(RobustRegressor()))
     X, y, out = problem("leverage")
     assert_array_equal(RobustRegressor().fit(X, y).outliers_[out], True)
+
+
+@pytest.mark.parametrize("n", [1000, 30_000])
+@pytest.mark.parametrize("share", [0, 0.2])
+@pytest.mark.parametrize("law", [stats.bernoulli, stats.poisson])
+def test_responses_on_a_few_levels_get_the_effect_on_their_mean(law, share, n):
+    treated = np.arange(n) % 2
+    y = law.rvs(0.15 + 0.2 * treated, random_state=0)
+    fit = msf.robust_regression(treated, y + 20 * (np.arange(n) < share * n))
+    clean = slice(round(share * n), None)
+    assert_allclose([fit.coef[0], fit.intercept], np.polyfit(treated[clean], y[clean], 1), atol=0.025)
+    assert fit.contamination == pytest.approx(share, abs=0.01) and fit.stderr[0] > 0.5 / n**0.5
+
+
+def test_an_exact_line_through_levels_stays_exact():
+    x = np.arange(200) % 10
+    fit = msf.robust_regression(x, 2 * x + 1 + 5 * (np.arange(200) < 40))
+    assert_allclose([fit.intercept, fit.coef[0], fit.contamination], [1, 2, 0.2], atol=1e-9)
+
+
+def test_standard_errors_hold_where_one_level_has_three_times_the_noise():
+    level = np.arange(3000) < 1200
+    fit = msf.robust_regression(level, np.random.default_rng(0).normal(0, 1 + 2 * level, (300, 3000)).T)
+    assert np.mean(np.abs(fit.coef) > 1.96 * fit.stderr) < 0.09
