@@ -30,6 +30,8 @@ class OneFeature:
 
     # Values that place the grid. They fix the spread to 4%, and all others only have to be counted.
     sample_size: int = 1024
+    # If a gap splits their shortest half, the majority may be short of half of them, by so many standard errors.
+    sample_shortfall: float = 3.0
     # Near-shortest halves share in the centre by this power of their shortness, so that it moves continuously.
     shortness_power: int = 8
     # The shortest half of few values is too short: it is lengthened by 1 + this / n.

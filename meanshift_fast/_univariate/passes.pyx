@@ -1,9 +1,10 @@
 """The grid of each pass over a slice. A further pass is made only if the last one's was far from the answer."""
 
-from libc.math cimport INFINITY, fabs
+from libc.math cimport INFINITY, fabs, sqrt
+from libc.string cimport memcpy
 
 from meanshift_fast._native.bundle cimport CENTRE, NODES, Node
-from meanshift_fast._native.simd cimport MOST_SORTED
+from meanshift_fast._native.simd cimport LANES, MOST_SORTED, active
 from meanshift_fast._univariate.grid cimport Grid, lay_out
 from meanshift_fast._univariate.histogram cimport count_at, nodes
 
@@ -45,20 +46,44 @@ cdef bint misses_the_majority(Job* job) noexcept nogil:
 cdef bint place_grid(Job* job, const double* values, const double* errors, Py_ssize_t size,
                      const Settings* settings) noexcept nogil:
     """From a sample of the slice. False if that has nothing to mend the last grid with."""
-    cdef double[2][MOST_SORTED] inside
     cdef Grid* grid = &job.grid
-    cdef Py_ssize_t i, half = size // 2 + 1, found = 0
     if job.passes and not job.majority:
         grid.reach += fabs(job.answer.mean - grid.center) / grid.spacing
         grid.center = job.answer.mean
         return True
     if job.passes:
-        for i in range(size):
-            inside[0][found], inside[1][found] = values[i], errors[i] if errors else 1
-            found += job.low <= (values[i] - grid.center) / grid.spacing <= job.high
-        if found == 0:
-            return False
-        values, errors, size = inside[0], &inside[1][0] if errors else <double*> NULL, found
-        half = min(max(<Py_ssize_t> (found / 2.0 / job.majority), found // 2) + 1, found)
-    lay_out(values, errors, size, half, job.n, job.stated, settings, grid)
+        return lay_out_within(job, values, errors, size, settings)
+    lay_out(values, errors, size, size // 2 + 1, job.n, job.stated, settings, grid)
+    if size < job.n and not grid.per_octave and grid.split > settings.split_majority[0]:
+        suspect_bare_majority(job, values, size, settings)
+        lay_out_within(job, values, errors, size, settings)
     return True
+
+
+cdef void suspect_bare_majority(Job* job, const double* values, Py_ssize_t size,
+                                const Settings* settings) noexcept nogil:
+    """It may fall short of half of the sample. The job notes where it would lie, and the histogram will check that."""
+    cdef double[MOST_SORTED + LANES] x
+    cdef double center
+    cdef Py_ssize_t held = max(<Py_ssize_t> ((size - settings.sample_shortfall * sqrt(size)) / 2), 2)
+    memcpy(x, values, size * sizeof(double))
+    active().sort(x, size)
+    cdef Py_ssize_t first = active().shortest_run(x, size, held, settings.shortness_power, &center)
+    cdef double low = x[first], high = x[first + held - 1]
+    job.low = (low - (high - low) - job.grid.center) / job.grid.spacing
+    job.high, job.majority = (high + (high - low) - job.grid.center) / job.grid.spacing, 0.5
+
+
+cdef bint lay_out_within(Job* job, const double* values, const double* errors, Py_ssize_t size,
+                         const Settings* settings) noexcept nogil:
+    """From the values that lie where the job has noted the majority, if there are any."""
+    cdef double[2][MOST_SORTED] inside
+    cdef Py_ssize_t i, found = 0
+    for i in range(size):
+        inside[0][found], inside[1][found] = values[i], errors[i] if errors else 1
+        found += job.low <= (values[i] - job.grid.center) / job.grid.spacing <= job.high
+    cdef Py_ssize_t half = min(max(<Py_ssize_t> (found / 2.0 / job.majority), found // 2) + 1, found)
+    if found:
+        lay_out(inside[0], &inside[1][0] if errors else <double*> NULL, found, half, job.n, job.stated, settings,
+                &job.grid)
+    return found > 0

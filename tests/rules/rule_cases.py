@@ -70,6 +70,49 @@ def pooled(deviations):
     return rms((msf.robust_location(x, scale="pooled").mean - np.arange(2000)) / deviations)
 
 
+def copies_by(shifts, n, share, count=50):
+    x, m = gaussian((n, count)), round(share * n)
+    x[:m] += shifts.rvs((m, count), random_state=1)
+    return msf.robust_location(x)
+
+
+def two_groups(n, count, first, second, share=0.15):
+    x, m = gaussian((n, count)), round(share * n)
+    x[:m] += first
+    x[m : 2 * m] += second
+    return x
+
+
+def near_copy_with_errors(n, count):
+    errors = rng().lognormal(0, 0.3, (n, count))
+    return rms(msf.robust_location(shifted(errors * gaussian((n, count), 1), 0.3, np.full(count, 2.5)), errors=errors))
+
+
+def discovered(z, **options):
+    return (msf.empirical_null(z, **options).qvalues(z) <= 0.1).sum() + 1
+
+
+def wild_cell(seed):
+    X = gaussian((30, 1000), seed)
+    X[0, 0] = 1e6
+    return X
+
+
+def giants():
+    slopes = []
+    for seed in range(200):
+        x, y = np.r_[0.17 * gaussian(43, seed), [-0.9] * 4], 0.4 * gaussian(47, seed + 200) + (np.arange(47) > 42) * 3.3
+        slopes.append(msf.robust_regression(x, y).coef[0])
+    return rms(slopes)
+
+
+def false_share(law, n, count=30):
+    z = standard(law, (n, count))
+    z[: n // 8] += rng(1).normal(0, 3, (n // 8, count))
+    found = msf.empirical_null(z).qvalues(z) <= 0.1
+    return found[n // 8 :].sum() / found.sum()
+
+
 CASES = {
     "five clean values": lambda: lost(gaussian((5, 2000))),
     "thirty clean values": lambda: lost(gaussian((30, 1000))),
@@ -137,5 +180,58 @@ CASES = {
     "a swollen null": lambda: rms(msf.empirical_null(shifted(gaussian((20000, 5)), 0.3, np.full(5, 2.5))).mean),
     "bad leverage": lambda: line_error(600, -10, 6, 8),
     "many shifted responses": lambda: line_error(300000, 5, count=2),
+    "a frequent middle level": lambda: lost(rng().choice(15, (2000, 20), p=np.where(np.arange(15) == 7, 0.44, 0.04))),
+    "many values with errors": lambda: near_copy_with_errors(20000, 20),
+    "a tie that a sample gets wrong": lambda: rms(
+        msf.robust_location(rng().permuted(two_groups(20000, 20, 300, 600, 0.245), axis=0))
+    ),
+    "a copy beside a group": lambda: rms(
+        msf.robust_location(
+            np.r_[shifted(gaussian((2000, 40)), 0.25, np.full(40, 3.0)), rng(1).uniform(7.5, 9, (300, 40))]
+        )
+    ),
+    "a cloud": lambda: rms(copies_by(stats.norm(4, 2), 2000, 0.3)),
+    "copies on both sides": lambda: abs(lost(two_groups(3000, 40, 4.0, -4.0)) - 0.3) + 0.01,
+    "rays": lambda: rms(copies_by(stats.expon(2, 4), 1000, 0.2)),
+    "slightly skewed values": lambda: lost(standard(stats.gamma(400), (200000, 10))),
+    "a long cloud": lambda: rms(copies_by(stats.pareto(1, scale=3), 10000, 0.2)),
+    "two equal groups": lambda: rms(copies(stats.norm(), 300, 0.5, 3.5).mean - 1.75),
+    "a copy of heavy tails": lambda: rms(copies(stats.t(4), 3000, 0.3, 3, 40)),
+    "three clean values with a scale": lambda: (
+        rms(msf.robust_location(x := gaussian((3, 3000)), scale=1.0).mean - x.mean(axis=0)) + 0.01
+    ),
+    "no warning on a doubtful copy": lambda: 1.01 - warned(shifted(gaussian((3000, 50)), 0.4, np.full(50, 2.3))),
+    "a copy of 300 skewed values": lambda: rms(copies(stats.gamma(4), 300, 0.25, 4, 200)),
+    "a gamma null with effects": lambda: false_share(stats.gamma(30), 20000),
+    "a wrong null scale": lambda: discovered(1.2 * gaussian((5000, 20)), scale=1.0),
+    "a small null with effects": lambda: false_share(stats.norm(), 300),
+    "zeros in a null": lambda: 1.01 - msf.empirical_null(np.r_[gaussian(2000), np.zeros(200)]).null_fraction,
+    "four bad leverage points": lambda: giants(),
+    "heavy noise": lambda: rms(msf.robust_regression(gaussian((300, 3)), rng(1).standard_t(1.5, (300, 50))).coef),
+    "an exact line": lambda: (
+        msf.robust_regression(X := gaussian((100, 3)), X @ [0.1, 0.2, 0.3] + 0.7).contamination + 1e-3
+    ),
+    "responses of yes or no": lambda: (
+        msf.robust_regression(np.arange(1000) % 2, rng().random(1000) < 0.2).contamination + 1e-3
+    ),
+    "a wild cell in a wide table": lambda: (
+        np.mean([quiet_fit(wild_cell(s)).inlier_proba(wild_cell(s))[0] for s in range(3)]) + 0.01
+    ),
+    "a stray value in a coded column": lambda: tables_lost(
+        lambda s: np.c_[np.r_[0.301, 0.3 + 0.5 * (rng(s).random(1999) < 0.3)], gaussian((2000, 3), s)], 2
+    ),
+    "one shifted column among many": lambda: tables(
+        lambda s: shifted(gaussian((150, 300), s), 0.3, 8 * np.eye(300)[0])
+    ),
+    "blended counts": lambda: tables_lost(
+        lambda s: np.c_[rng(s).poisson(0.55, 3000), gaussian((3000, 2), s)] @ (np.eye(3) + 0.3)
+    ),
+    "a group in many rows": lambda: tables(simulated(600000, 24, shift=2.2), 1),
+    "the mean of a skewed table": lambda: tables(lambda s: standard(stats.gamma(4), (20000, 3), s), 2),
+    "no warning on a lopsided table": lambda: 1.01 - (not quiet_fit(rng().lognormal(0, 2, (2000, 3))).model_ok),
+    "sparse counts": lambda: tables_lost(lambda s: rng(s).poisson(0.1, (1000, 4)), 2),
+    "a sample with the wrong majority": lambda: rms(
+        msf.robust_location(rng().permuted(two_groups(20000, 20, 300, 300, 0.245), axis=0))
+    ),
     "scales by level": lambda: pooled(np.linspace(1, 9, 2000)),
 }

@@ -177,3 +177,12 @@ def test_a_cloud_goes_whether_its_tail_is_long_or_it_spills_to_the_other_side(sh
     x = np.random.default_rng(0).standard_normal((30_000, 20))
     x[:9000] += shifts.rvs((9000, 20), random_state=1)
     assert np.abs(msf.robust_location(x).mean).mean() < most * np.median(x)
+
+
+@pytest.mark.filterwarnings("ignore::meanshift_fast.ModelWarning")
+@pytest.mark.parametrize("shifts", [[300], [300, 600], [-30, 40]])
+def test_a_bare_majority_is_found_though_it_is_none_in_the_sample(shifts):
+    rng = np.random.default_rng(0)
+    x = rng.standard_normal((20_000, 100))
+    x[:9750] += rng.choice(shifts, (9750, 100))
+    assert np.abs(msf.robust_location(rng.permuted(x, axis=0)).mean).max() < 0.05
