@@ -4,17 +4,15 @@ Besides the test extra it needs the package reducers. It times R's robustbase to
 """
 
 import os
-import shutil
-import subprocess
 import sys
-import tempfile
 import warnings
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
 import pandas as pd
 from astropy.stats import sigma_clip
 from report import best_time, print_table
+from robustbase import has_robustbase, in_r
 from sklearn.covariance import MinCovDet
 from sklearn.linear_model import HuberRegressor
 from suite.data import (
@@ -38,43 +36,22 @@ from meanshift_fast._data.whitening import Whitening
 from meanshift_fast._native import bins, sums
 from meanshift_fast.datasets import make_contaminated
 
-# Timed inside R, so that neither its start nor reading the rows counts.
-IN_R = """
-a <- commandArgs(TRUE); n <- as.integer(a[2]); d <- as.integer(a[3])
-x <- matrix(readBin(a[1], "double", n * d), n, d, byrow = TRUE)
-once <- function() {
-  start <- Sys.time(); suppressWarnings(eval(str2lang(a[4]))); as.numeric(Sys.time() - start, units = "secs")
-}
-cat(min(replicate(3, once())))
-"""
 # Past these sizes the rivals take minutes.
 MOST_FOR_SKLEARN, MOST_FOR_R = 500_000, 2_000_000
 
 
-@cache
-def has_robustbase():
-    command = ["Rscript", "-e", "library(robustbase)"]
-    found = shutil.which("Rscript") and subprocess.run(command, capture_output=True).returncode == 0
-    if not found:
-        print("Skipping R: it needs Rscript on the path, with the package robustbase.", file=sys.stderr)
-    return found
-
-
 def time_in_r(call, X):
-    """Of a call on the matrix x."""
+    """Of a call on the matrix x. It is timed inside R, so that neither its start nor reading the rows counts."""
     if not has_robustbase() or X.size > MOST_FOR_R:
         return None
-    with tempfile.TemporaryDirectory() as directory:
-        X.tofile(path := f"{directory}/rows")
-        command = ["Rscript", "-e", IN_R, path, *map(str, X.shape), f"robustbase::{call}"]
-        return float(subprocess.check_output(command, stderr=subprocess.DEVNULL))
+    return in_r(f"replicate(3, {{start <- Sys.time(); {call}; as.numeric(Sys.time() - start, units='secs')}})", X).min()
 
 
 def beside_rivals(X, **options):
     plain = partial(np.median, X) if X.shape[1] == 1 else partial(np.cov, X.T)
     slow = best_time(partial(MinCovDet(random_state=0).fit, X), 2) if X.size <= MOST_FOR_SKLEARN else None
-    in_r = time_in_r("covMcd(x)", X) if 1 < X.shape[1] < 100 else None
-    return [fit_time(X, **options), in_r, slow, best_time(plain, 3)]
+    fast = time_in_r("covMcd(x)", X) if 1 < X.shape[1] < 100 else None
+    return [fit_time(X, **options), fast, slow, best_time(plain, 3)]
 
 
 def fit_time(X, repeats=3, **options):
