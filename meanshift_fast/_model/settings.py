@@ -1,6 +1,6 @@
 """Every number that can change an answer, with its meaning. docs/method.md has the formulas that they stand in.
 
-Nothing is decided at a threshold. A `Ramp` (a, b) turns a statistic into a share: 0 up to a, 1 from b on, and linear
+What goes is decided by degrees. A `Ramp` (a, b) turns a statistic into a share: 0 up to a, 1 from b on, and linear
 between. It falls if b < a. The kernels are handed these values on each call, so a test can change any of them.
 """
 
