@@ -228,7 +228,10 @@ CASES = {
     ),
     "a group in many rows": lambda: tables(simulated(600000, 24, shift=2.2), 1),
     "the mean of a skewed table": lambda: tables(lambda s: standard(stats.gamma(4), (20000, 3), s), 2),
-    "no warning on a lopsided table": lambda: 1.01 - (not quiet_fit(rng().lognormal(0, 2, (2000, 3))).model_ok),
+    "no warning on a lopsided table": lambda: (
+        0.01 + np.mean([quiet_fit(rng(s).lognormal(0, 2, (2000, 3))).model_ok for s in range(8)])
+    ),
+    "a small group in many columns": lambda: tables(simulated(1500, 30, contamination=0.21, shift=5.0, noise="student"), 8),
     "sparse counts": lambda: tables_lost(lambda s: rng(s).poisson(0.1, (1000, 4)), 2),
     "a sample with the wrong majority": lambda: rms(
         msf.robust_location(rng().permuted(two_groups(20000, 20, 300, 300, 0.245), axis=0))
