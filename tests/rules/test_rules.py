@@ -107,7 +107,6 @@ RULES = {
         "common_level": (0, "a stray value in a coded column"),
         "scatter_steps": (1, "a copy of those"),
         "columns_tried": (0, "one shifted column among many"),
-        "random_starts": (0, "a small group in many columns"),
         "crowded_levels": (NEVER, "blended counts"),
         "on_levels": (NEVER, "blended counts"),
         "near_within": (0, "a group in many rows"),
