@@ -46,8 +46,9 @@ def find_groups(sample: Sample, rng: np.random.Generator) -> Groups:
         group = _clearest_group(sample, scatter, lines, on_all_rows=turn == 0)
         members = scatter.members * (group.chances if group else 1)
         is_crowded = (turn or not scatter.kept.all()) and 2 * members @ (scatter.kept > 0) <= sample.n
-        is_last = found and (found[-1].line.evidence < rules.weak_group or (is_crowded and sample.data.cov is not None))
-        if group is None or (is_last and group.line.evidence < rules.weak_group):
+        is_weak = found and group and group.line.evidence < rules.weak_group
+        overturns_cov = is_crowded and sample.data.cov is not None
+        if group is None or (is_weak and (overturns_cov or found[-1].line.evidence < rules.weak_group)):
             plain = _plainness(sample, scatter, lines) if found else 0.0
             if backfitted or not plain or all(each.line.distance >= rules.near_within for each in found[:-1]):
                 break

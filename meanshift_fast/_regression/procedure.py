@@ -117,9 +117,10 @@ def regress(
                 break
         coefs = coefs * (d > 0)
         for k in np.flatnonzero(answers["n"]).tolist():
-            own = replace(stated, scale=float(scales[k] * problem.unit), step=shapes[k, -2])
+            *_, level_step, rounding = shapes[k]
+            own = replace(stated, scale=float(scales[k] * problem.unit), step=level_step)
             found = in_passes(
-                rows.present_in(d + k), own, partial(_residuals, problem, k, coefs[k], shapes[k, -1] * (d > 0))
+                rows.present_in(d + k), own, partial(_residuals, problem, k, coefs[k], rounding * (d > 0))
             )[0]
             answers[k] = tuple(found[name] for name in ANSWER.names)
 
