@@ -8,7 +8,7 @@ from scipy.linalg import get_lapack_funcs
 
 from .._native.arrays import Array, Block
 
-TINY = float(np.finfo(float).tiny)
+TINY, EPSILON = float(np.finfo(float).tiny), float(np.finfo(float).eps)
 
 
 @cache
@@ -38,6 +38,11 @@ def leading_eigenpairs(matrix: Array, count: int) -> tuple[Array, Array]:
         values, vectors, *_ = _lapack("syevr", matrix, lower=True, range="I", il=d - count + 1, iu=d)
         values = values[:count]
     return values[::-1][:count], vectors.T[::-1][:count]
+
+
+def above_rounding(eigenvalues: Array) -> Array:
+    """Of a positive definite matrix. Those far below the largest may have come out as zero or less."""
+    return np.maximum(eigenvalues, EPSILON * eigenvalues.max(initial=0))
 
 
 def cholesky(cov: Array) -> Array:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from .._data.algebra import TINY, eigh, symmetric
+from .._data.algebra import TINY, above_rounding, eigh, symmetric
 from .._data.batch import Batch
 from .._data.span import scaled_slabs
 from .._data.whitening import Covariance, deviations_of
@@ -122,7 +122,7 @@ def _spectrum(sample: Sample, groups: Groups, kept: Array) -> Round:
         centred = np.where(weights > 0, u - (u @ masses / (masses.sum() or 1))[:, None], 0)
         covs.append(centred * masses @ centred.T / (weights.sum() or 1) + settings.many_columns.ridge * np.eye(len(u)))
     values, vectors = eigh(covs[0])
-    whitener = vectors / np.sqrt(values)
+    whitener = vectors / np.sqrt(above_rounding(values))
     return Round(len(u), math.inf, noise_edge(*u.shape) - 1, eigh(whitener.T @ covs[1] @ whitener)[0][::-1] - 1)
 
 

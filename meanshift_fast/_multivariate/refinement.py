@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._data.algebra import TINY
+from .._data.algebra import EPSILON, TINY
 from .._data.whitening import Whitening, deviations_of, inverse_of
 from .._model import settings
 from .._model.classifier import MOST_DISTANCE, Axis, ByCells, ByCloud, logistic
@@ -37,7 +37,8 @@ def shifted_cells(sample: Sample, rows: Indices) -> ByCells | None:
     if line.histogram is None or line.contamination * sample.data.d * len(rows) < math.sqrt(len(rows)):
         return None
     shifted = 1 - line.chance(cells)
-    shift = shifted @ np.minimum(np.abs(cells - line.mean), MOST_DISTANCE) / (shifted.sum() * line.scale + TINY)
+    size = float(shifted @ np.minimum(np.abs(cells - line.mean), MOST_DISTANCE))
+    shift = size / (float(shifted.sum()) * line.scale + TINY)
     if not (strength := ramp(shift, settings.many_columns.cell_shift)):
         return None
     # So few that the cells' own tail shows without them, they are shifted only if they lie beyond its end.
@@ -76,21 +77,19 @@ def _find_cloud(sample: Sample, scatter: Scatter, known: float = 0.0) -> ByCloud
     excess = squares / typical - 1
     surplus = (typical / dof - 1) if given else 0.0
 
+    rescaling = scatter.metric.inverse_scale / sample.scaling.inverse_scale
+
     def whitened(vector: Array) -> Array:
-        return (
-            vector
-            if matrix is None
-            else matrix @ (vector * scatter.metric.inverse_scale / sample.scaling.inverse_scale)
-        )
+        return vector if matrix is None else matrix @ (vector * rescaling)
 
     def direction_of(slope: Array) -> Array:
-        return slope if matrix is None else slope @ matrix * scatter.metric.inverse_scale / sample.scaling.inverse_scale
+        return slope if matrix is None else slope @ matrix * rescaling
 
     sums = sample.sums(np.array([kept * excess, kept])) / n
     lean, mean = whitened(sums[0]), whitened(sums[1] - scatter.center)
     lean -= 2 * mean / dof  # what the centre's own offset from the mean gives
     noise = kept @ (excess**2 * squares) / n**2
-    strength = ramp((lean @ lean / (noise + TINY) - 1) * math.sqrt(dof / 2), rules.lean_evidence)
+    strength = ramp((float(lean @ lean) / float(noise + TINY) - 1) * math.sqrt(dof / 2), rules.lean_evidence)
     if given:
         dispersion = (kept @ excess**2 / n * dof / 2 - 1) * math.sqrt(n / (2 + 12 / dof))
         strength = max(strength, ramp(dispersion, rules.excess_evidence))
@@ -116,7 +115,7 @@ def _find_cloud(sample: Sample, scatter: Scatter, known: float = 0.0) -> ByCloud
         if not totals.min() > 1:
             return None
         means = np.array([whitened(each) for each in sample.sums(weights) / totals[:, None] - scatter.center])
-        variances = np.maximum(weights @ squares / totals - (means**2).sum(axis=1), TINY) / dof
+        variances = np.maximum(weights @ squares / totals - (means**2).sum(axis=1), EPSILON * typical) / dof
         share, before = totals[1] / n, share
         if abs(share - before) < rules.cloud_settled:
             break

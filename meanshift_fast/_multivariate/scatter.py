@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from .._data.algebra import cholesky, inverse_of_lower, leading_eigenpairs, symmetric
+from .._data.algebra import above_rounding, cholesky, inverse_of_lower, leading_eigenpairs, symmetric
 from .._data.whitening import Whitening
 from .._model import settings
 from .._model.classifier import MOST_DISTANCE, Reach
@@ -18,6 +18,8 @@ from .columns import upper_median
 from .sample import Sample, thinned
 
 CUTS_ONLY = Stated(search=math.inf)
+# Keeps sums of squares finite.
+MOST_VALUE = 1e100
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,8 @@ class Scatter:
         """The largest eigenvalues and their axes, as many as the rows can support a search in."""
         rules = settings.many_columns
         count = min(max(int(len(self.rows) / rules.rows_per_component), 1), rules.most_components, len(self.matrix))
-        return leading_eigenpairs(self.matrix, count)
+        values, axes = leading_eigenpairs(self.matrix, count)
+        return above_rounding(values), axes
 
     @property
     def components(self) -> Array:
@@ -60,7 +63,7 @@ def fit_scatter(sample: Sample, members: Array, start: Scatter | None = None, in
         matrix = symmetric(sample.second_sums(masses, center))
         diagonal = matrix.diagonal() * rules.ridge + rules.ridge**2 * (matrix.diagonal().max() or 1)
         if sample.span is None:  # a level of a coded column is no further than its neighbours
-            diagonal += sample.in_scaled_columns(sample.columns.resolution) ** 2 * masses.sum()
+            diagonal += np.minimum(sample.in_scaled_columns(sample.columns.resolution), MOST_VALUE) ** 2 * masses.sum()
         matrix.flat[:: len(matrix) + 1] += diagonal
         metric, correlated = _metric(sample, center, matrix, len(rows))
         distances = _distances(sample, metric)
@@ -87,7 +90,7 @@ def _weights(
     reach = reach_of(own)
     typical = reach.least / (1 + rules.new_row_slack / len(own))
     if sample.least_distance > reach.least:
-        reach = replace(reach, least=sample.least_distance)
+        reach = replace(reach, least=min(sample.least_distance, MOST_DISTANCE))
     if sample.data.cov is not None:
         reach = replace(reach, most=_tail_radius(own, rules.tail_variance[1], math.sqrt(sample.dof)))
     kept = members * reach(distances)
@@ -102,7 +105,8 @@ def reach_of(distances: Array) -> Reach:
 
 def _tail_radius(distances: Array, factor: float, least_typical: float = 0.0) -> float:
     """From which on the rows would bring more than so many times the variance of the bulk."""
-    squares = (distances / (max(upper_median(distances), least_typical) or math.inf)) ** 2
+    typical = max(upper_median(distances), least_typical) or math.inf
+    squares = (np.minimum(distances, MOST_VALUE * typical) / typical) ** 2
     allowed = factor * len(distances)
     if squares.sum() <= allowed:
         return math.inf

@@ -169,7 +169,7 @@ cdef class Regressor:
         """A weight is the chance of being an inlier, times Tukey's. The residuals become those from the centre."""
         cdef const double* precisions = self.design.precisions
         cdef double* residuals = self.design.residuals
-        cdef double offset, size, slope, log_odds, chance, inside, weight
+        cdef double offset, size, slope, log_odds, chance, inside, weight, fall
         cdef Py_ssize_t i
         for i in range(self.design.n):
             offset = self.design.scores[i] - answer.mean * precisions[i]
@@ -181,7 +181,8 @@ cdef class Regressor:
                 chance = 1 if log_odds < -SURE / 4 else 0 if log_odds > SURE else 1 / (1 + exp(log_odds))
                 inside = 1 - min(size / shape[REACH], 1.0) ** 2
                 weight = chance * inside * inside
-                slope = weight * (1 - size * slope * (1 - chance)) - 4 * chance * inside * (1 - inside)
+                fall = size * slope * (1 - chance) if 0 < chance < 1 and weight else 0
+                slope = weight * (1 - fall) - 4 * chance * inside * (1 - inside)
             self.design.weights[i], self.slopes[i] = weight * self.present[i], slope * self.present[i]
             residuals[i] -= shape[CENTRE] * precisions[i]
 
