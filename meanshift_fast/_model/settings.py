@@ -406,6 +406,10 @@ class Regressions:
     start_gain: float = 1.02
     # Finalists are compared by their trimmed squares, and with this weight by their S-scale.
     scale_weight: float = 0.25
+    # Rows so many times the typical length out have no say in the start if another's squared length is within the
+    # second share of theirs. They are sentinels, through which any line could pass.
+    remote: float = 100.0
+    twin_lengths: float = 1e-3
 
     # Rounds of judging and fitting end after so many, or when the line moves by less than so many standard errors.
     most_rounds: int = 15

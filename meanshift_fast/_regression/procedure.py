@@ -15,7 +15,7 @@ from .._data.whitening import Whitening, inverse_of
 from .._model import settings
 from .._model.feature import Stated
 from .._multivariate.columns import Columns, described, upper_median
-from .._native.arrays import Array, Block
+from .._native.arrays import Array, Block, Mask
 from .._native.sums import project
 from .._univariate.feature import fitter, in_passes
 from .design import Design
@@ -25,6 +25,8 @@ from .settle import ANSWER, Regressor
 LEAST_SINGULAR = 1e-7
 # A smaller share of the Gram matrix's largest eigenvalue is a direction that the rows do not determine.
 NULL_SIZE = 1e-10
+# A longer row of whitened predictors weighs as one of this length, or the others' digits would be lost beside it.
+LONGEST_ROW = 1e5
 # Rows times responses in one compiled call, and rows that are weighed at a time: both fit the L2 cache.
 CALL_VALUES = 2**16
 WEIGHED_ROWS = 2**11
@@ -56,7 +58,8 @@ class Problem:
         return np.where(np.isfinite(values), values - self.origins, np.nan)
 
     def regressor(self, columns: Array, errors: Array | None) -> Regressor:
-        design = Design(columns, np.ones(columns.shape[1]) if errors is None else self.unit / errors)
+        precisions = LONGEST_ROW / np.maximum(np.sqrt(np.einsum("ij,ij->j", columns, columns)), LONGEST_ROW)
+        design = Design(columns, precisions if errors is None else precisions * self.unit / errors)
         return Regressor(design, vars(settings.regressions), self.has_intercept, self.has_errors)
 
     def in_units(self) -> Array:
@@ -147,7 +150,7 @@ def _medians(values: Array) -> Array:
 
 
 def _posed(problem: Problem, sample: Block) -> tuple[Problem, Array]:
-    """With its whitening, origins and unit; and one for each row whose predictors are innermost."""
+    """With its whitening, origins and unit; and for each row, 1 if its predictors are innermost, -1 if remote, or 0."""
     d, errors = problem.responses.start, problem.errors(sample)
     problem = replace(problem, unit=1.0 if errors is None else upper_median(errors))
     if problem.has_intercept and d:
@@ -165,7 +168,15 @@ def _posed(problem: Problem, sample: Block) -> tuple[Problem, Array]:
     roots = np.maximum(np.pad(roots, (0, d - len(roots))) / np.sqrt(bounded.shape[1]), LEAST_SINGULAR)
     inner = np.quantile(lengths, min(settings.regressions.inner_share + d / len(sample), 1))
     whitening = replace(scaling, matrix=np.ascontiguousarray(axes.T / roots[:, None]))
-    return replace(problem, whitening=whitening), (lengths <= inner).astype(float)
+    # Sentinels share one remote length. A long tail of real rows has many, and must go on holding the line down.
+    remote = lengths > settings.regressions.remote**2 * (d + typical)
+    remote[remote] = _has_a_twin(lengths[remote])
+    return replace(problem, whitening=whitening), (lengths <= inner).astype(float) * ~remote - remote
+
+
+def _has_a_twin(lengths: Array) -> Mask:
+    ordered, margin = np.sort(lengths), settings.regressions.twin_lengths * lengths
+    return ordered.searchsorted(lengths + margin, "right") - ordered.searchsorted(lengths - margin) > 1
 
 
 def _sums(problem: Problem, coefs: Array, answers: Any, shapes: Array, grams: Array, block: Block) -> Array:

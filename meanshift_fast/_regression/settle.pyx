@@ -50,7 +50,7 @@ cdef class Regressor:
         """For each column of responses, centred on their median, whose values are about ``sizes`` large: (the
         coefficients; the answer for the residuals; the weights' shape; the sums of `sums`)."""
         cdef Design design = self.design
-        cdef Py_ssize_t k, q = responses.shape[1], p = design.p
+        cdef Py_ssize_t i, k, q = responses.shape[1], p = design.p
         if not (responses.shape[0] == central.shape[0] == design.n and sizes.shape[0] == scales.shape[0] == q):
             raise ValueError("the responses do not fit the design")
         cdef double[:, ::1] coefs = np.zeros((q, p)), shapes = np.zeros((q, SHAPE)), sums = self.empty_sums(q)
@@ -61,7 +61,9 @@ cdef class Regressor:
             with nogil:
                 self.respond(responses[:, k])
                 stated.scale, shapes[k, ROUNDING] = scales[k], self.settings.rounding * sizes[k]
-                find_start(design, self.present, subsets, &central[0], &self.settings, work.doubles, &coefs[k, 0])
+                for i in range(design.n):
+                    self.values[i] = self.present[i] * (central[i] >= 0)
+                find_start(design, self.values, subsets, &central[0], &self.settings, work.doubles, &coefs[k, 0])
                 stated.step = shapes[k, STEP] = self.step_of_levels(fitter, stated, &coefs[k, 0], shapes[k, ROUNDING])
                 self.settle(fitter, stated, &coefs[k, 0], &answers[k], &shapes[k, 0])
                 self.add_sums(&sums[k, 0])

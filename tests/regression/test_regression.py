@@ -243,3 +243,20 @@ def test_standard_errors_hold_where_one_level_has_three_times_the_noise():
     level = np.arange(3000) < 1200
     fit = msf.robust_regression(level, np.random.default_rng(0).normal(0, 1 + 2 * level, (300, 3000)).T)
     assert np.mean(np.abs(fit.coef) > 1.96 * fit.stderr) < 0.09
+
+
+@pytest.mark.parametrize("n", [300, 50_000])
+@pytest.mark.parametrize("fill", [-9999, 1e10, 9.97e36, 1e200])
+@pytest.mark.parametrize("columns", [slice(None), slice(1)])
+def test_the_line_does_not_pass_through_rows_of_sentinels(columns, fill, n):
+    X = gaussian((n, 4))
+    table = np.c_[X, X.sum(axis=1) + gaussian(n, 1)]
+    table[: n // 6, columns] = fill
+    assert_allclose(msf.robust_regression(table[:, :4], table[:, 4]).coef, 1, atol=4 / n**0.5)
+
+
+def test_sentinels_that_happen_to_lie_on_the_line_do_not_drown_the_other_rows():
+    X = gaussian((300, 4))
+    table = np.c_[X, X @ [1, -1, 2, -1] + gaussian(300, 1)]
+    table[:50] = 9.97e36
+    assert_allclose(msf.robust_regression(table[:, :4], table[:, 4]).coef, [1, -1, 2, -1], atol=0.2)

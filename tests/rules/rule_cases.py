@@ -106,6 +106,13 @@ def giants():
     return rms(slopes)
 
 
+def sentinels():
+    X = gaussian((5000, 4))
+    table = np.c_[X, X.sum(axis=1) + gaussian(5000, 1)]
+    table[:1000] = -9999
+    return rms(msf.robust_regression(table[:, :4], table[:, 4]).coef - 1)
+
+
 def false_share(law, n, count=30):
     z = standard(law, (n, count))
     z[: n // 8] += rng(1).normal(0, 3, (n // 8, count))
@@ -205,6 +212,7 @@ CASES = {
     "a small null with effects": lambda: false_share(stats.norm(), 300),
     "zeros in a null": lambda: 1.01 - msf.empirical_null(np.r_[gaussian(2000), np.zeros(200)]).null_fraction,
     "four bad leverage points": giants,
+    "rows of sentinels": sentinels,
     "heavy noise": lambda: rms(msf.robust_regression(gaussian((300, 3)), rng(1).standard_t(1.5, (300, 50))).coef),
     "an exact line": lambda: (
         msf.robust_regression(X := gaussian((100, 3)), X @ [0.1, 0.2, 0.3] + 0.7).contamination + 1e-3

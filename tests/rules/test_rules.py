@@ -90,6 +90,7 @@ RULES = {
     "regressions": {
         "random_starts": (0, "four bad leverage points"),
         "reach": (1e9, "heavy noise"),
+        "remote": (1e9, "rows of sentinels"),
         "rounding": (0, "an exact line"),
         "neighbours": ((0, 1), "responses of yes or no"),
         "most_passes": (0, "many shifted responses"),
