@@ -22,6 +22,10 @@ class Stated:
     step: float = 0.0  # of the levels that the values had before a line was taken off them
 
 
+# A fit that sets aside only what lies beyond a gap or a valley.
+CUTS_ONLY = Stated(search=math.inf)
+
+
 @dataclass(frozen=True)
 class Edges:
     """A summary of which values are inliers, small enough to keep for millions of fits: the log odds of being shifted

@@ -12,7 +12,7 @@ from .._data.rows import Rows, add
 from .._data.whitening import SLAB_VALUES
 from .._model import settings
 from .._model.classifier import is_among
-from .._model.feature import Stated
+from .._model.feature import CUTS_ONLY
 from .._native.arrays import Array, Block
 from .._univariate.feature import fit_values
 from .sample import Data
@@ -50,7 +50,7 @@ class Repeats:
         fewer = min(self._counts[0], self._size - self._counts[0])
         if settings.many_columns.padding_ratio * neighbours.sum() <= fewer:
             return False
-        histogram = fit_values(self._sample[:, neighbours.argmax()], None, Stated(search=math.inf)).histogram
+        histogram = fit_values(self._sample[:, neighbours.argmax()], None, CUTS_ONLY).histogram
         return histogram is not None and histogram.step > 0
 
     def spikes(self) -> Array:

@@ -10,14 +10,13 @@ from .._data.algebra import above_rounding, cholesky, inverse_of_lower, leading_
 from .._data.whitening import Whitening
 from .._model import settings
 from .._model.classifier import MOST_DISTANCE, Reach
-from .._model.feature import Stated
+from .._model.feature import CUTS_ONLY
 from .._model.settings import ramp
 from .._native.arrays import Array, Indices
 from .._univariate.feature import fit_values
 from .columns import upper_median
 from .sample import Sample, thinned
 
-CUTS_ONLY = Stated(search=math.inf)
 # Keeps sums of squares finite.
 MOST_VALUE = 1e100
 

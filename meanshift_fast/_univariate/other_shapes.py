@@ -8,7 +8,7 @@ import numpy as np
 import scipy
 
 from .._model import settings
-from .._model.feature import Stated
+from .._model.feature import CUTS_ONLY, Stated
 from .._native.arrays import Array
 from .feature import fit_values
 
@@ -31,7 +31,7 @@ def shape_bounds(values: Array, scale: float | None, contamination: float, error
     step = fit.histogram.step if fit.histogram else 0.0
     if not fit.histogram or step or fit.evidence.shape_deficit < rules.rival_score:
         # Nothing is shifted, but for what lies beyond a gap.
-        own = values[fit_values(values, None, Stated(search=math.inf)).chance(values) > 0] if fit.histogram else values
+        own = values[fit_values(values, None, CUTS_ONLY).chance(values) > 0] if fit.histogram else values
         with np.errstate(over="ignore", invalid="ignore"):
             # Wilson's term allows for skew: the furthest value may be more frequent than it was here.
             skew = z**2 * np.abs(own - fit.mean).max() / len(own) / 2
