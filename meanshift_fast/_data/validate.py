@@ -35,6 +35,10 @@ def is_gaussian(noise: Any) -> bool:
     return bool(choice("noise", noise, ("auto", "gaussian")) == "gaussian")
 
 
+def is_plain_mean(target: Any) -> bool:
+    return bool(choice("target", target, ("huber", "mean")) == "mean")
+
+
 def side(value: Any) -> int:
     sides = {None: 0, "above": 1, "below": -1}
     return sides[choice("side", value, tuple(sides))]

@@ -20,6 +20,7 @@ class Stated:
     side: int = 0  # 1 if shifts only go up, and -1 if only down
     search: float = 0.0  # the deviance that having chosen this feature among many is worth; infinite for no copies
     step: float = 0.0  # of the levels that the values had before a line was taken off them
+    plain_mean: bool = False  # whether the target is that, and not Huber's mean
 
 
 # A fit that sets aside only what lies beyond a gap or a valley.

@@ -19,6 +19,7 @@ cdef struct Stated:
     double search  # the deviance that having chosen this feature among many is worth; infinite for no copies
     double step  # of the levels that the values had before a line was taken off them, or zero
     bint gaussian
+    bint plain_mean  # whether the target is that, and not Huber's mean
     int side  # 1 if shifts only go up, -1 if only down, and otherwise 0
 
 
