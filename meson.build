@@ -30,8 +30,11 @@ configure_file(
 
 compiled = {
   '_native': ['simd', 'matrices', 'tiles', 'sums', 'bins', 'columns', 'sheet', 'conditionals'],
-  '_univariate': ['grid', 'histogram', 'curves', 'explanations', 'copies', 'reading', 'passes', 'queue', 'fit', 'rates'],
-  '_multivariate': ['splits', 'sides'],
+  '_univariate': [
+    'halves', 'steps', 'fence', 'grid', 'histogram', 'curves', 'explanations', 'copies', 'reading', 'passes', 'queue', 'fit',
+    'rates',
+  ],
+  '_multivariate': ['sorted_columns', 'splits', 'sides'],
   '_regression': ['design', 'start', 'settle'],
   '_paper': ['points'],
 }

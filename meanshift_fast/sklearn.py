@@ -79,6 +79,7 @@ class RobustMean(OutlierMixin, BaseEstimator):
     def __init__(
         self,
         *,
+        target: Literal["huber", "mean"] = "huber",
         cov: Any = None,
         contamination: float | None = None,
         noise: Literal["auto", "gaussian"] = "auto",
@@ -90,6 +91,7 @@ class RobustMean(OutlierMixin, BaseEstimator):
         workers: int | None = None,
         progress: bool | None = None,
     ) -> None:
+        self.target = target
         self.cov = cov
         self.contamination = contamination
         self.noise = noise

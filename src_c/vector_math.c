@@ -106,7 +106,7 @@ const msf_vector_math TABLE(MSF_BUILD) = {
     NAME(MSF_BUILD), FEW_FEATURES, load_float64, load_float32, squared_distance, combine, transform, dot, add_products,
     multiply, root, decay, indicate, place, add_scaled,
     factorise, solve_lower, solve_upper, invert_factor,
-    SINGLE_WIDTH, sort, shortest_run, look_up, bin_values, find_cuts, find_moments, find_centres, shape_losses,
+    SINGLE_WIDTH, sort, shortest_run, count_beyond, look_up, bin_values, find_cuts, find_moments, find_centres, shape_losses,
     gather_bins, find_excess, fit_curves, find_posterior, add_to_targets, move_to_targets,
     narrow, transform_singles, add_products_singles, assign_three,
 };

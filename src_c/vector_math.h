@@ -75,6 +75,8 @@ typedef struct {
     /* Of the runs of `half` neighbours among values that `sort` has left: the start of the first of the shortest. The
      * centre is the mean of all their midpoints, weighted by their lengths to the minus `power`. */
     ptrdiff_t (*shortest_run)(const double *values, ptrdiff_t n, ptrdiff_t half, int power, double *center);
+    /* Adds to counts[k] the number of values under bounds[k] for the first two k, and over it for the others, for any n. */
+    void (*count_beyond)(const double *values, ptrdiff_t n, const double bounds[4], double counts[4]);
     /* A table for a histogram's nodes from the place `first` on, at each (value - center) * factor, for any n. */
     void (*look_up)(const double *table, ptrdiff_t size, double first, const double *values, double center, double factor,
                     ptrdiff_t n, double *out);
@@ -85,8 +87,7 @@ typedef struct {
     /* Fills in all that a bundle holds beyond what it is given. */
     void (*find_cuts)(msf_bundle *bundle);
     void (*find_moments)(const msf_bundle *bundle, msf_moments *out);
-    /* With how far a group shows that has not been set aside, by each reading. */
-    void (*find_centres)(const msf_bundle *bundle, const msf_doubles *shoulders, msf_centres *out);
+    void (*find_centres)(const msf_bundle *bundle, msf_centres *out);
     /* Minus the log of the curve of height and width one, whose peak is at zero. n is a multiple of MSF_SINGLE_LANES. */
     void (*shape_losses)(const float *places, ptrdiff_t n, double skew, double tail, float *out);
     void (*gather_bins)(const msf_bundle *bundle, msf_bins *out);
@@ -94,13 +95,12 @@ typedef struct {
     void (*find_excess)(const msf_bundle *bundle, msf_bins *bins, const msf_curves *curves, msf_excess sides[2]);
     /* From the parameters that they hold. */
     void (*fit_curves)(const msf_bundle *bundle, msf_bins *bins, msf_curves *curves);
-    /* Leaves in each bin's `inliers` its chance of being one. For each slice: the inliers' count by those chances, and the
-     * variance that not knowing which they are adds to their mean. */
-    void (*find_posterior)(const msf_bundle *bundle, msf_bins *bins, const msf_curves *curves, float *count, float *variance);
-    /* Adds those chances to the bins' targets, with a weight for each slice. */
-    void (*add_to_targets)(msf_bins *bins, const float *weights);
-    /* Moves what is kept towards the targets, whose weights have this total, by each reading's strength; and clears them. */
-    void (*move_to_targets)(msf_bundle *bundle, msf_bins *bins, const float *total, const msf_singles *strengths);
+    /* Also leaves in each bin's `inliers` its chance of being one. */
+    void (*find_posterior)(const msf_bundle *bundle, msf_bins *bins, const msf_curves *curves, msf_posterior *out);
+    /* Adds those chances to the bins' targets, with a weight for each reading and slice. */
+    void (*add_to_targets)(msf_bins *bins, const msf_singles *weights);
+    /* Moves what is kept towards the targets, whose weights have these totals; and clears them. */
+    void (*move_to_targets)(msf_bundle *bundle, msf_bins *bins, const msf_singles *totals);
 
     /* In single precision, where n is a multiple of MSF_SINGLE_LANES. */
     /* out[i] = a[i], cut to where sums of squares stay finite in single precision, for any n */

@@ -21,6 +21,7 @@ def robust_location(
     axis: Any = 0,
     *,
     by: Any = None,
+    target: Literal["huber", "mean"] = "huber",
     scale: Any = None,
     errors: Any = None,
     noise: Literal["auto", "gaussian"] = "auto",
@@ -44,6 +45,10 @@ def robust_location(
     by : array_like, or a list of them, optional
         A key for each value along ``axis``. Each group is fitted by itself, as in ``groupby(by).median()``: in sorted
         order, labelled by key, and without missing keys. The names of a frame's columns serve too.
+    target : {"huber", "mean"}
+        What is estimated of the unshifted values. "huber" is their mean if none counted as further out than three
+        median distances, which for symmetric noise is the mean. "mean" is their plain mean, with zeros and long tails
+        in full: use it for revenue, counts and rates.
     scale : float, array_like or "pooled", optional
         The inliers' standard deviation, if known. It broadcasts against the result. With "pooled" the slices share a
         detector or an assay: it is learned from all, as a smooth function of their level, and each keeps as much of
@@ -83,8 +88,9 @@ def robust_location(
     Notes
     -----
     What lies beyond a gap or a valley goes. What joins the majority goes as far as a shifted copy of the noise explains
-    it, as in the model of [1]_; without a scale, that takes about 30 values. The answer is Huber's mean of the rest,
-    with a knee that grows with their number, so it lies from their median to their mean.
+    it, as in the model of [1]_; without a scale, that takes about 30 values. The answer is the target of the rest.
+    Under 225 values Huber's knee is lower, which moves the answer by less than a standard error. Whatever fewer than
+    half of the values do, the default's answer stays within five median distances of the median.
 
     References
     ----------
@@ -100,7 +106,8 @@ def robust_location(
     >>> print(np.median(frames).round(1))
     100.4
     """
-    stated, threads = Stated(0.0, validate.is_gaussian(noise), validate.side(side)), validate.threads(workers)
+    stated = Stated(0.0, validate.is_gaussian(noise), validate.side(side), plain_mean=validate.is_plain_mean(target))
+    threads = validate.threads(workers)
     validate.choice("keepdims", keepdims, (True, False))
     validate.choice("progress", progress, (None, True, False))
     a, by = keys_by_name(a, by)

@@ -18,6 +18,7 @@ from .mean_estimate import MeanEstimate
 def robust_mean(
     X: Any,
     *,
+    target: Literal["huber", "mean"] = "huber",
     cov: Any = None,
     errors: Any = None,
     noise: Literal["auto", "gaussian"] = "auto",
@@ -35,6 +36,10 @@ def robust_mean(
     ----------
     X : array_like, shape (n, d) or (n,)
         Rows by features: an array, a memory map, a data frame, or a Dask, HDF5 or Zarr array. It is never changed.
+    target : {"huber", "mean"}
+        What is estimated of the unshifted rows. "huber" is their mean if none counted as further out than
+        ``1 + 2 / sqrt(d)`` median distances, which for symmetric noise is the mean. "mean" is their plain mean, with
+        zeros and long tails in full.
     cov : float, array_like or scipy.stats.Covariance, optional
         The inliers' variance, variances or covariance matrix, which may be singular. The default estimates it.
     errors : array_like, shape (n,), optional
@@ -74,9 +79,10 @@ def robust_mean(
 
     Notes
     -----
-    The target is the inliers' mean, with their own skew, tails and groups. Candidate directions come from the columns,
+    The inliers keep their own skew, tails and groups. Candidate directions come from the columns,
     from the spectrum of a reweighted scatter as in [1]_, and from a search for splits. Along each, the fit of
     `robust_location` sets a group aside by degrees, as far as it is a shifted copy of the rest or plainly far.
+    Under the default target, each column's answer stays within five median distances of its median.
 
     References
     ----------
@@ -93,6 +99,7 @@ def robust_mean(
     [10. 10. 10.] [11.1 10.  10. ] 0.3
     """
     gaussian = validate.is_gaussian(noise)
+    plain_mean = validate.is_plain_mean(target)
     validate.choice("method", method, ("refined", "spectral"))
     validate.choice("refit_cov", refit_cov, (True, False))
     validate.choice("progress", progress, (None, True, False))
@@ -109,7 +116,7 @@ def robust_mean(
         joined = table if errors is None else table.with_errors(errors, X, nan_policy)
         rows = joined.rows(nan_policy, workers, bar, optional=slice(0, d * (method == "refined")))
         tables.matrix_order(min(d, rows.n))
-        data = Data(rows, errors is not None, given, gaussian)
+        data = Data(rows, errors is not None, given, gaussian, plain_mean)
         fit = estimate_spectrally(data, schedule, generator) if method == "spectral" else estimate(data, generator)
         for seen in fit.diagnostics:
             if seen.code == "cov_contradicted" and not refit_cov:

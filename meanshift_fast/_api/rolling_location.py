@@ -24,6 +24,7 @@ def rolling_location(
     center: bool = False,
     min_periods: int | None = None,
     step: int = 1,
+    target: Literal["huber", "mean"] = "huber",
     scale: Any = None,
     errors: Any = None,
     noise: Literal["auto", "gaussian"] = "auto",
@@ -49,7 +50,7 @@ def rolling_location(
         A window with fewer values gets NaN. The default is ``window``, or 1 for a duration.
     step : int
         Fit only every so many windows.
-    scale, errors, noise, side, nan_policy, workers, progress
+    target, scale, errors, noise, side, nan_policy, workers, progress
         As in `robust_location`.
 
     Returns
@@ -72,7 +73,8 @@ def rolling_location(
     >>> msf.rolling_location(readings, 5).mean.round().tolist()
     [nan, nan, nan, nan, 10.0, 10.0, 10.0, 10.0]
     """
-    stated, threads = Stated(0.0, validate.is_gaussian(noise), validate.side(side)), validate.threads(workers)
+    stated = Stated(0.0, validate.is_gaussian(noise), validate.side(side), plain_mean=validate.is_plain_mean(target))
+    threads = validate.threads(workers)
     validate.choice("center", center, (True, False))
     validate.choice("progress", progress, (None, True, False))
     size = None if is_duration(window) else validate.count("window", window)

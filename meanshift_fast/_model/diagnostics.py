@@ -23,9 +23,13 @@ _DOUBTS = {
         "The answer lies between the two readings; pass {given}= or noise='gaussian' if you know either",
     ),
     "lopsided_tails": (
-        "a long tail on one side pulls the mean by {statistic:.2g} robust deviations, and may be shifts or data",
-        "The answer lies between the median and the mean; if the tail is shifts, pass side= to robust_location, and if "
-        "it is data, use np.mean",
+        "a long tail on one side pulls the mean by {statistic:.2g} median distances, and may be shifts or data",
+        "The answer is Huber's mean, in which the tail counts only in part; if it is shifts, pass side= to "
+        "robust_location, and if it is data, pass target='mean'",
+    ),
+    "fenced": (
+        "the values of a column are so lopsided that its answer lay over {statistic:.0f} median distances from its median",
+        "It was moved back to that distance; if the far values are data, pass target='mean'",
     ),
     "cov_contradicted": (
         "the data contradict {given}: their standard deviation is {statistic:.3g} times its own where they differ most",
@@ -37,7 +41,7 @@ _DOUBTS = {
     ),
     "identical_rows": (
         "{statistic:.1%} of the rows are identical, so the spread cannot be estimated",
-        "The answer is that row; drop it if it is padding, or use np.mean if the others are data too",
+        "The answer is that row; drop it if it is padding, or pass target='mean' if the others are data too",
     ),
     "one_row": ("there is only one row, so the spread cannot be estimated", "The answer is that row"),
     "shifted_cells": (

@@ -81,7 +81,6 @@ class Evidence(NamedTuple):
     """Mostly about the explanation that stands. Where the values look Gaussian, no other is fitted."""
 
     departure: float  # of the values from a Gaussian, as a chi-square of three degrees
-    shoulder: float = 0.0  # how far a group shows that was not set aside
     gain: float = 0.0  # in deviance over a lone Gaussian, if copies were set aside
     over_shape: float = 0.0  # in deviance over a lone shape, if the noise is Gaussian
     shape_deficit: float = 0.0  # how much worse a lone shape scores
@@ -104,15 +103,16 @@ class FeatureFit:
     noise: str
     diagnostics: Diagnostics
     edges: Edges
-    histogram: Histogram | None  # none if the majority is one value
+    histogram: Histogram | None  # none if the majority is one value, or a pile was kept as data
     padding: float  # the value that was set aside as that, or NaN
-    tail_pull: float  # on the mean, in robust deviations
+    tail_pull: float  # on the mean, in median distances
     evidence: Evidence
 
     def chance(self, values: Array, errors: Array | None = None) -> Array:
         """Of being an inlier."""
         if self.histogram is None:
-            return (values == self.mean).astype(float)
+            with np.errstate(over="ignore"):
+                return self.edges.chance((values - self.mean) / (1 if errors is None else errors))
         chances = self.histogram.look_up(self.histogram.kept, values, errors)
         return chances if math.isnan(self.padding) else chances * (values != self.padding)
 

@@ -43,6 +43,8 @@ class OneFeature:
     least_spread: float = 1.2
     # Values within this of neighbouring whole numbers are levels that a gain has blurred.
     level_blur: float = 0.1
+    # The level next to a majority is at least this share as frequent as any other, so that a stray value sets no step.
+    common_level: float = 0.25
     # A value is a pile by as much as it is more than this many times as frequent as any other.
     pile_ratio: float = 3.0
     # A pile is padding by that ratio, and by the count on its thinner side over that on its thicker one; if there are
@@ -63,9 +65,10 @@ class OneFeature:
 
     # Gaps and valleys
 
-    # An empty stretch, in spreads. The unit grows by this share of the distance, as a tail's own spacings do.
+    # An empty stretch, in spreads. The unit grows by this share of the distance, as a tail's own spacings do; and by
+    # the second under the plain mean, where a power tail must count in full.
     gap: Ramp = (1.5, 2.6)
-    gap_growth: float = 0.175
+    gap_growth: tuple[float, float] = (0.175, 0.7)
     # The relative standard error of a spread is this over sqrt(n).
     spread_noise: float = 1.2
     # The root of a valley's density over that of the group beyond it, after adding so many standard errors.
@@ -118,9 +121,8 @@ class OneFeature:
     allowed_misfit: tuple[float, float] = (0.002, 0.02)
     # The cost of each unit beyond that. So a part must explain three quarters of what its rival leaves.
     misfit_cost: float = 3.0
-    # By the standard errors of its lead, a part is set aside; and before that the centre moves to the median.
+    # By the standard errors of its lead, a part is set aside.
     evidence: Ramp = (-0.25, 1.5)
-    shoulder: Ramp = (-2.0, 0.0)
     # Added to a lead's deviance when its standard error is taken, so that this is never zero.
     least_lead: float = 2.0
     # Explanations with as many parts are averaged by exp(-score / this): a likelihood tempered by half.
@@ -141,7 +143,7 @@ class OneFeature:
     # A fit starts from inliers of this share and width in spreads. A part starts from the values in excess of them,
     # as far as these lie so many widths out.
     first_share: float = 0.7
-    first_width: float = 0.8
+    first_width: float = 0.55
     first_excess: Ramp = (0.5, 1.5)
     # It ends when a step would gain less than this deviance; or after the first many steps plus the second for each
     # value, since the start is then already within the noise; or after the most.
@@ -151,27 +153,38 @@ class OneFeature:
 
     # The centre
 
-    # Huber's knee, in robust deviations: the first plus the second times sqrt(n). With a stated side it is the third.
-    knee: tuple[float, float, float] = (0.5, 0.1, 1.2)
+    # Huber's knee, in median distances. That is two deviations of a Gaussian, where it keeps 99% of the information.
+    knee: float = 3.0
+    # Few values cannot show a near copy, so their knee is at most the first plus the second times sqrt(n).
+    short_knee: tuple[float, float] = (0.75, 0.125)
+    # With a stated side the noise is symmetric, so every knee has the same target, and a low one resists what is left.
+    sided_knee: float = 1.8
     # It is at least so many given scales, since what is far can then be told by distance.
     given_knee: float = 1.2
-    # A robust deviation comes from the quartiles. A shoulder inflates those, so it is at most this many spreads.
-    most_deviation: float = 1.15
-    # Up to the first many robust deviations from the median, Huber's mean stands. The excess counts in the second.
-    ordinary_skew: tuple[float, float] = (0.35, 0.4)
-    # The density at the median comes from the quantiles this far to each side.
-    density_span: float = 0.15
-    # The answer then also varies with the robust deviation, which widens the median's standard error by this factor.
-    median_noise: float = 1.35
+    most_distance: float = 1e9
+    # The answer stays within so many median distances of the median. That binds on clean values only if they are more
+    # skewed than a gamma of shape 0.2.
+    fence: float = 5.0
+    # A sample's bounds on those two allow for so many standard errors, so that they fail once in thousands of fits.
+    fence_margin: float = 3.7
+
+    # The standard error
+
+    # The other two readings take all evidence as so many standard errors weaker and stronger: Gauss and Hermite's nodes.
+    reading_offset: tuple[float, float] = (1.5, 0.3)
+    reading_weight: float = 0.5
+    cloud_overlap: Ramp = (0.2, 0.12)
     # A scale from k kept values widens the standard error by 1 + the first / (k - 1), about as Student's t does at 95%.
     # They were kept for being close, so that term grows by the second times the number set aside, over k - 1.
     student_widening: tuple[float, float] = (3.5, 3.0)
 
     # Doubts
 
-    # Values beyond the first many robust deviations pull the mean by over the second, plus the third over n. An
-    # exponential tail pulls by 0.04.
-    long_tail: tuple[float, float, float] = (3.0, 0.08, 10.0)
+    # Values beyond the first many median distances pull the mean by over the second, plus the third over n. An
+    # exponential tail pulls by 0.06.
+    long_tail: tuple[float, float, float] = (4.5, 0.12, 15.0)
+    # Copies that are so many widths apart are separate groups, one of which should be the majority.
+    separate_copies: float = 3.0
     # No group holds a majority if one gap takes this share of the shortest half, plus the second over n.
     split_majority: tuple[float, float] = (0.15, 25.0)
     # The share that is too near one half to be called a majority.
@@ -202,8 +215,6 @@ class ManyColumns:
     # further out. Gradients and counts have ordinary cells of a thousand robust scales.
     tail_margin: float = 2.5
     tail_shares: tuple[float, float] = (0.01, 0.1)
-    # A column's step is the least gap between the levels that are at least this share as frequent as its second.
-    common_level: float = 0.25
     # If all columns have steps, the median distance counts as at least so many of their median.
     least_steps: float = 2.2
     # A row is padding if it is so many times as frequent as any of so many others. At most so many rows are.
@@ -312,8 +323,6 @@ class ManyColumns:
     # Within so many, it may overlap the rest. It is then fitted again once the later ones are gone, if the rest is
     # plain; and the first one's line is fitted to all rows.
     near_within: float = 8.0
-    # A smaller share of the rows, if left in, does not make the centre soft.
-    negligible_group: float = 0.02
 
     # The refinement
 
@@ -346,17 +355,13 @@ class ManyColumns:
 
     # The centre
 
-    # Huber's knee, in median distances: for the soft mean; and for the nearly plain one, the first plus the second
-    # times sqrt(n).
-    soft_knee: float = 1.15
-    knee: tuple[float, float] = (1.6, 0.03)
-    # The soft mean takes over by the pull of the longest tail, less this over n for chance. An exponential's is 0.04.
-    ordinary_skew: Ramp = (0.04, 0.07)
-    chance_pull: float = 3.0
     # The pull of shifted rows across a sampled axis is removed unless that adds so many times the mean's variance.
     most_leak_noise: float = 25.0
-    # A longer pull than this is worth a warning.
-    long_tail: float = 0.25
+    # A tail that pulls by over the first many median distances, plus the second over n, is worth a warning.
+    long_tail: float = 0.37
+    chance_pull: float = 4.5
+    # A sample's bounds for the fence allow for so many standard errors. They fail with a chance under 1e-13.
+    fence_margin: float = 8.0
 
     # Missing cells
 

@@ -16,14 +16,14 @@ from .._model.spectrum import Round, noise_edge
 from .._native.arrays import Array
 from .._native.matrices import central, square_root
 from .._native.sums import project, weighted_sums
-from .centre import Softness
+from .centre import Knee
 from .columns import described
 from .groups import Group, Groups
 from .leak import find_leak
 from .sample import Sample
 
 
-def answer(sample: Sample, groups: Groups, classifier: Classifier, kept: Array, soft: Softness) -> Fit:
+def answer(sample: Sample, groups: Groups, classifier: Classifier, kept: Array, knee: Knee) -> Fit:
     """``kept`` is what the classifier says of the sample."""
     rules, data, scaling = settings.many_columns, sample.data, sample.scaling
     full = data.cov is None and data.rows.n >= rules.rows_for_correlations[1] * data.d
@@ -32,7 +32,7 @@ def answer(sample: Sample, groups: Groups, classifier: Classifier, kept: Array, 
     axes = _leaking_axes(sample, groups, classifier) if full or data.cov is not None else None
 
     def sums(batch: Batch, chances: Array, distances: Array) -> tuple[Array, Array, Array]:
-        weights = chances * soft(distances)
+        weights = chances * knee(distances)
         masses = batch.standardised(weights, 2)
         rows = masses[None] if axes is None else np.array([masses, masses * (1 - chances)])
         first, second = weighted_sums(batch.values, about, rows, full)
@@ -59,7 +59,7 @@ def answer(sample: Sample, groups: Groups, classifier: Classifier, kept: Array, 
         root = square_root(scatter)
         cov = about.covariance(np.eye(len(root)), root)
     elif data.cov is None:
-        cov = _regularised(sample, mean, kept * soft(groups.scatter.distances))
+        cov = _regularised(sample, mean, kept * knee(groups.scatter.distances))
 
     deviations = deviations_of(data.cov) if cov is None else cov.deviations()  # type: ignore[arg-type]
     shifts = np.array([_shift(sample, group) for group in groups.found]).reshape(-1, data.d)
@@ -78,8 +78,9 @@ def answer(sample: Sample, groups: Groups, classifier: Classifier, kept: Array, 
     principal = next(line for line in groups.lines if line.proposal.column is None)
     if not diagnostics and principal.fit.saw("no_majority"):
         diagnostics = (Diagnostic("no_majority", 0.5, 0.5),)
-    if soft.pull > rules.long_tail:
-        diagnostics += (Diagnostic("lopsided_tails", soft.pull, rules.long_tail),)
+    pull = max(line.fit.tail_pull - rules.chance_pull / line.fit.n for line in groups.lines)
+    if pull > rules.long_tail and not data.plain_mean:
+        diagnostics += (Diagnostic("lopsided_tails", pull, rules.long_tail),)
     return Fit(
         mean=mean,
         stderr=stderr,

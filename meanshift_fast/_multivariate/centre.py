@@ -1,4 +1,4 @@
-"""Step 6: the answer lies from a soft mean of what is kept to its plain mean. No row's pull is unbounded."""
+"""Step 6: Huber's mean of what is kept, in which no row counts as further out than a knee; or its plain mean."""
 
 import math
 from dataclasses import dataclass
@@ -9,29 +9,34 @@ from .._data.algebra import TINY
 from .._model import settings
 from .._native.arrays import Array
 from .columns import upper_median
-from .groups import Groups
 from .sample import Sample
+from .scatter import Scatter
 
 
 @dataclass(frozen=True)
-class Softness:
-    """Each row's weight by its distance: a mix of Huber's weights for two knees."""
+class Knee:
+    """Gives each row's weight by its distance."""
 
-    knees: tuple[float, float]
-    way: float  # the share of the second
-    pull: float = 0.0  # of the longest tail on the mean, in robust deviations
+    distance: float  # infinite for the plain mean
 
     def __call__(self, distances: Array) -> Array:
-        soft, plain = (knee / np.maximum(distances, knee) for knee in self.knees)
-        return plain if self.way == 1 else soft + self.way * (plain - soft)
+        if self.distance == math.inf:
+            return np.ones(len(distances))
+        return self.distance / np.maximum(distances, self.distance)
 
 
-def softness(sample: Sample, groups: Groups) -> Softness:
-    """Huber's knee grows as the root of the count. It stays low as far as a long tail, a shoulder, or a group that
-    was left in would pull the plain mean."""
-    rules, scatter = settings.many_columns, groups.scatter
-    typical = max(upper_median(scatter.distances[scatter.rows]), sample.least_distance, TINY)
-    knees = typical * rules.soft_knee, typical * (rules.knee[0] + rules.knee[1] * math.sqrt(sample.data.rows.n))
-    pull = max((line.fit.tail_pull - rules.chance_pull / line.fit.n for line in groups.lines), default=0)
-    shoulder = max((line.shoulder for line in groups.lines), default=0)
-    return Softness(knees, 1 - max(settings.ramp(pull, rules.ordinary_skew), shoulder, groups.left_in), pull)
+def knee_of(sample: Sample, scatter: Scatter, kept: Array) -> Knee:
+    """In k dimensions a distance varies by 1 / sqrt(k) of itself, and so does the knee's excess over the median's."""
+    if sample.data.plain_mean:
+        return Knee(math.inf)
+    typical = max(upper_median(scatter.distances[2 * kept >= kept.max()]), sample.least_distance, TINY)
+    return Knee(typical * (1 + (settings.one_feature.knee - 1) / math.sqrt(_dimension(sample, scatter))))
+
+
+def _dimension(sample: Sample, scatter: Scatter) -> float:
+    """As far as distances ignore the correlations, it is that of the directions which hold the variance."""
+    if sample.data.cov is not None:
+        return sample.dof
+    whitened = settings.ramp(len(scatter.rows) / sample.dof, settings.many_columns.rows_for_correlations)
+    shares = scatter.matrix / scatter.matrix.trace()
+    return whitened * sample.dof + (1 - whitened) / float(np.vdot(shares, shares))

@@ -12,13 +12,16 @@ from .._data.span import column_slabs, scaled_slabs
 from .._data.whitening import Whitening, inverse_of
 from .._model import settings
 from .._native.arrays import Array, Block, Indices, Mask
-from .._native.columns import best_cuts, departures, describe_sorted
+from .._native.columns import best_cuts, departures
 from .._native.matrices import NO_SPREAD
+from .._univariate.feature import fitter
+from .sorted_columns import describe_sorted
 
 # The median absolute deviation of a standard normal.
 NORMAL_MAD = 0.6744897501960817
 # Keeps a sum of squares finite.
 MOST_END = 1e20
+MOST_LENGTH = 1e308
 
 
 def described(n: int) -> slice:
@@ -33,26 +36,31 @@ class Columns:
     step: Array  # of the lattice, if most values are tied, and otherwise zero
     resolution: Array  # the least spread that such rounding lets a fit claim
     distinct: Mask  # whether it is known that there are several values, and no two are equal
+    # Of all rows, the median lies between the first two, and the median distance from it is at least the third.
+    bounds: Array
 
     @classmethod
-    def of(cls, values: Block, has_gaps: bool = False) -> "Columns":
-        some = slice(None, None, 1) if has_gaps else described(len(values))
-        slabs = [cls._of_slab(slab, some.step == 1) for _, slab in column_slabs(values, some)]
+    def of(cls, values: Block, rows: Indices | slice | None = None, margin: float = 0.0, keeps_piles: bool = False) -> "Columns":
+        """From these rows. If they are a sample, the bounds allow for so many standard errors."""
+        some = described(len(values)) if rows is None else rows
+        slabs = [cls._of_slab(slab, len(values), margin, keeps_piles) for _, slab in column_slabs(values, some)]
         if len(slabs) == 1:
             return slabs[0]
-        return cls(*(np.concatenate([getattr(slab, field.name) for slab in slabs]) for field in fields(cls)))
+        return cls(*(np.concatenate([getattr(slab, field.name) for slab in slabs], axis=-1) for field in fields(cls)))
 
     @classmethod
-    def _of_slab(cls, values: Block, is_whole: bool) -> "Columns":
-        halves = np.multiply(values.T, 0.5, dtype=float, order="C")
-        halves[halves == -np.inf] = np.inf  # so that all missing cells come last
-        halves.sort()
-        median, distance, ties, counts, half_step, unusual = describe_sorted(halves, settings.many_columns.common_level)
-        half_step = np.minimum(half_step, NO_SPREAD) * (ties >= counts // 2)
+    def _of_slab(cls, values: Block, n: int, margin: float, keeps_piles: bool) -> "Columns":
+        ordered = np.array(values.T, dtype=float, order="C")
+        ordered[ordered == -np.inf] = np.inf  # so that all missing cells come last
+        ordered.sort()
+        found = describe_sorted(ordered, fitter(), margin, keeps_piles)
+        median, distance, step, off_median, ties, counts = found[:6]
+        step = np.minimum(step, NO_SPREAD)
         # A Gaussian half a step wide hides the grid. A nearly constant column has less spread than that.
-        resolution = half_step * np.minimum(1, 2 * np.sqrt(unusual / np.maximum(counts, 1)))
-        distinct = (ties == 0) & (counts == len(values)) & (is_whole and len(values) > 1)
-        return cls(median, np.maximum(distance / (NORMAL_MAD / 2), resolution), 2 * half_step, resolution, distinct)
+        resolution = step * np.minimum(0.5, np.sqrt(off_median))
+        scale = np.maximum(np.minimum(distance, MOST_LENGTH) / NORMAL_MAD, resolution)
+        distinct = (ties == 0) & (counts == n) & (n > 1)
+        return cls(median.copy(), scale, step, resolution, distinct, found[6:].copy())
 
     @cached_property
     def scaling(self) -> Whitening:

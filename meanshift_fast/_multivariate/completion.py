@@ -19,7 +19,7 @@ from .._model.fit import Fit
 from .._native.arrays import Array, Mask
 from .._native.sums import weighted_sums
 from .._univariate.feature import fit_values
-from .centre import Softness
+from .centre import Knee
 from .columns import Columns, cuts, upper_median
 from .directions import likeliest_split
 from .sample import Data, Sample
@@ -95,22 +95,22 @@ class _Pair:
         )
 
 
-def settled(data: Data, batch: Batch, model: Completion, fit: Fit, soft: Softness) -> Fit:
+def settled(data: Data, batch: Batch, model: Completion, fit: Fit, knee: Knee) -> Fit:
     """The fit to the drawn rows, made again on the present cells of all rows."""
     rules, some, classifier = settings.many_columns, _few(batch), fit.classifier
     is_free = data.cov is None
     model = model.at(fit.mean) if fit.cov is None else Completion.like(fit.mean, fit.cov)
     for turn in range(rules.most_completions):
         if turn < rules.lines_renewed:
-            classifier = _on_present_cells(fit.classifier, some.completed(model))
-        step = _step(model, _sums(model, partial(_classified, classifier, soft), some), is_free)
+            classifier = _on_present_cells(fit.classifier, some.completed(model), data.plain_mean)
+        step = _step(model, _sums(model, partial(_classified, classifier, knee), some), is_free)
         model = step.model
         if turn >= rules.lines_renewed and step.move < rules.settled_move:
             break
     if len(some) < data.rows.n:
-        classifier = _on_present_cells(fit.classifier, batch.completed(model))
+        classifier = _on_present_cells(fit.classifier, batch.completed(model), data.plain_mean)
         for _ in range(rules.most_completions):
-            step = _step(model, data.sum(partial(_sums, model, partial(_classified, classifier, soft))), is_free)
+            step = _step(model, data.sum(partial(_sums, model, partial(_classified, classifier, knee))), is_free)
             model = step.model
             if step.move < rules.settled_move:
                 break
@@ -148,12 +148,12 @@ def _not_far(model: Completion, batch: Batch) -> tuple[Array, Array]:
     return chances, chances * (knee / np.maximum(lengths, knee)) ** 2
 
 
-def _classified(classifier: Classifier, soft: Softness, batch: Batch) -> tuple[Array, Array]:
+def _classified(classifier: Classifier, knee: Knee, batch: Batch) -> tuple[Array, Array]:
     chances, lengths = classifier.with_distances(batch)
-    return chances, chances * soft(lengths)
+    return chances, chances * knee(lengths)
 
 
-def _on_present_cells(classifier: Classifier, batch: Batch) -> Classifier:
+def _on_present_cells(classifier: Classifier, batch: Batch, plain_mean: bool) -> Classifier:
     """Distances in the completion's own metric, in which a filled cell adds nothing; and each group's line again. The
     more a row lacks, the larger its standard error along a line."""
     assert batch.gaps is not None
@@ -163,7 +163,7 @@ def _on_present_cells(classifier: Classifier, batch: Batch) -> Classifier:
         metric = replace(model.scaling, matrix=upper, is_upper=True)
         factor = typical / (reach_of(distances(batch, metric, 1.0)).least or 1)
         classifier = replace(classifier, whitening=replace(metric, matrix=upper * factor))
-    classifier = replace(classifier, reach=reach_of(classifier.with_distances(batch)[1]))
+    classifier = replace(classifier, reach=reach_of(classifier.with_distances(batch)[1], plain_mean))
     if not classifier.factors or not isinstance(groups := classifier.factors[0], ByGroups):
         return classifier
     unclaimed, lines = np.ones(len(batch), bool), []

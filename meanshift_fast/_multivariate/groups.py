@@ -35,7 +35,6 @@ class Groups:
     scatter: Scatter  # of the rest
     first: Scatter  # of all rows
     lines: tuple[Line, ...]  # of the last round
-    left_in: float  # how far a group that showed was not set aside
 
 
 def find_groups(sample: Sample, rng: np.random.Generator) -> Groups:
@@ -75,13 +74,11 @@ def find_groups(sample: Sample, rng: np.random.Generator) -> Groups:
             if again := _clearest_group(sample, first, fit_lines(sample, first, [whole])):
                 found = [judged(again), *found]
             break
-    large = (group for group in found if group.line.fit.contamination > rules.negligible_group)
-    left_in = max((group.line.evidence - group.factor.strength for group in large), default=0)
     if any(group.factor.strength < 1 for group in found):
         while found and found[-1].factor.strength == 0:
             found.pop()
         scatter = fit_scatter(sample, _in_none(found), first) if found else first
-    return Groups(tuple(found), scatter, first, tuple(lines), left_in)
+    return Groups(tuple(found), scatter, first, tuple(lines))
 
 
 def _in_none(groups: list[Group]) -> Array:

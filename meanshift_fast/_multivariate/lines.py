@@ -34,12 +34,6 @@ class Line:
     evidence: float = 0.0  # that there is a group, from 0 to 1
     unlike: float | None = None  # how much its covariance differs from the rest's, once that has been measured
 
-    @property
-    def shoulder(self) -> float:
-        """How far a group shows that was not set aside, beyond what the search would find in noise."""
-        seen = self.fit.evidence
-        return seen.shoulder * ramp(seen.departure / self.proposal.chance, settings.many_columns.evidence)
-
     def chances(self, sample: Sample) -> Array:
         """Of each row being kept."""
         return self.fit.chance(self.proposal.values, sample.batch.errors)
@@ -83,7 +77,8 @@ def _stated(sample: Sample, proposal: Proposal, n: int, widening: float) -> Stat
     if cov is not None and scale_holds(proposal.dimension, n):
         direction = proposal.in_scaled_columns(sample)
         scale = math.sqrt(max(float(sample.given_spread(direction) @ direction) * widening, 0))
-    return Stated(scale, sample.data.gaussian, 0, rules.least_search + rules.copy_search_share * proposal.chance)
+    search = rules.least_search + rules.copy_search_share * proposal.chance
+    return Stated(scale, sample.data.gaussian, search=search)
 
 
 def _weighed(sample: Sample, line: Line, values: Array, errors: Array | None) -> Line:

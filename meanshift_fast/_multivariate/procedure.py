@@ -11,11 +11,12 @@ from .._model import settings
 from .._model.classifier import ByGroups, Classifier, Factor, NotRepeated, by_degrees, is_among
 from .._model.diagnostics import Diagnostic
 from .._model.fit import Fit
-from .._native.arrays import Array
+from .._native.arrays import Array, Indices
 from .answer import answer
-from .centre import Softness, softness
-from .columns import Columns
+from .centre import Knee, knee_of
+from .columns import Columns, upper_median
 from .completion import drawn, settled
+from .fence import fenced
 from .given_cov import worst_ratio
 from .groups import find_groups
 from .likeness import gaussian_share
@@ -32,20 +33,38 @@ def estimate(data: Data, rng: np.random.Generator) -> Fit:
 
 
 def without_repeats(data: Data, method: Method, rng: np.random.Generator) -> Fit:
-    """Draw the sample, and run the method on the rows that are no padding."""
+    """Draw the sample, run the method on the rows that are no padding, and fence its answer."""
     batch = data.draw(rng)
-    columns, spikes = Columns.of(batch.values, data.rows.has_gaps), np.empty((0, data.d))
-    if not columns.distinct.any() and not (repeats := Repeats(batch.values, data.rows.has_gaps)).is_a_level():
-        if majority := repeats.majority(data):
-            return identical(*majority, data)
-        if len(spikes := repeats.spikes()):
-            columns = Columns.of(batch.values[~is_among(batch.values, spikes)], data.rows.has_gaps)
-            data = replace(data, rows=WithoutSpikes(data.rows, spikes))
-            batch = replace(batch, values=banished(batch.values, spikes))
-    fit = method(data, batch, columns, rng)
+    described = _described_rows(len(batch), data.rows.has_gaps, rng)
+    is_exact = isinstance(described, slice) and len(batch) == data.rows.n
+    margin = 0.0 if is_exact else settings.many_columns.fence_margin
+    columns = Columns.of(batch.values, described, margin, data.plain_mean)
+    fit = _without_padding(data, batch, columns, method, rng)
     data.rows.check()
-    if not len(spikes):
+    if data.plain_mean or fit.noise == "none":
         return fit
+    return fenced(fit, data, columns, is_exact, 1.0 if batch.errors is None else upper_median(batch.errors))
+
+
+def _described_rows(n: int, has_gaps: bool, rng: np.random.Generator) -> Indices | slice:
+    """Those that describe the columns. The fence needs them to be drawn at random."""
+    if has_gaps or n <= settings.many_columns.described_rows:
+        return slice(None)
+    return np.sort(rng.choice(n, settings.many_columns.described_rows, replace=False))
+
+
+def _without_padding(data: Data, batch: Batch, columns: Columns, method: Method, rng: np.random.Generator) -> Fit:
+    if columns.distinct.any() or (repeats := Repeats(batch.values, data.rows.has_gaps)).is_data(data.plain_mean):
+        return method(data, batch, columns, rng)
+    if majority := repeats.majority(data):
+        return identical(*majority, data)
+    spikes = repeats.spikes()
+    if not len(spikes):
+        return method(data, batch, columns, rng)
+    others = batch.values[~is_among(batch.values, spikes)]
+    columns = Columns.of(others, _described_rows(len(others), data.rows.has_gaps, rng), keeps_piles=data.plain_mean)
+    data = replace(data, rows=WithoutSpikes(data.rows, spikes))
+    fit = method(data, replace(batch, values=banished(batch.values, spikes)), columns, rng)
     classifier = replace(fit.classifier, factors=(*fit.classifier.factors, NotRepeated(spikes)))
     return replace(fit, classifier=classifier).noting((Diagnostic("repeated_rows", len(spikes)),))
 
@@ -70,11 +89,11 @@ def _fit_present(
         fit, kept, _ = _fit(Sample(data, batch, columns), batch, rng)
         return fit, lambda: batch[thinned(kept)]
     whole, model = drawn(data, batch, columns, rng)
-    fit, kept, soft = _fit(Sample(data.searched(whole), whole, columns), batch, rng)
-    return fit if soft is None else settled(data, batch, model, fit, soft), lambda: whole[thinned(kept)]
+    fit, kept, knee = _fit(Sample(data.searched(whole), whole, columns), batch, rng)
+    return fit if knee is None else settled(data, batch, model, fit, knee), lambda: whole[thinned(kept)]
 
 
-def _fit(sample: Sample, present: Batch, rng: np.random.Generator) -> tuple[Fit, Array, Softness | None]:
+def _fit(sample: Sample, present: Batch, rng: np.random.Generator) -> tuple[Fit, Array, Knee | None]:
     """The fit; each sampled row's chance of being an inlier; and the rows' weights, unless cells were weighed."""
     groups = find_groups(sample, rng)
     scatter, cloud = groups.scatter, None
@@ -88,7 +107,7 @@ def _fit(sample: Sample, present: Batch, rng: np.random.Generator) -> tuple[Fit,
     clean, worst = cells.chances(sample.batch) if cells else np.ones((2, sample.n))
     share = scatter.members @ (worst < settings.many_columns.surely_shifted) / scatter.members.sum()
     if cells and share > 0.5:
-        return column_by_column(present, cells, share), clean, None
+        return column_by_column(present, cells, share, sample.data.plain_mean), clean, None
     if cells and 2 * kept @ clean > sample.n and (strength := gaussian_share(sample, kept * clean, searched)):
         factors.append(replace(cells, strength=cells.strength * strength))
         kept, gaussian = kept * by_degrees(clean, cells.strength * strength), strength
@@ -101,5 +120,5 @@ def _fit(sample: Sample, present: Batch, rng: np.random.Generator) -> tuple[Fit,
 
     whitening = scatter.metric if sample.span is None else sample.scaling.moved(sample.lift(scatter.center[None])[0])
     classifier = Classifier(whitening, scatter.reach, tuple(factors), cloud)
-    fit = answer(sample, groups, classifier, kept, soft := softness(sample, groups))
-    return replace(fit, noise="gaussian" if gaussian else "empirical"), kept, soft
+    fit = answer(sample, groups, classifier, kept, knee := knee_of(sample, scatter, kept))
+    return replace(fit, noise="gaussian" if gaussian else "empirical"), kept, knee

@@ -42,7 +42,13 @@ class Repeats:
         self._counts, self._distinct, self._size = [counts[key] for key in ranked], len(counts), len(sample)
         self._sample = sample
 
-    def is_a_level(self) -> bool:
+    def is_data(self, plain_mean: bool) -> bool:
+        """Whether the most frequent row is no padding. Under the plain mean, neither zeros nor a majority are."""
+        if plain_mean and self._distinct > 1 and (not self._rows[0].any() or 2 * self._counts[0] > self._size):
+            return True
+        return self._is_a_level()
+
+    def _is_a_level(self) -> bool:
         """Whether the most frequent row is frequent only as counts are, like the zeros of a sparse table. It then has
         many neighbours, which differ from it in one column that comes in levels."""
         differs = self._sample != self._rows[0]

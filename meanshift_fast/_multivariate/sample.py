@@ -28,6 +28,7 @@ class Data:
     has_errors: bool
     cov: Array | None  # a matrix, or variances
     gaussian: bool
+    plain_mean: bool  # whether the target is that, and not Huber's mean
 
     @property
     def d(self) -> int:

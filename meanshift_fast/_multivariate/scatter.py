@@ -86,7 +86,7 @@ def _weights(
     sample: Sample, members: Array, rows: Indices, distances: Array, as_new: Array
 ) -> tuple[Array, Reach, Array]:
     rules, own = settings.many_columns, as_new[rows]
-    reach = reach_of(own)
+    reach = reach_of(own, sample.data.plain_mean)
     typical = reach.least / (1 + rules.new_row_slack / len(own))
     if sample.least_distance > reach.least:
         reach = replace(reach, least=min(sample.least_distance, MOST_DISTANCE))
@@ -97,9 +97,9 @@ def _weights(
     return weights / weights.sum(), reach, kept
 
 
-def reach_of(distances: Array) -> Reach:
+def reach_of(distances: Array, plain_mean: bool = False) -> Reach:
     least = upper_median(distances) * (1 + settings.many_columns.new_row_slack / len(distances))
-    return Reach(least, fit_values(distances, None, CUTS_ONLY))
+    return Reach(least, fit_values(distances, None, replace(CUTS_ONLY, plain_mean=plain_mean)))
 
 
 def _tail_radius(distances: Array, factor: float, least_typical: float = 0.0) -> float:

@@ -10,7 +10,7 @@ from .._data.span import column_slabs
 from .._data.whitening import Covariance, Whitening, deviations_of, inverse_of
 from .._model.classifier import MOST_DISTANCE, Axis, ByCells, ByGroups, ByLine, Classifier, Reach
 from .._model.diagnostics import Diagnostic
-from .._model.feature import Stated
+from .._model.feature import FeatureFit, Stated
 from .._model.fit import Fit
 from .._model.spectrum import Round, noise_edge
 from .._native.arrays import Array
@@ -22,14 +22,11 @@ from .sample import Data
 
 def one_column(data: Data) -> Fit:
     scale = 0.0 if data.cov is None else math.sqrt(data.cov.item())
-    line = fit_rows(data.rows, Stated(scale, data.gaussian))
+    line = fit_rows(data.rows, Stated(scale, data.gaussian, plain_mean=data.plain_mean))
     mean, given = np.array([line.mean]), scale > 0 and not line.saw("cov_contradicted")
-    if line.histogram is None:
+    if line.saw("identical_rows", "one_row"):
         return identical(mean, 1 - line.contamination, data)
-    histogram, zero = line.histogram, data.cov is not None and scale == 0
-    shares = histogram.counts.sum(axis=0) / histogram.counts.sum()
-    variance = shares @ (histogram.places - shares @ histogram.places) ** 2
-    excess = variance * (histogram.spacing / histogram.error / (line.scale or math.inf)) ** 2 - 1
+    zero = data.cov is not None and scale == 0
     factor = ByGroups((ByLine(Axis(Whitening.identity(1), np.ones(1)), line),))
     return Fit(
         mean=mean,
@@ -40,11 +37,20 @@ def one_column(data: Data) -> Fit:
         ),
         subspace=np.ones((int(line.contamination * line.n > 1), 1)),
         noise=line.noise,
-        rounds=(Round(1, math.inf, noise_edge(1, line.n) - 1, np.array([excess])),),
+        rounds=(Round(1, math.inf, noise_edge(1, line.n) - 1, np.array([_excess_variance(line)])),),
         cov_source="given" if given else "estimated",
         cov=None if given else Covariance.of_deviations(np.array([line.scale])),
         diagnostics=(Diagnostic("cov_contradicted", math.inf),) * zero + line.diagnostics,
     )
+
+
+def _excess_variance(line: FeatureFit) -> float:
+    """Of the values within the cuts, over the inliers'."""
+    if (histogram := line.histogram) is None:
+        return 0.0
+    shares = histogram.counts.sum(axis=0) / histogram.counts.sum()
+    variance = shares @ (histogram.places - shares @ histogram.places) ** 2
+    return float(variance * (histogram.spacing / histogram.error / (line.scale or math.inf)) ** 2 - 1)
 
 
 def identical(row: Array, share: float, data: Data) -> Fit:
@@ -58,12 +64,12 @@ def identical(row: Array, share: float, data: Data) -> Fit:
     return replace(fit, cov=Covariance.of_deviations(zero), cov_source="estimated", diagnostics=(*contradicted, seen))
 
 
-def column_by_column(batch: Batch, cells: ByCells, share: float) -> Fit:
+def column_by_column(batch: Batch, cells: ByCells, share: float, plain_mean: bool) -> Fit:
     answers, d = [], batch.values.shape[1]
     for _, slab in column_slabs(batch.values):
         errors = None if batch.errors is None else np.broadcast_to(batch.errors, slab.T.shape)
         values, scales = np.where(np.isfinite(slab), slab.astype(float), np.nan).T, np.zeros(slab.shape[1])
-        answers.append(InMemory(values, errors).fit(scales, Stated()))
+        answers.append(InMemory(values, errors).fit(scales, Stated(plain_mean=plain_mean)))
     mean, scale, stderr = (np.nan_to_num(np.concatenate(answers)[name]) for name in ("mean", "scale", "stderr"))
     return Fit(
         mean=mean,

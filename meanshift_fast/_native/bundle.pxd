@@ -36,11 +36,11 @@ cdef extern from "one_feature/bundle.h" nogil:
 
     ctypedef struct Rules "msf_rules":
         int group_nodes
-        float gap_growth, spread_noise, valley_noise, bare_valley, scatter, least_sided_shift, least_gain
-        float[2] gap, valley, thin_valley, bare_majority, first_excess
-        double given_knee, most_deviation, density_span, median_noise
-        double[2] ordinary_skew
-        double[3] knee, long_tail
+        float spread_noise, valley_noise, bare_valley, scatter, least_sided_shift, least_gain
+        float[2] gap, gap_growth, reading_offset, valley, thin_valley, bare_majority, first_excess
+        double knee, sided_knee, given_knee, most_distance
+        double[2] short_knee
+        double[3] long_tail
 
     ctypedef struct Range "msf_range":
         int first, last
@@ -48,7 +48,7 @@ cdef extern from "one_feature/bundle.h" nogil:
     ctypedef struct Bundle "msf_bundle":
         const Node* nodes
         const Rules* rules
-        int size, side
+        int size, side, plain_mean
         (const double*)[BUNDLED] histograms
         Range classes, occupied, within
         Doubles n, spread, reach, step, scale
@@ -71,6 +71,9 @@ cdef extern from "one_feature/bundle.h" nogil:
         int[PARAMETERS] free
         Singles[PARAMETERS] theta, low, high
         Singles steps, deviance, degrees, shifted_share
+
+    ctypedef struct Posterior "msf_posterior":
+        Singles inliers, overlap, variance
 
     ctypedef struct Bins "msf_bins":
         int size

@@ -1,6 +1,6 @@
-"""Kernels on the values of single features: the best cut of sorted values, and their place, spread and shape."""
+"""Kernels on the values of single features: the best cut of sorted values, and their shape."""
 
-from libc.math cimport INFINITY, NAN, fabs, log, rint
+from libc.math cimport log
 
 import numpy as np
 
@@ -44,65 +44,6 @@ def best_cuts(const double[:, ::1] ordered, const double[::1] floors, const doub
                     best, out[1, j] = ratio, (x[rank - 1] + x[rank]) / 2
             out[0, j] = log(best)
     return np.asarray(out[0]), np.asarray(out[1])
-
-
-cdef inline bint is_whole(double half) noexcept nogil:
-    return 2 * half == rint(2 * half)
-
-
-cdef double least_gap(const double* halves, Py_ssize_t n, double least_run, bint only_whole,
-                      double majority) noexcept nogil:
-    """A whole number next to the ``majority`` is a level however rare it is, as in sparse counts."""
-    cdef double last = -INFINITY, gap = INFINITY
-    cdef Py_ssize_t i, run = 0
-    for i in range(n):
-        run += 1
-        if i < n - 1 and halves[i + 1] == halves[i]:
-            continue
-        if (run >= least_run or fabs(halves[i] - majority) == 0.5) and (not only_whole or is_whole(halves[i])):
-            last, gap = halves[i], min(gap, halves[i] - last)
-        run = 0
-    return gap
-
-
-def describe_sorted(const double[:, ::1] halves, double common):
-    """For each row of sorted values, all halved so that nothing overflows, and with missing ones last: the whole
-    values' median; and the halves' upper median distance from it, ties with a neighbour, number, step, and number off
-    the median. The step is the least gap between levels that are ``common`` times as frequent as the second. If most
-    values are whole numbers only those count, since the levels of their shifted copies lie in between."""
-    cdef Py_ssize_t i, j, low, high, n, majority, run, top, second, ties, wholes
-    result = np.zeros((6, halves.shape[0]))
-    cdef double[:, ::1] out = result
-    cdef const double* x
-    cdef double middle, step
-    with nogil:
-        for j in range(halves.shape[0]):
-            n = halves.shape[1]
-            while n and not halves[j, n - 1] < INFINITY:
-                n -= 1
-            if n == 0:
-                continue
-            x, majority, ties = &halves[j, 0], n // 2 + 1, 0
-            out[0, j], out[3, j], out[5, j] = x[(n - 1) // 2] + x[n // 2], n, n
-            # The nearest majority is a run. It moves up for as long as that swaps a further value for a nearer one.
-            middle, low, high = out[0, j] / 2, 0, n - majority
-            while low < high:
-                i = (low + high) // 2
-                low, high = (i + 1, high) if middle - x[i] > x[i + majority] - middle else (low, i)
-            out[1, j] = max(fabs(middle - x[low]), fabs(x[low + majority - 1] - middle))
-            run = top = second = wholes = 0
-            for i in range(n):
-                run, out[5, j] = run + 1, out[5, j] - (x[i] == middle)
-                if i == n - 1 or x[i + 1] != x[i]:
-                    wholes += run if run > 1 and is_whole(x[i]) else 0
-                    top, second, ties, run = max(top, run), max(second, min(top, run)), ties + run - 1, 0
-            step = INFINITY
-            if 2 * wholes > n:
-                step = least_gap(x, n, common * second, True, middle if 2 * top > n else NAN)
-            if ties and step == INFINITY:
-                step = least_gap(x, n, common * second, False, NAN)
-            out[2, j], out[4, j] = ties, step if step < INFINITY else 0
-    return result
 
 
 def departures(const double[:, ::1] values):

@@ -2,7 +2,7 @@ cimport cython
 from libc.stddef cimport ptrdiff_t
 from libc.stdint cimport int32_t
 
-from meanshift_fast._native.bundle cimport Bins, Bundle, Centres, Curves, Doubles, Excess, Moments, Placing, Singles
+from meanshift_fast._native.bundle cimport Bins, Bundle, Centres, Curves, Excess, Moments, Placing, Posterior, Singles
 
 
 cdef extern from "vector_math.h" nogil:
@@ -36,19 +36,20 @@ cdef extern from "vector_math.h" nogil:
         void invert_factor(double*, ptrdiff_t) noexcept nogil
         void sort(double*, ptrdiff_t) noexcept nogil
         ptrdiff_t shortest_run(const double*, ptrdiff_t, ptrdiff_t, int, double*) noexcept nogil
+        void count_beyond(const double*, ptrdiff_t, const double*, double*) noexcept nogil
         void look_up(const double*, ptrdiff_t, double, const double*, double, double, ptrdiff_t, double*) noexcept nogil
         int bundled
         void bin_values(const double*, const double*, ptrdiff_t, const Placing*, double*, int*, int*) noexcept nogil
         void find_cuts(Bundle*) noexcept nogil
         void find_moments(const Bundle*, Moments*) noexcept nogil
-        void find_centres(const Bundle*, const Doubles*, Centres*) noexcept nogil
+        void find_centres(const Bundle*, Centres*) noexcept nogil
         void shape_losses(const float*, ptrdiff_t, double, double, float*) noexcept nogil
         void gather_bins(const Bundle*, Bins*) noexcept nogil
         void find_excess(const Bundle*, Bins*, const Curves*, Excess*) noexcept nogil
         void fit_curves(const Bundle*, Bins*, Curves*) noexcept nogil
-        void find_posterior(const Bundle*, Bins*, const Curves*, float*, float*) noexcept nogil
-        void add_to_targets(Bins*, const float*) noexcept nogil
-        void move_to_targets(Bundle*, Bins*, const float*, const Singles*) noexcept nogil
+        void find_posterior(const Bundle*, Bins*, const Curves*, Posterior*) noexcept nogil
+        void add_to_targets(Bins*, const Singles*) noexcept nogil
+        void move_to_targets(Bundle*, Bins*, const Singles*) noexcept nogil
         void narrow(const double*, ptrdiff_t, float*) noexcept nogil
         void transform_singles(const float*, ptrdiff_t, ptrdiff_t, int, const float*, ptrdiff_t, ptrdiff_t,
                                float*) noexcept nogil

@@ -13,6 +13,7 @@ from .feature import Answer
 from .reading import Seen
 
 KEPT = ("mean", "scale", "stderr", "contamination", "padding", "n", "gaussian", "seen", *Edges.__annotations__)
+FLAG_TYPES = {"gaussian": np.uint8, "seen": np.uint16}
 
 
 @dataclass
@@ -33,7 +34,7 @@ class Answers:
                 fields[name] = (fields[name] / unit if name.startswith("reach") else fields[name] * unit).astype(
                     np.float32
                 )
-        fields |= {name: fields[name].astype(np.uint8) for name in fields.keys() & {"gaussian", "seen"}}
+        fields |= {name: fields[name].astype(dtype) for name, dtype in FLAG_TYPES.items() if name in fields}
         seen, examples = int(np.bitwise_or.reduce(fields["seen"], axis=None)), {}
         for bit in (bit for bit in Seen if seen & bit):
             place = np.unravel_index(np.argmax(fields["seen"] & int(bit)), answers.shape)
@@ -41,7 +42,7 @@ class Answers:
         return cls(answers.shape, fields, examples)
 
     def forget(self, bit: Seen) -> None:
-        self.fields["seen"] &= np.uint8(0xFF ^ bit)
+        self.fields["seen"] &= ~np.uint16(bit)
         self.examples.pop(bit, None)
         for _, answer, _ in self.examples.values():
             answer["seen"] &= ~int(bit)

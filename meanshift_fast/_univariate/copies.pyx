@@ -3,12 +3,14 @@
 Explanations with one shifted part are set against those with none, and those with two against both.
 """
 
-from libc.math cimport INFINITY, exp, log, sqrt
+from libc.math cimport INFINITY, exp, fabs, log, sqrt
 from libc.string cimport memset
 
-from meanshift_fast._native.bundle cimport BUNDLED, LOCATION, MOST_PARTS, PLAIN, STRICT, TAIL, Curves, Moments, Singles
+from meanshift_fast._native.bundle cimport (
+    BUNDLED, LOCATION, MOST_PARTS, PLAIN, READINGS, STRICT, TAIL, WIDTH, Curves, Moments, Posterior, Singles
+)
 from meanshift_fast._native.simd cimport active
-from meanshift_fast._univariate.curves cimport COPIES, bundled
+from meanshift_fast._univariate.curves cimport COPIES, bundled, part_at
 from meanshift_fast._univariate.explanations cimport EXPLANATIONS, NONE, RICH, SIMPLE, beyond_chance, explain
 from meanshift_fast._univariate.rules cimport ramp, share, square
 
@@ -21,7 +23,9 @@ cdef struct Contest:
     double[EXPLANATIONS] weights
     double[READINGS] strength  # of their lead over those with fewer
     const Explanation* best
-    double taken, variance  # the sums of the weights that held, and of those times the variance that each adds
+    double[READINGS] taken  # the sum of the weights, times that strength, as far as they hold
+    double variance  # the same sum of the variance that each adds
+    double tied  # the same sum for separate copies, as far as none is a majority
 
 
 cdef int find_needs(Search* searches, const Bundle* bundle, const Settings* settings) noexcept nogil:
@@ -115,12 +119,11 @@ cdef double demand(const Explanation* model, const Explanation* rival, const Sea
     return total + search.n * gain + settings.bare_copy * square(ramp(model.shifted_share, settings.bare_majority))
 
 
-cdef void hold_contest(int parts, const Search* search, const Settings* settings, Verdict* verdict,
-                       Contest* contest) noexcept nogil:
-    """It starts as zeros. Sets the shoulder too, where one part falls short."""
+cdef void hold_contest(int parts, const Search* search, const Settings* settings, Contest* contest) noexcept nogil:
+    """It starts as zeros."""
     cdef const Explanation* rival = best_with_fewer(search, parts)
     cdef const Explanation* model
-    cdef double lead = -INFINITY, total = 0, shoulder, likelihood
+    cdef double lead = -INFINITY, total = 0, likelihood
     cdef int k, reading
     for k in range(EXPLANATIONS):
         model = &search.found[k]
@@ -132,12 +135,8 @@ cdef void hold_contest(int parts, const Search* search, const Settings* settings
         contest.weights[k] = search.need
         if not model.scale_is_fixed:
             contest.weights[k] *= ramp(search.occupied - model.size, settings.spare_bins)
-        shoulder = lead_over(model, rival, search.n * settings.shape_gain, settings)
-        for reading in range(READINGS if parts == 1 else 0):
-            likelihood = contest.weights[k] * ramp(shoulder + reading - PLAIN, settings.shoulder)
-            verdict.shoulder[reading] = max(verdict.shoulder[reading], likelihood)
     for reading in range(READINGS):
-        contest.strength[reading] = ramp(lead + reading - PLAIN, settings.evidence)
+        contest.strength[reading] = read_ramp(lead + settings.reading_offset[0] * (reading - PLAIN), settings.evidence, reading, settings)
     for k in range(EXPLANATIONS):
         model = &search.found[k]
         likelihood = 0
@@ -148,63 +147,92 @@ cdef void hold_contest(int parts, const Search* search, const Settings* settings
         contest.weights[k] = contest.weights[k] / total if contest.weights[k] > TINY else 0
 
 
-cdef double soundness(const Explanation* model, double inliers, double variance, const Search* search,
+cdef inline double read_ramp(double statistic, const double* ends, int reading, const Settings* settings) noexcept nogil:
+    """A ramp, moved along itself for the outer readings."""
+    return share((statistic - ends[0]) / (ends[1] - ends[0]) + settings.reading_offset[1] * (reading - PLAIN))
+
+
+cdef double majority(double inliers, int reading, const Search* search, const Settings* settings) noexcept nogil:
+    """How far so many inliers are one."""
+    cdef double[2] ends = [0.5, 0.5 + min(settings.majority_lead[0] / sqrt(search.n), settings.majority_lead[1])]
+    return read_ramp(inliers / search.n, ends, reading, settings)
+
+
+cdef double soundness(const Explanation* model, const Posterior* posterior, int lane, int reading, const Search* search,
                       const Settings* settings) noexcept nogil:
-    """How far its inliers are a majority, and its move is large beside the variance that it adds."""
-    cdef double margin = min(settings.majority_lead[0] / sqrt(search.n), settings.majority_lead[1])
+    """How far its inliers are a majority, its move is large beside the variance that it adds, and its clouds keep their
+    distance."""
     cdef double move = square(model.theta[LOCATION] - search.mean) + square(search.deviation) / search.n
-    return share((inliers / search.n - 0.5) / margin) * ramp(sqrt(variance / move), settings.repeatable)
+    cdef double sound = majority(posterior.inliers[lane], reading, search, settings)
+    sound *= read_ramp(sqrt(posterior.variance[lane] / move), settings.repeatable, reading, settings)
+    if model.form.shifts == COPIES or search.stated.side or search.stated.gaussian or search.stated.scale:
+        return sound
+    return sound * read_ramp(posterior.overlap[lane], settings.cloud_overlap, reading, settings)
+
+
+cdef bint is_separate(const Explanation* model, const Settings* settings) noexcept nogil:
+    cdef double shift = fabs(model.theta[part_at(0) + LOCATION] - model.theta[LOCATION])
+    return model.form.shifts == COPIES and shift > settings.separate_copies * exp(model.theta[WIDTH])
 
 
 cdef void weigh(int parts, Search* searches, Bundle* bundle, Bins* bins, const Settings* settings,
                 Verdict* verdicts) noexcept nogil:
     """Move what is kept towards the posteriors of the explanations with so many parts, as far as one of them leads."""
     cdef Contest[BUNDLED] contests
-    cdef Singles[READINGS] strengths
-    cdef Singles totals
+    cdef Singles[READINGS] totals
     cdef Contest* contest
     cdef Verdict* verdict
     cdef double taken
     cdef int k, lane, reading
     memset(contests, 0, bundle.size * sizeof(Contest))
-    memset(strengths, 0, sizeof(strengths))
     memset(totals, 0, sizeof(totals))
     for lane in range(bundle.size):
         if searches[lane].need:
-            hold_contest(parts, &searches[lane], settings, &verdicts[lane], &contests[lane])
+            hold_contest(parts, &searches[lane], settings, &contests[lane])
     for k in range(EXPLANATIONS):
         add_posterior(k, searches, bundle, bins, settings, contests)
     for lane in range(bundle.size):
-        contest, verdict = &contests[lane], &verdicts[lane]
-        totals[lane], taken = <float> contest.taken, contest.taken * contest.strength[PLAIN]
+        contest = &contests[lane]
+        verdict = &verdicts[lane]
         for reading in range(READINGS):
-            strengths[reading][lane] = <float> contest.strength[reading]
-            verdict.shoulder[reading] *= 1 - contest.taken * contest.strength[reading]
-        verdict.variance += contest.variance * contest.strength[PLAIN] - taken * verdict.variance
+            totals[reading][lane] = <float> contest.taken[reading]
+        taken = contest.taken[PLAIN]
+        verdict.variance += contest.variance - taken * verdict.variance
+        verdict.tied = max(verdict.tied * (1 - taken), contest.tied)
         verdict.taken += taken * (1 - verdict.taken)
         if taken > 0.5:
             verdict.best = contest.best
-    active().move_to_targets(bundle, bins, totals, strengths)
+    active().move_to_targets(bundle, bins, totals)
 
 
 cdef void add_posterior(int kind, Search* searches, const Bundle* bundle, Bins* bins, const Settings* settings,
                         Contest* contests) noexcept nogil:
     cdef Explanation* models[BUNDLED]
     cdef Curves curves
-    cdef Singles inliers, variances, weights
+    cdef Posterior posterior
+    cdef Singles[READINGS] weights
+    cdef Contest* contest
     cdef double weight = 0
-    cdef int lane
+    cdef int lane, reading
     for lane in range(bundle.size):
-        models[lane], weight = &searches[lane].found[kind], weight + contests[lane].weights[kind]
+        models[lane] = &searches[lane].found[kind]
+        weight += contests[lane].weights[kind]
     if weight == 0:
         return
     bundled(models, bundle, settings, &curves)
-    active().find_posterior(bundle, bins, &curves, inliers, variances)
+    active().find_posterior(bundle, bins, &curves, &posterior)
     memset(weights, 0, sizeof(weights))
     for lane in range(bundle.size):
-        if contests[lane].weights[kind]:
-            weight = soundness(models[lane], inliers[lane], variances[lane], &searches[lane], settings)
-            weights[lane] = <float> (contests[lane].weights[kind] * weight)
-            contests[lane].taken += weights[lane]
-            contests[lane].variance += weights[lane] * variances[lane] if weight else 0
+        contest = &contests[lane]
+        if contest.weights[kind] == 0:
+            continue
+        for reading in range(READINGS):
+            weight = contest.weights[kind] * contest.strength[reading]
+            if reading == PLAIN and is_separate(models[lane], settings):
+                contest.tied += weight * (1 - majority(posterior.inliers[lane], PLAIN, &searches[lane], settings))
+            weight *= soundness(models[lane], &posterior, lane, reading, &searches[lane], settings)
+            weights[reading][lane] = <float> weight
+            contest.taken[reading] += weights[reading][lane]
+        if weights[PLAIN][lane]:
+            contest.variance += weights[PLAIN][lane] * posterior.variance[lane]
     active().add_to_targets(bins, weights)

@@ -131,10 +131,7 @@ cdef double left_unexplained(const Search* search, int kinds, const Settings* se
 
 cdef void start(int kind, Search* search, const Settings* settings) noexcept nogil:
     cdef Explanation* model = &search.found[kind]
-    model[0] = (
-        search.found[LONE_GAUSSIAN] if kind == LONE_SHAPE else search.found[GAUSSIAN_COPY] if kind == SHAPE_COPY
-        else search.first
-    )
+    model[0] = search.found[LONE_GAUSSIAN] if kind == LONE_SHAPE else search.first
     if FORMS[kind].shaped:
         model.scale_is_fixed, model.least_log_width = False, log(settings.least_width[1])
     if kind in (LONE_GAUSSIAN, GIVEN_SCALE):
@@ -143,7 +140,7 @@ cdef void start(int kind, Search* search, const Settings* settings) noexcept nog
         model.scale_is_fixed, model.theta[LOCATION], model.theta[WIDTH] = False, search.mean, log(search.deviation)
     elif kind == LONE_SHAPE and not search.stated.side:
         model.theta[SKEW] = min(max(search.skewness / 4, -0.3), 0.3)
-    elif kind in (GAUSSIAN_COPY, TWO_COPIES):
+    elif kind in (GAUSSIAN_COPY, SHAPE_COPY, TWO_COPIES):
         model.theta[part_at(0) + WIDTH] = 0
     elif kind == ONE_CLOUD:
         skew_part(model, search.side, search.excess_skewness, settings)

@@ -14,6 +14,7 @@ from .._model.feature import Edges, Evidence, FeatureFit, Histogram, Stated
 from .._native.arrays import Array, Block, Indices
 from .fit import Fitter
 from .reading import Seen
+from .selection import median_and_distance
 
 # What the kernels call an answer: a mapping, or a record of an array.
 Answer = Any
@@ -63,7 +64,15 @@ def in_passes(rows: Rows, stated: Stated, read: Reader = first_column) -> tuple[
     def take(indices: Indices) -> tuple[Array, Array | None]:
         return read(rows.take(indices))
 
-    return fitter().fit_in_passes(rows.n, take, lambda grid: rows.sum(partial(_histogram, grid, read)), vars(stated))
+    def tallied(grid: dict[str, Any]) -> Array:
+        return rows.sum(partial(_histogram, grid, read))
+
+    selected = partial(median_and_distance, rows, partial(_values, read), rows.n)
+    return fitter().fit_in_passes(rows.n, take, tallied, selected, vars(stated))
+
+
+def _values(read: Reader, block: Block) -> Array:
+    return read(block)[0]
 
 
 def _histogram(grid: dict[str, Any], read: Reader, block: Block) -> Array:
@@ -102,6 +111,7 @@ def diagnose(answer: Answer, given_scale: float) -> Diagnostics:
         Seen.IDENTICAL: ("one_row",) if answer["n"] == 1 else ("identical_rows", share, 0.5),
         Seen.NOT_GAUSSIAN: ("not_gaussian",),
         Seen.NO_MAJORITY: ("no_majority", min(share, 0.5), 0.5),
+        Seen.FENCED: ("fenced", rules.fence),
         Seen.LONG_TAIL: ("lopsided_tails", answer["tail_pull"], rules.long_tail[1]),
         Seen.UNSETTLED: ("unsettled", answer["widening"], rules.unsettled[0]),
     }

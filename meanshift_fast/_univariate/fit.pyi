@@ -23,6 +23,7 @@ class Fitter:
         n: int,
         take: Callable[[Indices], tuple[Array, Array | None]],
         tallied: Callable[[_Struct], Array],
+        selected: Callable[[], tuple[float, float]],
         stated: _Struct,
     ) -> _Description: ...
     def histogram_of(self, grid: _Struct, values: Array, errors: Array | None) -> Array: ...

@@ -2,14 +2,17 @@
 
 cimport cython
 from libc.math cimport NAN
+from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
 
 from meanshift_fast._native.bundle cimport CENTRE, CLASSES, NODES, SUMS, Rules
-from meanshift_fast._native.simd cimport MOST_SORTED, Memory, zeros
+from meanshift_fast._native.simd cimport LANES, MOST_SORTED, Memory, active, zeros
+from meanshift_fast._univariate.fence cimport BOUNDS, Fence, exact_fence
 from meanshift_fast._univariate.grid cimport Grid, sample_index
 from meanshift_fast._univariate.histogram cimport HISTOGRAM_SIZE, Histogram, nodes, tally
 from meanshift_fast._univariate.job cimport Answer, Description, Evidence
 from meanshift_fast._univariate.passes cimport place_grid
+from meanshift_fast._univariate.reading cimport conclude
 from meanshift_fast._univariate.rules cimport Settings
 
 import numpy as np
@@ -47,15 +50,20 @@ cdef class Fitter:
         cdef const double* sample = values
         cdef const double* sampled_errors = errors
         cdef Py_ssize_t i, size = min(job.n, <Py_ssize_t> self.queue.settings.sample_size)
+        if job.needs_fence:
+            sort_for_fence(job, values)
+            conclude(job, &self.queue.settings)
+            return
         if size < job.n:
             for i in range(size):
                 drawn[0][i] = values[sample_index(i, size, job.n)]
                 drawn[1][i] = errors[sample_index(i, size, job.n)] if errors else 1
             sample, sampled_errors = drawn[0], &drawn[1][0] if errors else <double*> NULL
-        job.is_open = place_grid(job, sample, sampled_errors, size, &self.queue.settings)
-        if job.is_open:
+        if place_grid(job, sample, sampled_errors, size, &self.queue.settings):
             tally(values, errors, job.n, &job.grid, self.queue.histogram(errors != NULL))
             self.queue.submit(job)
+        else:
+            conclude(job, &self.queue.settings)
 
     cdef void fit_values(self, const double* values, const double* errors, Py_ssize_t n, Stated stated,
                          Job* job) noexcept nogil:
@@ -138,9 +146,10 @@ cdef class Fitter:
                     self.queue.finish()
         return [described(&jobs[k]) for k in range(count)]
 
-    def fit_in_passes(self, Py_ssize_t n, take, tallied, Stated stated):
-        """The same for one feature whose values are not at hand. ``take(indices)`` gives some with their errors, and
-        ``tallied(grid)`` the sum of `histogram_of` over all. Both may use this fitter."""
+    def fit_in_passes(self, Py_ssize_t n, take, tallied, selected, Stated stated):
+        """The same for one feature whose values are not at hand. ``take(indices)`` gives some with their errors,
+        ``tallied(grid)`` the sum of `histogram_of` over all, and ``selected()`` the median of all and the median
+        distance from it. They may use this fitter."""
         cdef Py_ssize_t i, size = min(n, <Py_ssize_t> self.queue.settings.sample_size)
         cdef const double[::1] values, errors, sums
         values, errors = take(np.array([sample_index(i, size, n) for i in range(size)], np.intp))
@@ -151,13 +160,20 @@ cdef class Fitter:
         if values.shape[0] != size:
             raise ValueError("the sample does not fit the indices")
         begin(&job, n, stated, &report)
-        while job.is_open and place_grid(&job, &values[0], own_errors, size, &self.queue.settings):
+        while job.is_open:
+            if job.needs_fence:
+                median, distance = selected()
+                job.grid.fence = Fence(median, median, distance, True)
+            if job.needs_fence or not place_grid(&job, &values[0], own_errors, size, &self.queue.settings):
+                conclude(&job, &self.queue.settings)
+                continue
             sums = tallied(job.grid)
-            if sums.shape[0] != HISTOGRAM_SIZE:
+            if sums.shape[0] != HISTOGRAM_SIZE + BOUNDS:
                 raise ValueError("the histogram does not fit the grid")
-            classes, occupied = np.nonzero(np.reshape(sums, (CLASSES, NODES, SUMS)).any(axis=2))
+            classes, occupied = np.nonzero(np.reshape(sums[:HISTOGRAM_SIZE], (CLASSES, NODES, SUMS)).any(axis=2))
             histogram = self.queue.histogram(True)
             memcpy(histogram.sums, &sums[0], sizeof(histogram.sums))
+            memcpy(histogram.beyond, &sums[HISTOGRAM_SIZE], sizeof(histogram.beyond))
             histogram.classes[0], histogram.classes[1] = classes.min(), classes.max()
             histogram.occupied[0], histogram.occupied[1] = occupied.min(initial=CENTRE), occupied.max(initial=CENTRE)
             self.queue.submit(&job)
@@ -172,14 +188,26 @@ cdef class Fitter:
             own_errors = checked(values, errors)
             with nogil:
                 tally(&values[0], own_errors, values.shape[0], &grid, histogram)
-        return np.array(<double[:HISTOGRAM_SIZE]> histogram.sums)
+        return np.concatenate([<double[:HISTOGRAM_SIZE]> histogram.sums, <double[:BOUNDS]> histogram.beyond])
 
 
 cdef inline void begin(Job* job, Py_ssize_t n, Stated stated, Report* report) noexcept nogil:
     job.n, job.stated, job.passes, job.is_open = n, stated, 0, True
+    job.needs_fence = False
     job.evidence, job.description = NULL, NULL
     if report:
         job.evidence, job.description = &report.evidence, &report.description
+
+
+cdef void sort_for_fence(Job* job, const double* values) noexcept nogil:
+    """Without room to sort in, the answer is NaN."""
+    cdef double* ordered = <double*> malloc((job.n + LANES) * sizeof(double))
+    job.grid.fence = Fence(NAN, NAN, NAN, True)
+    if ordered:
+        memcpy(ordered, values, job.n * sizeof(double))
+        active().sort(ordered, job.n)
+        job.grid.fence = exact_fence(ordered, job.n)
+    free(ordered)
 
 
 cdef void leave_blank(Job* job) noexcept nogil:

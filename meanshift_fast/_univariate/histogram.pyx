@@ -9,6 +9,7 @@ from libc.string cimport memset
 
 from meanshift_fast._native.bundle cimport CENTRE, COUNT, OCTAVE_NODES, Placing
 from meanshift_fast._native.simd cimport active
+from meanshift_fast._univariate.fence cimport count_beyond
 
 cdef Node[NODES] table
 
@@ -46,6 +47,7 @@ cdef void clear(Histogram* histogram, bint has_errors) noexcept nogil:
     else:
         for k in range(histogram.classes[0], histogram.classes[1] + 1):
             memset(histogram.sums + offset(k, first), 0, count * SUMS * sizeof(double))
+    memset(histogram.beyond, 0, sizeof(histogram.beyond))
     histogram.occupied[0] = histogram.occupied[1] = CENTRE
     histogram.classes[0], histogram.classes[1] = needed - 1, 0
 
@@ -55,6 +57,8 @@ cdef void tally(const double* values, const double* errors, Py_ssize_t n, const 
     cdef Placing placing = Placing(grid.center, 1 / grid.spacing, grid.error, grid.per_octave, grid.pile,
                                    1 - grid.padding)
     active().bin_values(values, errors, n, &placing, histogram.sums, histogram.classes, histogram.occupied)
+    if not grid.fence.is_exact:
+        count_beyond(&grid.fence, values, n, histogram.beyond)
 
 
 cdef double count_at(const Histogram* histogram, int node) noexcept nogil:
@@ -63,4 +67,12 @@ cdef double count_at(const Histogram* histogram, int node) noexcept nogil:
     cdef double count = 0
     for k in range(histogram.classes[0], histogram.classes[1] + 1):
         count += histogram.sums[offset(k, node) + COUNT]
+    return count
+
+
+cdef double total_count(const Histogram* histogram) noexcept nogil:
+    cdef int node
+    cdef double count = 0
+    for node in range(histogram.occupied[0], histogram.occupied[1] + 1):
+        count += count_at(histogram, node)
     return count

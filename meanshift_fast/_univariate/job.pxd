@@ -20,7 +20,7 @@ cdef struct Answer:
 
 cdef struct Evidence:
     # `_model.feature.Evidence` explains them.
-    double departure, shoulder, gain, over_shape, shape_deficit, misfit
+    double departure, gain, over_shape, shape_deficit, misfit
     double[4] curve
     double central, pile, error
 
@@ -43,5 +43,8 @@ cdef struct Job:
     bint contradicted  # whether a given scale has been dropped
     int passes  # over the values so far
     bint is_open  # whether it needs another
+    bint needs_fence  # whether that is only for the exact fence
+    # Under the plain mean: a pile that is data, or NaN; and its count. The rest are fitted without it.
+    double kept_pile, kept_count
     # If the sample has misplaced the grid: between which values all have their majority, and its share of them.
     double low, high, majority

@@ -1,12 +1,13 @@
 """The grid of each pass over a slice. A further pass is made only if the last one's was far from the answer."""
 
-from libc.math cimport INFINITY, fabs, sqrt
+from libc.math cimport INFINITY, NAN, fabs, sqrt
 from libc.string cimport memcpy
 
 from meanshift_fast._native.bundle cimport CENTRE, NODES, Node
 from meanshift_fast._native.simd cimport LANES, MOST_SORTED, active
+from meanshift_fast._univariate.fence cimport Fence
 from meanshift_fast._univariate.grid cimport Grid, lay_out
-from meanshift_fast._univariate.histogram cimport count_at, nodes
+from meanshift_fast._univariate.histogram cimport count_at, nodes, total_count
 
 
 cdef bint is_misplaced(Job* job, double most_precision, const Settings* settings) noexcept nogil:
@@ -25,12 +26,10 @@ cdef bint misses_the_majority(Job* job) noexcept nogil:
     """Near a tie, the sample's majority need not be that of all values."""
     cdef const Node* at = nodes()
     cdef double[NODES] counts
-    cdef double held = 0, total = 0, least = INFINITY
-    cdef int j, start = 0, low = 0, high = 0
-    for j in range(NODES):
+    cdef double held = 0, total = total_count(job.histogram), least = INFINITY
+    cdef int j, start = job.histogram.occupied[0], low = 0, high = 0
+    for j in range(job.histogram.occupied[0], job.histogram.occupied[1] + 1):
         counts[j] = count_at(job.histogram, j)
-        total += counts[j]
-    for j in range(NODES):
         held += counts[j]
         while 2 * (held - counts[start]) > total:
             held, start = held - counts[start], start + 1
@@ -46,6 +45,39 @@ cdef bint misses_the_majority(Job* job) noexcept nogil:
 cdef bint place_grid(Job* job, const double* values, const double* errors, Py_ssize_t size,
                      const Settings* settings) noexcept nogil:
     """From a sample of the slice. False if that has nothing to mend the last grid with."""
+    cdef double[2][MOST_SORTED] rest
+    cdef Py_ssize_t i, count = 0
+    if not job.passes:
+        lay_out(values, errors, size, size // 2 + 1, job.n, job.stated, settings, &job.grid)
+        job.kept_pile = pile_that_is_data(&job.grid) if job.stated.plain_mean else NAN
+    if job.kept_pile == job.kept_pile:
+        for i in range(size):
+            rest[0][count] = values[i]
+            rest[1][count] = errors[i] if errors else 1
+            count += values[i] != job.kept_pile
+    if count == 0:
+        job.kept_pile = NAN
+        return mend_grid(job, values, errors, size, settings)
+    if errors:
+        errors = rest[1]
+    if not job.passes:
+        lay_out(rest[0], errors, count, count // 2 + 1, job.n, job.stated, settings, &job.grid)
+    cdef bint is_placed = mend_grid(job, rest[0], errors, count, settings)
+    job.grid.pile = job.kept_pile
+    job.grid.padding = 1
+    return is_placed
+
+
+cdef double pile_that_is_data(const Grid* grid) noexcept nogil:
+    """Zeros, or a value that is the majority; or else NaN."""
+    if grid.reach == 0:
+        return grid.center
+    return 0 if grid.pile == 0 else NAN
+
+
+cdef bint mend_grid(Job* job, const double* values, const double* errors, Py_ssize_t size,
+                    const Settings* settings) noexcept nogil:
+    """By what the last pass found; or before the first, if the sample's majority is in doubt."""
     cdef Grid* grid = &job.grid
     if job.passes and not job.majority:
         grid.reach += fabs(job.answer.mean - grid.center) / grid.spacing
@@ -53,8 +85,7 @@ cdef bint place_grid(Job* job, const double* values, const double* errors, Py_ss
         return True
     if job.passes:
         return lay_out_within(job, values, errors, size, settings)
-    lay_out(values, errors, size, size // 2 + 1, job.n, job.stated, settings, grid)
-    if size < job.n and not grid.per_octave and grid.split > settings.split_majority[0]:
+    if job.n > settings.sample_size and not grid.per_octave and grid.split > settings.split_majority[0]:
         suspect_bare_majority(job, values, size, settings)
         lay_out_within(job, values, errors, size, settings)
     return True
@@ -83,7 +114,9 @@ cdef bint lay_out_within(Job* job, const double* values, const double* errors, P
         inside[0][found], inside[1][found] = values[i], errors[i] if errors else 1
         found += job.low <= (values[i] - job.grid.center) / job.grid.spacing <= job.high
     cdef Py_ssize_t half = min(max(<Py_ssize_t> (found / 2.0 / job.majority), found // 2) + 1, found)
+    cdef Fence fence = job.grid.fence
     if found:
         lay_out(inside[0], &inside[1][0] if errors else <double*> NULL, found, half, job.n, job.stated, settings,
                 &job.grid)
+    job.grid.fence = fence
     return found > 0

@@ -5,16 +5,17 @@ A deeper search costs many times more, so the slices that need one wait for a fu
 
 cimport cython
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
-from libc.math cimport log
+from libc.math cimport INFINITY, log, rint
 from libc.string cimport memcpy, memset
 
-from meanshift_fast._native.bundle cimport CENTRE, CLASSES, READINGS, Centres, Doubles
+from meanshift_fast._native.bundle cimport CENTRE, CLASSES, Centres
 from meanshift_fast._native.simd cimport CACHE_LINE, active, on_cache_line
 from meanshift_fast._univariate.copies cimport Verdict, find_needs, remove_copies
 from meanshift_fast._univariate.explanations cimport NONE, RICH
-from meanshift_fast._univariate.histogram cimport clear, nodes
+from meanshift_fast._univariate.fence cimport is_borne_out
+from meanshift_fast._univariate.histogram cimport clear, nodes, total_count
 from meanshift_fast._univariate.passes cimport is_misplaced
-from meanshift_fast._univariate.reading cimport contradicts, describe, read, read_identical
+from meanshift_fast._univariate.reading cimport conclude, contradicts, describe, read, read_identical
 
 cdef double OCTAVE_VARIANCE = log(2) ** 2 / 12  # of the log of the precisions within an octave
 
@@ -46,9 +47,12 @@ cdef class Queue:
         return histogram
 
     cdef void submit(self, Job* job) noexcept nogil:
-        """All jobs up to the next `finish` have the same side, and all have errors or none."""
+        """All jobs up to the next `finish` have the same side and target, and all have errors or none."""
         self.spare -= 1
         job.histogram, job.passes, job.contradicted = self.histograms[self.spare], job.passes + 1, False
+        job.kept_count = 0
+        if job.kept_pile == job.kept_pile:
+            job.kept_count = rint(job.n - total_count(job.histogram))
         if job.grid.identical:
             read_identical(job, &self.settings)
             self.close(job, 0)
@@ -74,27 +78,22 @@ cdef class Queue:
         """One bundle from the line."""
         cdef Job* jobs[BUNDLED]
         cdef Verdict[BUNDLED] verdicts
-        cdef Doubles[READINGS] shoulders
         cdef Centres centres
         cdef const Settings* settings = &self.settings
         cdef const Search* search
         cdef Job* job
-        cdef int lane, reading, size = min(line.size, active().bundled)
+        cdef int lane, size = min(line.size, active().bundled)
         line.size -= size
         memcpy(jobs, line.jobs + line.size, size * sizeof(Job*))
         memset(verdicts, 0, size * sizeof(Verdict))
-        memset(shoulders, 0, sizeof(shoulders))
         self.fill_bundle(jobs, size)
 
         active().find_cuts(self.bundle)
         cdef int in_need = find_needs(self.searches, self.bundle, settings)
         if in_need and depth:
             remove_copies(self.searches, self.bundle, self.bins, depth, settings, verdicts)
-            for lane in range(size):
-                for reading in range(READINGS):
-                    shoulders[reading][lane] = verdicts[lane].shoulder[reading]
         if in_need < size or depth:
-            active().find_centres(self.bundle, shoulders, &centres)
+            active().find_centres(self.bundle, &centres)
 
         for lane in range(size):
             job, search = jobs[lane], &self.searches[lane]
@@ -115,6 +114,7 @@ cdef class Queue:
         cdef Search* search
         cdef int lane
         bundle.size, bundle.side = size, jobs[0].stated.side
+        bundle.plain_mean = jobs[0].stated.plain_mean
         bundle.classes.first, bundle.classes.last = CLASSES, 0
         bundle.occupied.first = bundle.occupied.last = CENTRE
         for lane in range(active().bundled):
@@ -127,7 +127,7 @@ cdef class Queue:
             search.stated, search.smeared = job.stated, job.grid.per_octave > 0
             if job.stated.scale:
                 search.stated.scale = 0 if job.contradicted else job.stated.scale * job.grid.error / job.grid.spacing
-            bundle.n[lane] = search.n = job.n
+            bundle.n[lane] = search.n = job.n - job.kept_count
             bundle.spread[lane] = search.spread = job.grid.spread
             bundle.reach[lane], bundle.step[lane] = job.grid.reach, job.grid.step
             bundle.scale[lane] = search.stated.scale
@@ -135,6 +135,10 @@ cdef class Queue:
 
     cdef void close(self, Job* job, double most_precision) noexcept nogil:
         job.is_open = is_misplaced(job, most_precision, &self.settings)
+        if not (job.grid.fence.is_exact or is_borne_out(job.histogram.beyond, job.n)):
+            job.grid.fence.low = -INFINITY
+        if not job.is_open:
+            conclude(job, &self.settings)
         self.histograms[self.spare] = job.histogram
         self.spare += 1
 

@@ -14,6 +14,7 @@ cpdef enum Seen:
     SCALE_CONTRADICTED = 32
     NOT_GAUSSIAN = 64
     PADDING = 128
+    FENCED = 256
 
 
 cdef void read_identical(Job* job, const Settings* settings) noexcept nogil
@@ -21,4 +22,5 @@ cdef bint contradicts(const Centres* centres, int lane, double scale, double ste
                       const Settings* settings) noexcept nogil
 cdef void read(Job* job, const Centres* centres, int lane, const Search* search, const Verdict* verdict,
                const Settings* settings) noexcept nogil
+cdef void conclude(Job* job, const Settings* settings) noexcept nogil
 cdef void describe(Job* job, const Bundle* bundle, int lane) noexcept nogil

@@ -9,3 +9,4 @@ class Seen(IntFlag):
     SCALE_CONTRADICTED = 32
     NOT_GAUSSIAN = 64
     PADDING = 128
+    FENCED = 256

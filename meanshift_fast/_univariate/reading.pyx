@@ -1,22 +1,25 @@
 """The answer in the values' units, its standard error, and the doubts about it."""
 
-from libc.math cimport INFINITY, NAN, exp, fabs, log, sqrt
+from libc.math cimport INFINITY, NAN, exp, fabs, hypot, log, sqrt
 from libc.string cimport memset
 
-from meanshift_fast._native.bundle cimport CENTRE, COUNT, LENIENT, LOCATION, PLAIN, SKEW, STRICT, TAIL, WIDTH
+from meanshift_fast._native.bundle cimport CENTRE, COUNT, LOCATION, PLAIN, READINGS, SKEW, TAIL, WIDTH
 from meanshift_fast._univariate.curves cimport Explanation
 from meanshift_fast._univariate.explanations cimport LONE_GAUSSIAN, LONE_SHAPE, beyond_chance
+from meanshift_fast._univariate.fence cimport within
 from meanshift_fast._univariate.histogram cimport count_at, offset
 from meanshift_fast._univariate.job cimport Answer, Description, Evidence
 from meanshift_fast._univariate.rules cimport share, square
 
 cdef double ROUNDING = 1e-9  # of a sum of shares
+cdef double SURE = 10  # log odds
+cdef double EDGE_MARGIN = 1e-3  # of the scale; an edge survives rounding to single precision by that much
 
 
 cdef void begin(Job* job, const Settings* settings) noexcept nogil:
     cdef Answer* answer = &job.answer
     answer.n, answer.seen = job.n, FEW_VALUES * (job.n < settings.enough_values[1])
-    answer.padding = job.grid.pile if job.grid.padding > 0.5 else NAN
+    answer.padding = job.grid.pile if job.grid.padding > 0.5 and not job.kept_count else NAN
     answer.seen |= SCALE_CONTRADICTED * job.contradicted
 
 
@@ -24,7 +27,7 @@ cdef void read_identical(Job* job, const Settings* settings) noexcept nogil:
     cdef Answer* answer = &job.answer
     memset(answer, 0, sizeof(Answer))
     begin(job, settings)
-    answer.mean, answer.contamination = job.grid.center, 1 - count_at(job.histogram, CENTRE) / job.n
+    answer.mean, answer.contamination = job.grid.center, 1 - count_at(job.histogram, CENTRE) / (job.n - job.kept_count)
     answer.slope_below = answer.slope_above = INFINITY
     answer.seen, answer.gaussian = answer.seen | IDENTICAL, True
     if job.description:
@@ -49,19 +52,35 @@ cdef bint contradicts(const Centres* centres, int lane, double scale, double ste
     return log(square(scale) / (variance + rounding / count)) / 2 > allowed + limits[2] / (count - 1)
 
 
+cdef double weight_of(int reading, const Settings* settings) noexcept nogil:
+    """So that the readings' evidence has a variance of one standard error squared."""
+    cdef double outer = settings.reading_weight
+    return 1 - 2 * outer if reading == PLAIN else outer
+
+
+cdef double variance_if_known(const Centres* centres, int lane, const Search* search,
+                              const Settings* settings) noexcept nogil:
+    """Of the answer, if there were no doubt about what to keep."""
+    cdef double variance = 0, count = centres.count[lane], spare = max(count - 1, 1.0)
+    cdef int reading
+    for reading in range(READINGS):
+        variance += weight_of(reading, settings) * centres.variance[reading][lane]
+    if search.stated.scale:
+        return max(variance, square(search.stated.scale) / centres.mass[lane])
+    cdef double selection = 1 + settings.student_widening[1] * (search.n - count) / spare
+    return variance * square(1 + settings.student_widening[0] / spare * selection)
+
+
 cdef void read(Job* job, const Centres* centres, int lane, const Search* search, const Verdict* verdict,
                const Settings* settings) noexcept nogil:
     cdef Answer* answer = &job.answer
-    cdef const double* widening = &settings.student_widening[0]
-    cdef double n = job.n, count = centres.count[lane], mean = centres.mean[PLAIN][lane]
-    cdef double spacing = job.grid.spacing, unit = spacing / job.grid.error, per_spare = 1 / max(count - 1, 1.0)
-    cdef double known = max(centres.variance[PLAIN][lane], centres.variance[LENIENT][lane])
-    if search.stated.scale:
-        known = max(known, square(search.stated.scale) / centres.mass[lane])
-    else:
-        known *= square(1 + widening[0] * per_spare * (1 + widening[1] * (n - count) * per_spare))
-    cdef double doubt = (square(centres.mean[LENIENT][lane] - mean) + square(centres.mean[STRICT][lane] - mean)) / 2
-    doubt += verdict.variance
+    cdef double n = search.n, count = centres.count[lane], mean = centres.mean[PLAIN][lane]
+    cdef double spacing = job.grid.spacing, unit = spacing / job.grid.error
+    cdef double known = variance_if_known(centres, lane, search, settings)
+    cdef double doubt = verdict.variance
+    cdef int reading
+    for reading in range(READINGS):
+        doubt += weight_of(reading, settings) * square(centres.mean[reading][lane] - mean)
 
     begin(job, settings)
     answer.mean, answer.stderr = job.grid.center + spacing * mean, spacing * sqrt(known + doubt)
@@ -88,12 +107,64 @@ cdef int doubts(const Answer* answer, double split, const Search* search, const 
     )
     if n < settings.doubts_from:
         return seen
+    cdef bint tail_is_in_doubt = not (search.stated.side or search.stated.plain_mean)
     return (
         seen
+        | NO_MAJORITY * (verdict.tied > 0.5)
         | NO_MAJORITY * (1 - answer.contamination < min(settings.slim_majority, 0.5 + 1.5 / sqrt(n)))
         | UNSETTLED * (answer.widening > settings.unsettled[0] and search.departure > settings.unsettled[1])
-        | LONG_TAIL * (answer.tail_pull > settings.long_tail[1] + settings.long_tail[2] / n and not search.stated.side)
+        | LONG_TAIL * (answer.tail_pull > settings.long_tail[1] + settings.long_tail[2] / n and tail_is_in_doubt)
     )
+
+
+cdef void conclude(Job* job, const Settings* settings) noexcept nogil:
+    """After the last pass. The job is open again if it needs the exact fence."""
+    cdef Answer* answer = &job.answer
+    job.is_open = job.needs_fence = False
+    if job.kept_count:
+        add_kept_pile(job)
+    if job.stated.plain_mean:
+        return
+    cdef double scale = 0 if job.contradicted else job.stated.scale * job.grid.error
+    cdef double fenced = within(&job.grid.fence, answer.mean, max(job.grid.level_step, scale), settings)
+    if fenced != fenced and not job.grid.fence.is_exact:
+        job.is_open = job.needs_fence = True
+    elif fenced != answer.mean:
+        move_mean(job, fenced)
+        answer.seen |= FENCED * (job.n >= settings.doubts_from)
+
+
+cdef void move_mean(Job* job, double mean) noexcept nogil:
+    """What is measured from it stays where it is."""
+    cdef double move = (mean - job.answer.mean) / job.grid.error
+    job.answer.mean = mean
+    job.answer.reach_below = max(job.answer.reach_below + move, 0.0)
+    job.answer.reach_above = max(job.answer.reach_above - move, 0.0)
+    if job.evidence:
+        job.evidence.curve[0] -= move
+
+
+cdef void add_kept_pile(Job* job) noexcept nogil:
+    """The answer for the rest becomes that for them and the pile together."""
+    cdef Answer* answer = &job.answer
+    cdef double rest = (1 - answer.contamination) * (job.n - job.kept_count)
+    cdef double total = rest + job.kept_count
+    cdef double rest_share = rest / total
+    cdef double apart = answer.mean - job.kept_pile
+    cdef double between = fabs(apart) * sqrt(rest_share * (1 - rest_share))
+    answer.stderr = hypot(rest_share * answer.stderr, between / sqrt(total - 1))
+    answer.scale = hypot(answer.scale * sqrt(max(rest - 1, 0.0)), between / job.grid.error * sqrt(total))
+    answer.scale /= sqrt(total - 1)
+    answer.contamination = 1 - total / job.n if answer.contamination else 0
+    answer.seen &= ~IDENTICAL
+    answer.gaussian = False
+
+    cdef double margin = EDGE_MARGIN * answer.scale
+    answer.reach_below = max(answer.reach_below, apart / job.grid.error + SURE / answer.slope_below) + margin
+    answer.reach_above = max(answer.reach_above, -apart / job.grid.error + SURE / answer.slope_above) + margin
+    move_mean(job, job.kept_pile + rest_share * apart)
+    if job.description:
+        job.description.classes = job.description.first = job.description.length = 0
 
 
 cdef void describe(Job* job, const Bundle* bundle, int lane) noexcept nogil:
@@ -126,7 +197,6 @@ cdef void add_evidence(Job* job, const Search* search, const Verdict* verdict, c
     cdef const Explanation* best = verdict.best
     cdef Evidence* found = job.evidence
     cdef double unit = job.grid.spacing / job.grid.error
-    found.shoulder = verdict.shoulder[PLAIN]
     found.gain = search.found[LONE_GAUSSIAN].deviance - best.deviance if verdict.taken else 0
     found.over_shape = search.found[LONE_SHAPE].deviance - best.deviance if not best.form.shaped else 0
     found.shape_deficit = search.found[LONE_SHAPE].score - best.score

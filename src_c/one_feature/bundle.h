@@ -15,7 +15,7 @@ typedef float msf_singles[MSF_BUNDLED];
 
 /* A histogram's nodes lie one apart at first. Their spacing doubles after every MSF_OCTAVE_NODES, on either side. */
 #define MSF_OCTAVE_NODES 12
-#define MSF_OCTAVES 10
+#define MSF_OCTAVES 16
 #define MSF_SIDE_NODES (MSF_OCTAVE_NODES * MSF_OCTAVES)
 #define MSF_FARTHEST (MSF_OCTAVE_NODES * ((1 << MSF_OCTAVES) - 1.0))
 /* Both sides, the centre, and a spare node that takes the last one's zero share. */
@@ -27,8 +27,8 @@ typedef float msf_singles[MSF_BUNDLED];
 /* At each node, for values t of precision p: the sums of 1, p^2, p t and t^2. */
 enum { MSF_COUNT, MSF_MASS, MSF_MOMENT, MSF_SQUARES, MSF_SUMS };
 
-/* All evidence is read three times: one standard error weaker, as it is, and one stronger. The answers' spread is the
- * doubt about what to set aside. */
+/* All evidence is read three times: weaker, as it is, and stronger. The readings stand for the samples that might have been
+ * drawn, so their answers' scatter is the doubt about what to set aside. */
 enum { MSF_LENIENT, MSF_PLAIN, MSF_STRICT, MSF_READINGS };
 
 typedef struct {
@@ -46,10 +46,10 @@ typedef struct {
 
 /* The fields of `_model.settings.OneFeature` that these kernels read. */
 typedef struct {
-    float gap[2], gap_growth, spread_noise, valley[2], valley_noise, thin_valley[2], bare_majority[2], bare_valley;
+    float gap[2], gap_growth[2], reading_offset[2], spread_noise, valley[2], valley_noise, thin_valley[2], bare_majority[2], bare_valley;
     int group_nodes;
     float scatter, least_sided_shift, first_excess[2], least_gain;
-    double knee[3], given_knee, most_deviation, ordinary_skew[2], density_span, median_noise, long_tail[3];
+    double knee, short_knee[2], sided_knee, given_knee, most_distance, long_tail[3];
 } msf_rules;
 
 /* The first and the last index. */
@@ -61,7 +61,7 @@ typedef struct {
     /* Given. Lengths are in units of t. A lane beyond `size` repeats a slice. */
     const msf_node *nodes;
     const msf_rules *rules;
-    int size, side;
+    int size, side, plain_mean;
     const double *histograms[MSF_BUNDLED]; /* classes by nodes by sums */
     msf_range classes, occupied;
     MSF_ALIGNED msf_doubles n, spread, reach, step, scale;
@@ -86,7 +86,7 @@ typedef struct {
     /* The answer by each reading, and its sampling variance if what is kept were known. */
     msf_doubles mean[MSF_READINGS], variance[MSF_READINGS];
     msf_doubles count, mass, deviation, kurtosis; /* the mass is the sum of the squared precisions */
-    msf_doubles tail_pull;                        /* on the plain mean, in robust deviations */
+    msf_doubles tail_pull;                        /* on the plain mean, in median distances */
     /* Below and above the mean, for a value of the typical error: the distance at which the share kept passes one half,
      * and the slope of its log odds there. */
     msf_singles reach[2], slope[2];
@@ -115,7 +115,7 @@ typedef struct {
 typedef struct {
     msf_singles exposure, observed, scatter, blur, precision;
     msf_singles inliers, expected; /* by the last curves */
-    msf_singles target;            /* the weighted sum of its chances of being an inlier */
+    msf_singles targets[MSF_READINGS]; /* the weighted sum of its chances of being an inlier */
 } msf_bin;
 
 typedef struct {
@@ -125,6 +125,13 @@ typedef struct {
     char blur_changes[MSF_MOST_BINS]; /* or the class does */
     int size;
 } msf_bins;
+
+/* What an explanation says of each slice. */
+typedef struct {
+    msf_singles inliers;  /* their count */
+    msf_singles overlap;  /* the mean chance of being shifted that an inlier gets */
+    msf_singles variance; /* that not knowing which they are adds to their mean */
+} msf_posterior;
 
 /* What exceeds the inliers' curve on one side: the sums of 1, p^2, p t and t^2, and of its cubed offsets from its mean. */
 enum { MSF_CUBES = MSF_SUMS };

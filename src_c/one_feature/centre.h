@@ -1,13 +1,14 @@
-/* All else stays, and the answer lies from its median to its mean.
+/* All else stays, and the answer is Huber's mean of it, or its plain mean.
  *
- * It is Huber's mean, with a knee that grows as the root of the count. A long tail or a shoulder draws it to the median.
+ * Huber's mean m solves sum clip(x - m, -k, k) = 0, where the knee k is a multiple of the median distance D from m.
  */
 
-#define NORMAL_IQR 1.3489795003921634
 #define TINY 1e-300
-/* Newton's steps from the median. Clipped values keep this share of their weight in the slope, which bounds a step. */
+/* The knee of the plain mean, beyond every node. */
+#define NO_KNEE 1e30
+/* Newton's steps from the median. No step is longer than one over the second times that of iterated clipping. */
 #define HUBER_STEPS 2
-#define LEAST_SLOPE 0.2
+#define LEAST_SLOPE 0.3
 /* A quantile passes a node as the running count passes the node's own and this much more. So it crosses an empty stretch by
  * degrees. It is under half of a value, so that no empty stretch outside the values has a say. */
 #define TRACE 0.4
@@ -15,27 +16,64 @@
 #define SUM(name) DOUBLES(b->sums[c][j][name] + at)
 #define KEPT widened(b->kept[reading][c][j] + at)
 
-enum { MEDIAN, LOWER_QUARTILE, UPPER_QUARTILE, BELOW_MEDIAN, ABOVE_MEDIAN, QUANTILES };
+/* The quantiles at 1/8 to 7/8. A half reaches from one of the first three to that four places on. */
+enum { HALVES = 3, MEDIAN = 3, EIGHTHS = 7 };
 
 /* With each node's count spread evenly over its width. */
-static inline void find_quantiles(const msf_bundle *b, const pack *counts, pack total, pack quantiles[QUANTILES]) {
-    const double span = b->rules->density_span, levels[QUANTILES] = {0.5, 0.25, 0.75, 0.5 - span, 0.5 + span};
-    pack below = zero, wanted[QUANTILES];
-    for (int q = 0; q < QUANTILES; q++) {
-        wanted[q] = levels[q] * total + TRACE / 2;
-        quantiles[q] = zero + b->nodes[b->held.first].start;
+static inline void find_eighths(const msf_bundle *b, const pack *counts, pack total, pack eighths[EIGHTHS]) {
+    pack below = zero, wanted[EIGHTHS];
+    for (int q = 0; q < EIGHTHS; q++) {
+        wanted[q] = (q + 1) / 8.0 * total + TRACE / 2;
+        eighths[q] = zero + b->nodes[b->held.first].start;
     }
     EACH_NODE(b->held, j) {
         const pack per_count = 1 / (counts[j] + TRACE);
-        UNROLLED for (int q = 0; q < QUANTILES; q++) quantiles[q] += b->nodes[j].width * share((wanted[q] - below) * per_count);
+        UNROLLED for (int q = 0; q < EIGHTHS; q++) eighths[q] += b->nodes[j].width * share((wanted[q] - below) * per_count);
         below += counts[j];
     }
 }
 
-INLINED void find_centre(const msf_bundle *b, int at, int reading, pack shoulder, msf_centres *out) {
+/* The median distance from a place is the radius of the half that is centred there. That is read off between three halves. */
+typedef struct {
+    pack middles[HALVES], radius, slopes[HALVES - 1];
+    pack sparsity; /* one over the sum of the densities at the ends of a half */
+} halves;
+
+static inline halves halves_of(const pack eighths[EIGHTHS]) {
+    halves found;
+    pack radii[HALVES];
+    for (int h = 0; h < HALVES; h++) {
+        found.middles[h] = (eighths[h + 4] + eighths[h]) / 2;
+        radii[h] = (eighths[h + 4] - eighths[h]) / 2;
+    }
+    for (int h = 0; h < HALVES - 1; h++)
+        found.slopes[h] = (radii[h + 1] - radii[h]) / most(found.middles[h + 1] - found.middles[h], TINY);
+    const pack lower = eighths[2] - eighths[0], upper = eighths[6] - eighths[4];
+    found.radius = radii[0];
+    found.sparsity = 4 * lower * upper / most(lower + upper, TINY);
+    return found;
+}
+
+static inline pack median_distance(const halves *known, pack place) {
+    pack radius = known->radius;
+    for (int h = 0; h < HALVES - 1; h++)
+        radius += known->slopes[h] * (clip(place, known->middles[h], known->middles[h + 1]) - known->middles[h]);
+    return radius;
+}
+
+/* In median distances. */
+static inline pack knee_for(const msf_bundle *b, int at, int reading) {
+    const msf_rules *rules = b->rules;
+    if (b->plain_mean) return zero + NO_KNEE;
+    if (reading == MSF_LENIENT && !b->side) return zero + rules->knee;
+    const pack short_knee = rules->short_knee[0] + rules->short_knee[1] * square_root(DOUBLES(b->n + at));
+    return least(short_knee, b->side ? rules->sided_knee : rules->knee);
+}
+
+INLINED void find_centre(const msf_bundle *b, int at, int reading, msf_centres *out) {
     const msf_rules *rules = b->rules;
     MSF_ALIGNED pack counts[MSF_HISTOGRAM_NODES];
-    pack quantiles[QUANTILES];
+    pack eighths[EIGHTHS];
     pack count = zero, mass = zero, moment = zero, squares = zero, precision = zero;
     EACH_NODE(b->held, j) counts[j] = zero;
     EACH_CLASS(b, c) {
@@ -52,59 +90,54 @@ INLINED void find_centre(const msf_bundle *b, int at, int reading, pack shoulder
         precision += own * DOUBLES(b->precisions[c] + at);
     }
     precision /= count;
-    find_quantiles(b, counts, count, quantiles);
+    find_eighths(b, counts, count, eighths);
 
-    const pack median = quantiles[MEDIAN] / precision;
-    const pack quartiles = (quantiles[UPPER_QUARTILE] - quantiles[LOWER_QUARTILE]) * (1 / NORMAL_IQR);
-    const pack robust = least(quartiles, rules->most_deviation * DOUBLES(b->spread + at));
-    const pack deviations = rules->knee[b->side ? 2 : 0] + (b->side ? 0 : rules->knee[1]) * square_root(DOUBLES(b->n + at));
-    const pack knee = most(deviations * robust, rules->given_knee * DOUBLES(b->scale + at));
-    pack huber = median, slope;
+    const halves known = halves_of(eighths);
+    const pack multiple = knee_for(b, at, reading);
+    const pack least_knee = most(multiple * DOUBLES(b->step + at), rules->given_knee * DOUBLES(b->scale + at));
+    const pack most_distance = rules->most_distance * DOUBLES(b->spread + at);
+    const pack growth = (known.slopes[0] + known.slopes[1]) / 2; /* of the median distance, with the place */
+    pack mean = b->plain_mean ? moment / mass : eighths[MEDIAN] / precision, distance, knee, slope, lean;
     for (int step = 0; step < HUBER_STEPS; step++) {
-        pack pull = slope = zero;
+        distance = least(median_distance(&known, mean * precision), most_distance);
+        knee = most(multiple * distance, least_knee);
+        pack pull = slope = lean = zero;
         EACH_CLASS(b, c) EACH_NODE(b->held, j) {
-            const pack z = most(magnitude(b->nodes[j].place - huber * DOUBLES(b->precisions[c] + at)), knee), kept = KEPT;
-            const pack clipped = knee / z, inside = most(1 - (z - knee) * b->nodes[j].per_width, 0);
-            pull += kept * clipped * (SUM(MSF_MOMENT) - huber * SUM(MSF_MASS));
-            slope += kept * SUM(MSF_MASS) * (inside + LEAST_SLOPE * (clipped - inside));
+            const pack p = DOUBLES(b->precisions[c] + at), z = b->nodes[j].place - mean * p, kept = KEPT;
+            const pack inside = kept * share(0.5 + (knee - magnitude(z)) * b->nodes[j].per_width);
+            const pack outside = (kept - inside) * SUM(MSF_COUNT) * p;
+            pull += inside * (SUM(MSF_MOMENT) - mean * SUM(MSF_MASS)) + outside * clip(z, -knee, knee);
+            slope += inside * SUM(MSF_MASS);
+            lean += outside * clip(z, -1, 1);
         }
-        huber += pull / slope;
+        /* Now the slope of the pull by the median distance, through which the place acts too. */
+        lean = pick((knee > least_knee) & (distance < most_distance), multiple * lean, 0);
+        slope = most(slope - lean * growth * precision, LEAST_SLOPE * mass);
+        mean += pull / slope;
     }
+    DOUBLES(out->mean[reading] + at) = mean;
 
-    /* With d the distance from the median, the answer lies d / (1 + excess^2) from it; `follows` is that curve's slope. */
-    const pack distance = magnitude(huber - median) * precision / robust, plain = moment / mass;
-    const pack excess = most(distance - rules->ordinary_skew[0], 0) * (1 / rules->ordinary_skew[1]);
-    const pack way = 1 / (1 + excess * excess);
-    const pack follows = (1 - shoulder) * (way - excess * distance * (2 / rules->ordinary_skew[1]) * way * way);
-    const pack mean = median + (1 - shoulder) * way * (huber - median), step = DOUBLES(b->step + at);
-    /* The median between levels may lie outside what the plain median and the mean span. */
-    const pack level = step * ((median / step + ROUNDER) - ROUNDER);
-    DOUBLES(out->mean[reading] + at) = pick(step > 0, clip(mean, least(level, plain), most(level, plain)), mean);
-    if (reading == MSF_STRICT) return;
-
-    /* The influence of a value: Huber's as far as the answer follows that, and otherwise the median's. */
-    const pack sparsity = (quantiles[ABOVE_MEDIAN] - quantiles[BELOW_MEDIAN]) * (0.5 / rules->density_span);
-    const pack of_median = (1 - follows) * rules->median_noise * sparsity / (2 * count * precision);
-    const pack of_huber = follows / slope, tail_start = rules->long_tail[0] * quartiles;
+    /* A value's influence is its own pull, and that through the median distance. */
+    const pack through_distance = lean * known.sparsity / count, tail_start = rules->long_tail[0] * distance;
     pack variance = zero, tail = zero, fourth = zero;
     EACH_CLASS(b, c) EACH_NODE(b->held, j) {
-        const pack p = DOUBLES(b->precisions[c] + at), z = b->nodes[j].place - huber * p, weight = KEPT * SUM(MSF_COUNT);
-        const pack side = 2 * (b->nodes[j].place - median * p);
-        const pack influence = of_huber * p * clip(z, -knee, knee) + of_median * clip(side, -1, 1);
+        const pack p = DOUBLES(b->precisions[c] + at), z = b->nodes[j].place - mean * p, weight = KEPT * SUM(MSF_COUNT);
+        const pack further = clip((magnitude(z) - distance) * b->nodes[j].per_width, -0.5, 0.5);
+        const pack influence = p * clip(z, -knee, knee) + through_distance * further;
         variance += weight * influence * influence;
         if (reading == MSF_PLAIN) {
             tail += weight * (z - clip(z, -tail_start, tail_start));
             fourth += weight * (z * z) * (z * z);
         }
     }
-    const pack spare = most(count - 1, 0.25), own = most(squares - moment * plain, 0) / spare;
-    DOUBLES(out->variance[reading] + at) = variance * count / spare;
+    const pack spare = most(count - 1, 0.25), own = most(squares - moment * moment / mass, 0) / spare;
+    DOUBLES(out->variance[reading] + at) = variance * count / (spare * slope * slope);
     if (reading != MSF_PLAIN) return;
     DOUBLES(out->count + at) = count;
     DOUBLES(out->mass + at) = mass;
     DOUBLES(out->deviation + at) = square_root(own);
     DOUBLES(out->kurtosis + at) = fourth / count / most(own * own, TINY);
-    DOUBLES(out->tail_pull + at) = tail / (count * quartiles);
+    DOUBLES(out->tail_pull + at) = tail / (count * distance);
 }
 
 /* The share that is kept falls linearly between two nodes, and by at least this much. */
@@ -144,8 +177,8 @@ static void find_edges(const msf_bundle *b, msf_centres *out) {
     SINGLES(out->central) = central;
 }
 
-static void find_centres(const msf_bundle *b, const msf_doubles *shoulders, msf_centres *out) {
-    for (int at = 0; at < b->size; at += WIDTH) EACH_READING(r) find_centre(b, at, r, DOUBLES(shoulders[r] + at), out);
+static void find_centres(const msf_bundle *b, msf_centres *out) {
+    for (int at = 0; at < b->size; at += WIDTH) EACH_READING(r) find_centre(b, at, r, out);
     find_edges(b, out);
 }
 

@@ -150,9 +150,9 @@ static single_pack find_chances(msf_bins *bins) {
     return count;
 }
 
-static void find_posterior(const msf_bundle *b, msf_bins *bins, const msf_curves *form, float *count, float *variance) {
+static void find_posterior(const msf_bundle *b, msf_bins *bins, const msf_curves *form, msf_posterior *out) {
     MSF_ALIGNED single_pack theta[MSF_PARAMETERS], gradient[MSF_MOST_FREE], solution[MSF_MOST_FREE], slopes[MSF_PARAMETERS][CHUNK];
-    single_pack mass = single_zero, moment = single_zero, known = single_zero;
+    single_pack mass = single_zero, moment = single_zero, known = single_zero, sure = single_zero;
     single_lanes held[MSF_MOST_FREE];
     evaluation whole;
     parameters_of(form, theta);
@@ -161,8 +161,10 @@ static void find_posterior(const msf_bundle *b, msf_bins *bins, const msf_curves
         const single_pack p = SINGLES(bins->bins[i].precision), weight = SINGLES(bins->bins[i].inliers) * p;
         mass += weight * p;
         moment += weight * bins->centroids[i];
+        sure += SINGLES(bins->bins[i].inliers) * share(SINGLES(bins->bins[i].inliers) / SINGLES(bins->bins[i].expected));
     }
-    SINGLES(count) = find_chances(bins);
+    SINGLES(out->overlap) = 1 - sure / whole.inliers;
+    SINGLES(out->inliers) = find_chances(bins);
 
     /* The delta method, for the mean of the inliers' curve. */
     const shape s = shape_of(theta[MSF_SKEW], theta[MSF_TAIL]);
@@ -185,18 +187,21 @@ static void find_posterior(const msf_bundle *b, msf_bins *bins, const msf_curves
                 gradient[a] += slopes[form->free[a]][i] * lever;
         }
     }
-    SINGLES(variance) = most(solve(&whole, form->size, held, single_zero, gradient, solution) - known, 0);
+    SINGLES(out->variance) = most(solve(&whole, form->size, held, single_zero, gradient, solution) - known, 0);
 }
 
-static void add_to_targets(msf_bins *bins, const float *weights) {
-    for (msf_bin *bin = bins->bins; bin < bins->bins + bins->size; bin++) SINGLES(bin->target) += SINGLES(weights) * SINGLES(bin->inliers);
+static void add_to_targets(msf_bins *bins, const msf_singles *weights) {
+    for (msf_bin *bin = bins->bins; bin < bins->bins + bins->size; bin++)
+        EACH_READING(r) SINGLES(bin->targets[r]) += SINGLES(weights[r]) * SINGLES(bin->inliers);
 }
 
-static void move_to_targets(msf_bundle *b, msf_bins *bins, const float *total, const msf_singles *strengths) {
+static void move_to_targets(msf_bundle *b, msf_bins *bins, const msf_singles *totals) {
     msf_bin *bin = bins->bins;
     EACH_CLASS(b, c) EACH_NODE(b->within, j) {
-        const single_pack target = SINGLES(bin->target) * SINGLES(b->seen[j]);
-        EACH_READING(r) SINGLES(b->kept[r][c][j]) += SINGLES(strengths[r]) * (target - SINGLES(total) * SINGLES(b->kept[r][c][j]));
-        SINGLES(bin++->target) = single_zero;
+        EACH_READING(r) {
+            SINGLES(b->kept[r][c][j]) += SINGLES(bin->targets[r]) * SINGLES(b->seen[j]) - SINGLES(totals[r]) * SINGLES(b->kept[r][c][j]);
+            SINGLES(bin->targets[r]) = single_zero;
+        }
+        bin++;
     }
 }

@@ -3,6 +3,10 @@
  * Densities are compared by their roots, since the root of a count has a standard error of one half.
  */
 
+/* A ramp, moved along itself for the outer readings. */
+#define read_ramp(a, ends, reading) \
+    share(((a) - (ends)[0]) * (1 / ((ends)[1] - (ends)[0])) + rules->reading_offset[1] * (float)((reading) - MSF_PLAIN))
+
 /* Turns the slices' histograms into the bundle's lanes, and describes each class. */
 static void interleave(msf_bundle *b) {
     const int per_square = WIDTH > MSF_SUMS ? WIDTH / MSF_SUMS : 1, first = b->occupied.first / per_square * per_square;
@@ -28,6 +32,7 @@ static void interleave(msf_bundle *b) {
  * which holds whatever is further, is never kept. */
 static void walk(msf_bundle *b, int side, int *last_within, int *last_held) {
     const msf_rules own = *b->rules, *rules = &own; /* a copy, which no store can change */
+    const float growth = rules->gap_growth[b->plain_mean];
     const msf_range classes = b->classes;
     const msf_node *nodes = b->nodes + CENTRE; /* by their distance from the centre, as are the counts */
     const int outermost = side > 0 ? b->occupied.last - CENTRE : CENTRE - b->occupied.first;
@@ -42,7 +47,7 @@ static void walk(msf_bundle *b, int side, int *last_within, int *last_held) {
 
     const single_pack n = narrowed(b->n), root_n = square_root(n), per_root_n = 1 / root_n;
     const single_pack spread = narrowed(b->spread), reach = narrowed(b->reach);
-    const single_pack noisier = 1 + rules->spread_noise * per_root_n;
+    const single_pack noisier = 1 + rules->reading_offset[0] * rules->spread_noise * per_root_n;
     const single_pack stretch[MSF_READINGS] = {1 / noisier, single_zero + 1, noisier};
     single_pack empty = single_zero, hidden = single_zero, held = single_zero, thinnest = single_zero + INFINITY;
     single_pack cut[MSF_READINGS], bottom[MSF_READINGS];
@@ -52,8 +57,8 @@ static void walk(msf_bundle *b, int side, int *last_within, int *last_held) {
         if (++k > outermost) counts[k] = beyond[k] = single_zero;
         const float place = (float)nodes[k].place, width = (float)nodes[k].width;
         const single_pack outside = share(place - reach); /* no cut may divide the shortest half */
-        empty = empty * share(1 - counts[k - 1]) + outside * width / (spread + rules->gap_growth * place);
-        EACH_READING(r) cut[r] = most(cut[r], ramp(empty * stretch[r], rules->gap));
+        empty = empty * share(1 - counts[k - 1]) + outside * width / (spread + growth * place);
+        EACH_READING(r) cut[r] = most(cut[r], read_ramp(empty * stretch[r], rules->gap, r));
         hidden = most(hidden, ramp(empty, rules->gap));
         if (k == CENTRE) {
             hidden = single_zero + 1;
@@ -72,9 +77,9 @@ static void walk(msf_bundle *b, int side, int *last_within, int *last_held) {
             for (int i = k; i < end && i <= outermost; i++) group += counts[i];
             const single_pack per_group = square_root((float)(nodes[end].start - nodes[k].start) / group);
             EACH_READING(r) {
-                const single_pack lower = least(bottom[r], root + (rules->valley_noise + MSF_PLAIN - r) * noise);
+                const single_pack lower = least(bottom[r], root + (rules->valley_noise + rules->reading_offset[0] * (float)(MSF_PLAIN - r)) * noise);
                 const single_pack depth = lower * per_group + rules->bare_valley * per_root_n * bareness * bareness;
-                const single_pack valley = pick(group > 0, ramp(depth, rules->valley), 0);
+                const single_pack valley = pick(group > 0, read_ramp(depth, rules->valley, r), 0);
                 bottom[r] = pick(group > 0, lower, bottom[r]);
                 cut[r] = most(cut[r], valley);
                 if (r == MSF_PLAIN) hidden = most(hidden, valley * ramp(thinnest * spread * per_root_n, rules->thin_valley));

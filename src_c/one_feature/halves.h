@@ -1,4 +1,4 @@
-/* The runs of `half` neighbours among sorted values. */
+/* Where half of the values lie: the runs of `half` neighbours among sorted values, and counts of unsorted ones. */
 
 /* Lengths are cut here, so that their small multiples are finite. */
 #define MOST_LENGTH 1e300
@@ -32,4 +32,16 @@ static ptrdiff_t shortest_run(const double *x, ptrdiff_t size, ptrdiff_t half, i
     }
     *center = x[first] + total(offsets) / total(weights);
     return first;
+}
+
+static void count_beyond(const double *x, ptrdiff_t n, const double bounds[4], double counts[4]) {
+    const double lowest = bounds[0], low = bounds[1], high = bounds[2], highest = bounds[3];
+    int64_t found[4] = {0};
+    for (ptrdiff_t i = 0; i < n; i++) {
+        found[0] += x[i] < lowest;
+        found[1] += x[i] < low;
+        found[2] += x[i] > high;
+        found[3] += x[i] > highest;
+    }
+    for (int k = 0; k < 4; k++) counts[k] += (double)found[k];
 }

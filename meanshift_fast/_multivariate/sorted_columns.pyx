@@ -1,0 +1,72 @@
+"""What the sorted cells of each column say: their median, spread, levels and fence."""
+
+from libc.math cimport INFINITY, fabs
+from libc.string cimport memcpy
+
+from meanshift_fast._native.simd cimport LANES, Memory, active, zeros
+from meanshift_fast._univariate.fence cimport Fence, exact_fence, sampled_fence
+from meanshift_fast._univariate.fit cimport Fitter
+from meanshift_fast._univariate.halves cimport Half, Pile, count_within, thinned_half
+from meanshift_fast._univariate.rules cimport Settings
+from meanshift_fast._univariate.steps cimport step_of
+
+import numpy as np
+
+cdef enum:
+    MEDIAN, DISTANCE, STEP, OFF_MEDIAN, TIES, COUNT, FENCE_LOW, FENCE_HIGH, FENCE_DISTANCE, FIELDS
+
+
+def describe_sorted(const double[:, ::1] ordered, Fitter fitter not None, double margin, bint keeps_piles):
+    """For each row of sorted values, with missing ones last: the median; the distance within which a majority lies; the
+    step; the share off the median; the number tied with a neighbour; the number present; and the bounds on the first
+    two that hold for all rows if these are a sample, with a margin of so many standard errors."""
+    result = np.zeros((FIELDS, ordered.shape[0]))
+    cdef double[:, ::1] out = result
+    cdef Memory work = zeros(2 * (ordered.shape[1] + LANES))
+    cdef const double* x
+    cdef Py_ssize_t i, j, n, ties
+    cdef Fence fence
+    with nogil:
+        for j in range(ordered.shape[0]):
+            n = ordered.shape[1]
+            while n and not ordered[j, n - 1] < INFINITY:
+                n -= 1
+            if n == 0:
+                continue
+            x = &ordered[j, 0]
+            ties = 0
+            for i in range(n - 1):
+                ties += x[i + 1] == x[i]
+            out[TIES, j] = ties
+            out[COUNT, j] = n
+            fence = exact_fence(x, n)
+            out[MEDIAN, j] = fence.low
+            out[DISTANCE, j] = fence.distance
+            if ties:
+                out[STEP, j] = column_step(x, n, keeps_piles, &fitter.queue.settings, work.doubles)
+                out[OFF_MEDIAN, j] = 1 - count_within(x, n, fence.low, fence.low) / <double> n
+            if margin:
+                fence = sampled_fence(x, n, margin)
+            out[FENCE_LOW, j] = fence.low
+            out[FENCE_HIGH, j] = fence.high
+            out[FENCE_DISTANCE, j] = fence.distance
+    return result
+
+
+cdef double column_step(const double* ordered, Py_ssize_t n, bint keeps_piles, const Settings* settings,
+                        double* x) noexcept nogil:
+    """A pile that is data is one level, and the other values another. ``x`` has room for the values twice."""
+    cdef Py_ssize_t i, count = 0, size = n, half = n // 2 + 1
+    cdef Pile pile
+    memcpy(x, ordered, n * sizeof(double))
+    cdef Half found = thinned_half(x, &size, &half, settings, x + n + LANES, &pile)
+    cdef double step = step_of(x, size, half, &found, True, settings)
+    if found.length == 0:
+        pile.value = found.middle
+    if not (keeps_piles and (found.length == 0 or pile.value == 0)):
+        return step
+    for i in range(n):
+        x[count] = fabs(ordered[i] - pile.value)
+        count += x[count] > 0
+    active().sort(x, count)
+    return x[count // 2] if count else 0

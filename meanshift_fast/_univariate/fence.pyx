@@ -1,0 +1,61 @@
+"""The fence: an answer stays within a fixed number of median distances from the median. docs/method.md has the proof.
+
+Long slices are not sorted for it. A sample bounds both statistics, four counts of all values check those bounds, and only
+an answer that they cannot clear needs the exact ones.
+"""
+
+from libc.math cimport NAN, sqrt
+
+from meanshift_fast._native.simd cimport active
+
+
+cdef Fence exact_fence(const double* x, Py_ssize_t size) noexcept nogil:
+    """From all values, sorted."""
+    cdef double median = x[size // 2]
+    if x[(size - 1) // 2] < median:
+        median = x[(size - 1) // 2] / 2 + median / 2
+    return Fence(median, median, distance_to_hold(x, size, median, median, size // 2 + 1), True)
+
+
+cdef Fence sampled_fence(const double* x, Py_ssize_t size, double margin) noexcept nogil:
+    """From a sorted sample, whose ranks are taken to be off by at most so many standard errors."""
+    cdef Py_ssize_t rank = max(<Py_ssize_t> ((size - margin * sqrt(size)) / 2), 0)
+    cdef double low = x[rank], high = x[size - 1 - rank]
+    # The bounds that are counted belong to the values between them, so they stop short of the next value.
+    return Fence(low, high, 0.99 * distance_to_hold(x, size, low, high, rank + 1), False)
+
+
+cdef double distance_to_hold(const double* x, Py_ssize_t size, double low, double high, Py_ssize_t count) noexcept nogil:
+    """The least distance from the stretch within which so many of the sorted values lie."""
+    # They are a run. It moves up for as long as that swaps a further value for a nearer one.
+    cdef Py_ssize_t middle, first = 0, last = size - count
+    while first < last:
+        middle = (first + last) // 2
+        if low - x[middle] > x[middle + count] - high:
+            first = middle + 1
+        else:
+            last = middle
+    return max(low - x[first], x[first + count - 1] - high, 0.0)
+
+
+cdef void count_beyond(const Fence* fence, const double* values, Py_ssize_t n, double* counts) noexcept nogil:
+    """Adds to the counts that `is_borne_out` reads."""
+    cdef double[BOUNDS] bounds = [fence.low - fence.distance, fence.low, fence.high, fence.high + fence.distance]
+    active().count_beyond(values, n, bounds, counts)
+    if fence.distance == 0:  # which claims nothing
+        counts[0] += n
+
+
+cdef bint is_borne_out(const double* counts, double n) noexcept nogil:
+    """Whether the median is within its bounds, and no majority within the distance of those."""
+    return 2 * counts[1] < n and 2 * counts[2] < n and 2 * (counts[0] + counts[3]) >= n
+
+
+cdef double within(const Fence* fence, double answer, double least_distance, const Settings* settings) noexcept nogil:
+    """The nearest place to the answer that the fence allows. NaN if only the exact fence could tell."""
+    cdef double reach = settings.fence * max(fence.distance, least_distance)
+    if fence.high - reach <= answer <= fence.low + reach:
+        return answer
+    if not fence.is_exact:
+        return NAN
+    return fence.low + reach if answer > fence.low else fence.high - reach
