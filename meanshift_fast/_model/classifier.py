@@ -1,7 +1,7 @@
 """Each row's probability of being an inlier: a product of factors, each of which knows one way to be shifted."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -144,11 +144,13 @@ class ByCloud:
 
 
 @dataclass(frozen=True)
-class NotRepeated:
-    spikes: Array
+class NotPicked:
+    """Rows that a test picks are no inliers."""
+
+    test: Callable[[Batch], Mask]
 
     def __call__(self, batch: Batch) -> Array:
-        return np.where(is_among(batch.values, self.spikes), 0.0, 1.0)
+        return np.where(self.test(batch), 0.0, 1.0)
 
 
 @dataclass(frozen=True)

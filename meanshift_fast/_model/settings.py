@@ -104,7 +104,7 @@ class OneFeature:
     parameter_cost: float = 0.6
     search_cost: float = 3.0
     # Noise that is both skewed and heavy-tailed can pass for nearly any shifts: it costs this times (skew log tail)².
-    wild_shape_cost: float = 45.0
+    wild_shape_cost: float = 0.3
     # What an explanation pays for doubting the user's shape or scale.
     distrust_cost: float = 8.0
     # No family is exact, so a part must gain this much deviance for each value: little for an exact copy of Gaussian
@@ -164,7 +164,7 @@ class OneFeature:
     most_distance: float = 1e9
     # The answer stays within so many median distances of the median. That binds on clean values only if they are more
     # skewed than a gamma of shape 0.2.
-    fence: float = 5.0
+    fence: float = 1.5
     # A sample's bounds on those two allow for so many standard errors, so that they fail once in thousands of fits.
     fence_margin: float = 3.7
 
@@ -173,7 +173,7 @@ class OneFeature:
     # The other two readings take all evidence as so many standard errors weaker and stronger: Gauss and Hermite's nodes.
     reading_offset: tuple[float, float] = (1.5, 0.3)
     reading_weight: float = 0.5
-    cloud_overlap: Ramp = (0.2, 0.12)
+    cloud_overlap: Ramp = (0.26, 0.2)
     # A scale from k kept values widens the standard error by 1 + the first / (k - 1), about as Student's t does at 95%.
     # They were kept for being close, so that term grows by the second times the number set aside, over k - 1.
     student_widening: tuple[float, float] = (3.5, 3.0)
@@ -310,10 +310,16 @@ class ManyColumns:
     explained: Ramp = (0.5, 0.25)
     # Beyond so many of the rest's standard deviations, it goes whatever it looks like.
     plainly_far: Ramp = (8.0, 14.0)
+    remote: Ramp = (10.0, 20.0)
     # If the rest still fall into groups when no more can go, a group is one of those as far as it is narrower than the
     # rest along their line, by this ratio, and not many times further out than theirs.
     own_width: Ramp = (0.7, 0.5)
     own_distance: Ramp = (4.0, 2.0)
+    lump_distance: Ramp = (9.0, 6.0)
+    lumpy: Ramp = (-0.05, -0.2)
+    lump_width: Ramp = (0.95, 0.87)
+    lost_lumps: float = 0.05
+    lump_noise: float = 1.0
     # Among lines, a group that only stands apart ranks with this share of its gain, and any other with the second.
     priority: tuple[float, float] = (0.3, 0.02)
     # The gain is weighed by this power of the group's share, so that a copy goes before the table's own small groups.
@@ -361,6 +367,7 @@ class ManyColumns:
     long_tail: float = 0.37
     chance_pull: float = 4.5
     # A sample's bounds for the fence allow for so many standard errors. They fail with a chance under 1e-13.
+    fence: float = 5.0
     fence_margin: float = 8.0
 
     # Missing cells
@@ -370,6 +377,7 @@ class ManyColumns:
     completed_values: int = 2**16
     first_completions: int = 4
     completion_knee: float = 2.0
+    column_group: float = 0.03
     # So many more split it in two.
     pair_completions: int = 5
     # After the search, the lines are fitted again in the first few steps, to the rows that show this share of one.

@@ -76,7 +76,8 @@ def answer(sample: Sample, groups: Groups, classifier: Classifier, kept: Array, 
 
     diagnostics = majority_check(inliers / data.rows.n, data.rows.n)
     principal = next(line for line in groups.lines if line.proposal.column is None)
-    if not diagnostics and principal.fit.saw("no_majority"):
+    lumps = sum(group.lump * group.factor.strength * group.line.fit.contamination for group in groups.found)
+    if not diagnostics and (principal.fit.saw("no_majority") or lumps > rules.lost_lumps):
         diagnostics = (Diagnostic("no_majority", 0.5, 0.5),)
     pull = max(line.fit.tail_pull - rules.chance_pull / line.fit.n for line in groups.lines)
     if pull > rules.long_tail and not data.plain_mean:

@@ -1,8 +1,10 @@
 """What each column says by itself: its place, scale and rounding, its shape, and where it falls into two groups."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, fields
 from functools import cached_property, lru_cache
+from typing import Any
 
 import numpy as np
 import scipy
@@ -11,10 +13,12 @@ from .._data.batch import Batch
 from .._data.span import column_slabs, scaled_slabs
 from .._data.whitening import Whitening, inverse_of
 from .._model import settings
+from .._model.feature import Stated
 from .._native.arrays import Array, Block, Indices, Mask
 from .._native.columns import best_cuts, departures
 from .._native.matrices import NO_SPREAD
 from .._univariate.feature import fitter
+from .._univariate.sources import InMemory
 from .sorted_columns import describe_sorted
 
 # The median absolute deviation of a standard normal.
@@ -117,6 +121,14 @@ def column_cuts(values: Block, which: Indices, columns: Columns) -> tuple[Array,
     slabs = scaled_slabs(values, columns.scaling, which)
     gains, places = zip(*(cuts(np.sort(slab.T), floors[j]) for j, slab in slabs), strict=True)
     return np.concatenate(gains), np.concatenate(places)
+
+
+def column_fits(batch: Batch, stated: Stated) -> Iterator[tuple[Array, Array | None, Any]]:
+    """For each slab: its cells, a column to a row; their errors; and the one-feature answers."""
+    for _, slab in column_slabs(batch.values):
+        cells = np.where(np.isfinite(slab), slab.astype(float), np.nan).T
+        errors = None if batch.errors is None else np.broadcast_to(batch.errors, cells.shape)
+        yield cells, errors, InMemory(cells, errors).fit(np.zeros(len(cells)), stated)
 
 
 def gaussian_departures(batch: Batch, scaling: Whitening) -> Array:

@@ -20,6 +20,7 @@ from .._native.arrays import Array, Mask
 from .._native.sums import weighted_sums
 from .._univariate.feature import fit_values
 from .centre import Knee
+from .column_edges import ColumnEdges
 from .columns import Columns, cuts, upper_median
 from .directions import likeliest_split
 from .sample import Data, Sample
@@ -48,17 +49,22 @@ def drawn(data: Data, batch: Batch, columns: Columns, rng: np.random.Generator) 
     model = Completion(columns.scaling, np.eye(data.d) if _has_correlations(data) else None)
     if cov is not None:
         model = Completion.of(columns.median, cov)
+    weights = _first_weights(some, columns)
     for _ in range(rules.first_completions):
-        model = _step(model, _sums(model, partial(_not_far, model), some), cov is None).model
+        model = _step(model, _weighted(model, some.completed(model), weights, weights), cov is None).model
     if len(batch) < rules.sample_rows_per_column * data.d:  # two means would only learn the split by heart
         return batch.completed(model, rng), model
     sample = Sample(data.searched(whole := some.completed(model, rng)), whole, columns)
     scatter = fit_scatter(sample, np.ones(sample.n))
-    ordered = likeliest_split(sample, scatter, rng)
-    gains, places = cuts(np.sort(ordered[scatter.near])[None], np.zeros(1))
-    if not gains[0]:
+    split = ColumnEdges.of(some, data.plain_mean).passed(some)
+    if split.mean() < rules.column_group:
+        ordered = likeliest_split(sample, scatter, rng)
+        gains, places = cuts(np.sort(ordered[scatter.near])[None], np.zeros(1))
+        split = (ordered > places[0]) & (gains[0] > 0)
+    used = scatter.weights > 0
+    if not split[used].any() or split[used].all():
         return batch.completed(model, rng), model
-    pair = _Pair.fitted(model, some, scatter.weights > 0, ordered > places[0], cov is None)
+    pair = _Pair.fitted(model, some, used, split, cov is None)
     values, is_second = np.empty(batch.values.shape), rng.random(len(batch)) < pair.chances(batch)
     for rows, part in ((~is_second, pair.first), (is_second, pair.first.at(pair.second))):
         values[rows] = batch[rows.nonzero()[0]].completed(part, rng).values
@@ -142,10 +148,11 @@ def _has_correlations(data: Data) -> bool:
     return data.rows.n >= settings.many_columns.rows_for_correlations[1] * data.d
 
 
-def _not_far(model: Completion, batch: Batch) -> tuple[Array, Array]:
-    lengths = distances(batch, model.scaling, 1.0)
-    chances, knee = reach_of(lengths)(lengths), settings.many_columns.completion_knee * upper_median(lengths) + TINY
-    return chances, chances * (knee / np.maximum(lengths, knee)) ** 2
+def _first_weights(batch: Batch, columns: Columns) -> Array:
+    """By each row's length in the scaled columns. A fitted metric would be widened by a smear of shifts."""
+    lengths = distances(batch.completed(Completion(columns.scaling, None)), columns.scaling, 1.0)
+    knee = settings.many_columns.completion_knee * upper_median(lengths) + TINY
+    return reach_of(lengths)(lengths) * (knee / np.maximum(lengths, knee)) ** 2
 
 
 def _classified(classifier: Classifier, knee: Knee, batch: Batch) -> tuple[Array, Array]:

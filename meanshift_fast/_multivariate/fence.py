@@ -34,13 +34,13 @@ def fenced(fit: Fit, data: Data, columns: Columns, is_exact: bool, typical_error
     fit = replace(fit, mean=mean)
     if data.rows.n < settings.one_feature.doubts_from:
         return fit
-    return fit.noting((Diagnostic("fenced", settings.one_feature.fence),))
+    return fit.noting((Diagnostic("fenced", settings.many_columns.fence),))
 
 
 def _within(mean: Array, low: Array | float, high: Array | float, distance: Array | float) -> Array:
     """Where the fence leaves no room, this is NaN."""
     with np.errstate(over="ignore"):
-        reach = settings.one_feature.fence * distance
+        reach = settings.many_columns.fence * distance
         return np.where(high - reach <= low + reach, np.clip(mean, high - reach, low + reach), np.nan)
 
 

@@ -11,9 +11,11 @@ from .._data.batch import Batch
 from .._model import settings
 from .._model.classifier import Axis, ByLine, in_turn
 from .._model.feature import FeatureFit
-from .._model.settings import ramp
+from .._model.settings import ramp, ramps
+from .._native.sums import project
 from .._native.arrays import Array, Block, Indices
 from .._univariate.feature import fit_rows
+from .columns import described, upper_median
 from .directions import discriminant, propose
 from .likeness import gaussian_share, unlikeness
 from .lines import MOST_OFFSET, Line, fit_lines
@@ -27,6 +29,7 @@ class Group:
     line: Line
     chances: Array  # of the sample's rows not being in it, at full strength
     rows: Indices  # that its line was fitted to
+    lump: float = 0.0  # how far it looks like one more of several groups that overlap
 
 
 @dataclass(frozen=True)
@@ -61,10 +64,12 @@ def find_groups(sample: Sample, rng: np.random.Generator) -> Groups:
         scatter = fit_scatter(sample, members, scatter)
 
     def judged(group: Group) -> Group:
-        foreign = _foreignness(group.line, plain)
+        foreign = _foreignness(replace(group.line, remoteness=_remoteness(sample, group.line, scatter)), plain)
         if own is not None:
             foreign *= 1 - own.evidence * _resemblance(group, own, scatter)
-        return replace(group, factor=replace(group.factor, strength=group.line.evidence * foreign))
+        lump = _one_of_the_lumps(sample, group, lines, scatter)
+        foreign *= 1 - lump * plain
+        return replace(group, factor=replace(group.factor, strength=group.line.evidence * foreign), lump=lump)
 
     found = [judged(group) for group in found]
     for before, group in pairwise(found):
@@ -117,7 +122,16 @@ def _foreignness(line: Line, plain: float) -> float:
     rules = settings.many_columns
     alike, apart = ramp(line.unlike or 0.0, rules.unlike), ramp(line.distance, rules.apart)
     alike *= max(apart, ramp(line.fit.evidence.misfit, rules.explained))
-    return max(sorted([alike, apart, plain])[1], ramp(line.distance, rules.plainly_far))
+    return max(sorted([alike, apart, plain])[1], ramp(line.distance, rules.plainly_far), ramp(line.remoteness, rules.remote))
+
+
+def _remoteness(sample: Sample, line: Line, rest: Scatter) -> float:
+    """From what is left at the end. A smear is peeled off in slices, each of which lay near the next."""
+    rows = rest.near[described(len(rest.near))]
+    values = line.proposal.values[rows]
+    center = upper_median(values)
+    deviation = np.abs(values - center).mean() * math.sqrt(math.pi / 2)
+    return abs(line.fit.mean + line.shift - center) / (deviation + TINY)
 
 
 def _resemblance(group: Group, own: Line, rest: Scatter) -> float:
@@ -128,6 +142,38 @@ def _resemblance(group: Group, own: Line, rest: Scatter) -> float:
     inner, outer = (np.abs(values - np.median(values)).mean() if len(values) else 0.0 for values in sides)
     narrower = ramp(inner / (outer + TINY), rules.own_width)
     return narrower * ramp(group.line.distance / (own.distance + TINY), rules.own_distance)
+
+
+def _one_of_the_lumps(sample: Sample, group: Group, lines: list[Line], rest: Scatter) -> float:
+    """Groups that overlap make the rest flat along some line. A copy of the rest is as wide there; one more such group
+    is narrower there than it is elsewhere."""
+    rules = settings.many_columns
+    nearness = ramp(group.line.distance, rules.lump_distance)
+    members = thinned(group.line.shifted(group.chances))
+    if not nearness or len(members) < rules.compared_rows[0]:
+        return 0.0
+    sides = [rows[described(len(rows))] for rows in (members, rest.near)]
+    along = np.array([line.proposal.values[sides[1]] for line in lines])
+    flat = ramps(flatness(along), rules.lumpy)
+    flat *= [ramp(line.fit.evidence.departure / (line.proposal.chance + rules.least_search), rules.evidence) for line in lines]
+    if not flat.any():
+        return 0.0
+    widths = mean_deviations(np.array([line.proposal.values[sides[0]] for line in lines])) / (mean_deviations(along) + TINY)
+    inner, outer = (mean_deviations(project(sample.values[rows], sample.frame, np.ascontiguousarray(rest.components))[0]) for rows in sides)
+    usual = np.median(inner / (outer + TINY))
+    narrower = ramps(widths / (usual + TINY) + rules.lump_noise / math.sqrt(len(sides[0])), rules.lump_width)
+    return nearness * float(np.max(flat * narrower))
+
+
+def flatness(values: Array) -> Array:
+    z = values - values.mean(axis=1, keepdims=True)
+    z /= z.std(axis=1, keepdims=True) + TINY
+    squares = z * z
+    return (squares * squares).mean(axis=1) - 3 - (squares * z).mean(axis=1) ** 2
+
+
+def mean_deviations(values: Array) -> Array:
+    return np.abs(values - values.mean(axis=1, keepdims=True)).mean(axis=1)
 
 
 def _plainness(sample: Sample, rest: Scatter, lines: list[Line]) -> float:

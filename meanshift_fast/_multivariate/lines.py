@@ -30,6 +30,7 @@ class Line:
     fit: FeatureFit
     shift: float = 0.0  # from the rest to the group
     distance: float = 0.0  # in the standard deviations of both
+    remoteness: float = 0.0  # in the rest's alone
     gain: float = 0.0  # in deviance, over one Gaussian
     evidence: float = 0.0  # that there is a group, from 0 to 1
     unlike: float | None = None  # how much its covariance differs from the rest's, once that has been measured
@@ -111,7 +112,9 @@ def _weighed(sample: Sample, line: Line, values: Array, errors: Array | None) ->
         evidence *= 1 - crowded * _evenly_spaced(offsets[kept < 0.5])
     spreads = sizes / counts * math.sqrt(math.pi / 2)
     distance = abs(shifts[side]) / max(math.hypot(spreads[0], spreads[side]) / math.sqrt(2), 1 / MOST_OFFSET)
-    return replace(line, shift=float(shifts[side] * unit), distance=float(distance), gain=gain, evidence=evidence)
+    remoteness = abs(shifts[side]) / max(spreads[0], 1 / MOST_OFFSET)
+    line = replace(line, shift=float(shifts[side] * unit), distance=float(distance), remoteness=float(remoteness))
+    return replace(line, gain=gain, evidence=evidence)
 
 
 def _evenly_spaced(offsets: Array) -> float:

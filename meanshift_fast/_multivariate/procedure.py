@@ -3,25 +3,28 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from .._data.batch import Batch
 from .._model import settings
-from .._model.classifier import ByGroups, Classifier, Factor, NotRepeated, by_degrees, is_among
+from .._model.classifier import ByGroups, Classifier, Factor, NotPicked, by_degrees
 from .._model.diagnostics import Diagnostic
 from .._model.fit import Fit
 from .._native.arrays import Array, Indices
 from .answer import answer
+from .banished import Test, banish
 from .centre import Knee, knee_of
-from .columns import Columns, upper_median
+from .column_edges import ColumnEdges
+from .columns import Columns, described, upper_median
 from .completion import drawn, settled
 from .fence import fenced
 from .given_cov import worst_ratio
 from .groups import find_groups
 from .likeness import gaussian_share
 from .refinement import settled_cloud, shifted_cells
-from .repeated import Repeats, WithoutSpikes, banished
+from .repeated import Repeats, is_spike
 from .sample import Data, Sample, thinned
 from .special import column_by_column, identical, one_column
 
@@ -35,10 +38,10 @@ def estimate(data: Data, rng: np.random.Generator) -> Fit:
 def without_repeats(data: Data, method: Method, rng: np.random.Generator) -> Fit:
     """Draw the sample, run the method on the rows that are no padding, and fence its answer."""
     batch = data.draw(rng)
-    described = _described_rows(len(batch), data.rows.has_gaps, rng)
-    is_exact = isinstance(described, slice) and len(batch) == data.rows.n
+    some = _described_rows(len(batch), data.rows.has_gaps, rng)
+    is_exact = isinstance(some, slice) and len(batch) == data.rows.n
     margin = 0.0 if is_exact else settings.many_columns.fence_margin
-    columns = Columns.of(batch.values, described, margin, data.plain_mean)
+    columns = Columns.of(batch.values, some, margin, data.plain_mean)
     fit = _without_padding(data, batch, columns, method, rng)
     data.rows.check()
     if data.plain_mean or fit.noise == "none":
@@ -55,18 +58,31 @@ def _described_rows(n: int, has_gaps: bool, rng: np.random.Generator) -> Indices
 
 def _without_padding(data: Data, batch: Batch, columns: Columns, method: Method, rng: np.random.Generator) -> Fit:
     if columns.distinct.any() or (repeats := Repeats(batch.values, data.rows.has_gaps)).is_data(data.plain_mean):
-        return method(data, batch, columns, rng)
+        return _without_remote_cells(data, batch, columns, method, rng)
     if majority := repeats.majority(data):
         return identical(*majority, data)
     spikes = repeats.spikes()
     if not len(spikes):
+        return _without_remote_cells(data, batch, columns, method, rng)
+    return _without(partial(is_spike, spikes), data, batch, method, rng).noting((Diagnostic("repeated_rows", len(spikes)),))
+
+
+def _without_remote_cells(data: Data, batch: Batch, columns: Columns, method: Method, rng: np.random.Generator) -> Fit:
+    """Complete rows need no such step, since their distances and lines show the same."""
+    if not data.rows.has_gaps:
         return method(data, batch, columns, rng)
-    others = batch.values[~is_among(batch.values, spikes)]
+    test = ColumnEdges.of(batch[described(len(batch))], data.plain_mean, only_remote=True).passed
+    share = test(batch).mean()
+    if share >= 0.5:
+        return column_by_column(batch, NotPicked(test), share, data.plain_mean)
+    return _without(test, data, batch, method, rng) if share else method(data, batch, columns, rng)
+
+
+def _without(test: Test, data: Data, batch: Batch, method: Method, rng: np.random.Generator) -> Fit:
+    others = batch.values[~test(batch)]
     columns = Columns.of(others, _described_rows(len(others), data.rows.has_gaps, rng), keeps_piles=data.plain_mean)
-    data = replace(data, rows=WithoutSpikes(data.rows, spikes))
-    fit = method(data, replace(batch, values=banished(batch.values, spikes)), columns, rng)
-    classifier = replace(fit.classifier, factors=(*fit.classifier.factors, NotRepeated(spikes)))
-    return replace(fit, classifier=classifier).noting((Diagnostic("repeated_rows", len(spikes)),))
+    fit = method(*banish(data, batch, test), columns, rng)
+    return replace(fit, classifier=replace(fit.classifier, factors=(*fit.classifier.factors, NotPicked(test))))
 
 
 def explain(data: Data, batch: Batch, columns: Columns, rng: np.random.Generator) -> Fit:

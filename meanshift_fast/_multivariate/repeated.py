@@ -2,22 +2,17 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable
-from typing import TypeVar
 
 import numpy as np
 
-from .._data.missing import FAR_AWAY
-from .._data.rows import Rows, add
+from .._data.batch import Batch
 from .._data.whitening import SLAB_VALUES
 from .._model import settings
 from .._model.classifier import is_among
 from .._model.feature import CUTS_ONLY
-from .._native.arrays import Array, Block
+from .._native.arrays import Array, Mask
 from .._univariate.feature import fit_values
 from .sample import Data
-
-T = TypeVar("T")
 
 # A row that is the majority holds more than this share of any sample that we draw.
 CANDIDATE_SHARE = 0.25
@@ -75,26 +70,5 @@ class Repeats:
         return (row[0], float(share)) if share > 0.5 else None
 
 
-def banished(block: Block, spikes: Array) -> Block:
-    """A further column, which holds the errors, is left as it is."""
-    d = spikes.shape[1]
-    if (matches := is_among(block[:, :d], spikes)).any():
-        block = block.astype(float)
-        block[matches, :d] = FAR_AWAY
-    return block
-
-
-class WithoutSpikes(Rows):
-    """The rows, with the spikes moved far away, where every stage sets them aside and counts them."""
-
-    def __init__(self, rows: Rows, spikes: Array) -> None:
-        self._rows, self._spikes = rows, spikes
-        self.n, self.d, self.n_omitted, self.workers = rows.n, rows.d, rows.n_omitted, rows.workers
-        self.present, self.has_gaps = rows.present, rows.has_gaps
-
-    def fold(self, task: Callable[[Block, int], T], combine: Callable[[T, T], T] = add) -> T:
-        spikes = self._spikes  # so that the task does not carry the rows to a cluster
-        return self._rows.fold(lambda block, start: task(banished(block, spikes), start), combine)
-
-    def whole(self) -> Block:
-        return banished(self._rows.whole(), self._spikes)
+def is_spike(spikes: Array, batch: Batch) -> Mask:
+    return is_among(batch.values, spikes)

@@ -6,9 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from .._data.batch import Batch
-from .._data.span import column_slabs
 from .._data.whitening import Covariance, Whitening, deviations_of, inverse_of
-from .._model.classifier import MOST_DISTANCE, Axis, ByCells, ByGroups, ByLine, Classifier, Reach
+from .._model.classifier import MOST_DISTANCE, Axis, ByGroups, ByLine, Classifier, Factor, Reach
 from .._model.diagnostics import Diagnostic
 from .._model.feature import FeatureFit, Stated
 from .._model.fit import Fit
@@ -16,7 +15,7 @@ from .._model.spectrum import Round, noise_edge
 from .._native.arrays import Array
 from .._native.matrices import NO_SPREAD
 from .._univariate.feature import fit_rows
-from .._univariate.sources import InMemory
+from .columns import column_fits
 from .sample import Data
 
 
@@ -64,12 +63,9 @@ def identical(row: Array, share: float, data: Data) -> Fit:
     return replace(fit, cov=Covariance.of_deviations(zero), cov_source="estimated", diagnostics=(*contradicted, seen))
 
 
-def column_by_column(batch: Batch, cells: ByCells, share: float, plain_mean: bool) -> Fit:
-    answers, d = [], batch.values.shape[1]
-    for _, slab in column_slabs(batch.values):
-        errors = None if batch.errors is None else np.broadcast_to(batch.errors, slab.T.shape)
-        values, scales = np.where(np.isfinite(slab), slab.astype(float), np.nan).T, np.zeros(slab.shape[1])
-        answers.append(InMemory(values, errors).fit(scales, Stated(plain_mean=plain_mean)))
+def column_by_column(batch: Batch, cells: Factor, share: float, plain_mean: bool) -> Fit:
+    d = batch.values.shape[1]
+    answers = [own for *_, own in column_fits(batch, Stated(plain_mean=plain_mean))]
     mean, scale, stderr = (np.nan_to_num(np.concatenate(answers)[name]) for name in ("mean", "scale", "stderr"))
     return Fit(
         mean=mean,

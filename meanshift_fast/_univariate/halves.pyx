@@ -19,7 +19,8 @@ cdef Py_ssize_t count_within(const double* x, Py_ssize_t size, double low, doubl
 cdef Half thinned_half(double* x, Py_ssize_t* size, Py_ssize_t* half, const Settings* settings, double* scratch,
                        Pile* pile) noexcept nogil:
     """A pile says nothing of the spread, so its excess is taken out of the values, the size and the half. It keeps its
-    votes: it stays whole if the rest have their shortest half elsewhere. The scratch is as long as the values."""
+    votes: it stays whole if the rest have their shortest half elsewhere, or across a gap that is longer than the half
+    with the pile. The scratch is as long as the values."""
     cdef Py_ssize_t end = 0
     cdef Py_ssize_t excess = find_pile(x, size[0], half[0], settings, pile, &end)
     cdef Half whole = shortest_half(x, size[0], half[0], settings, scratch)
@@ -29,7 +30,8 @@ cdef Half thinned_half(double* x, Py_ssize_t* size, Py_ssize_t* half, const Sett
     cdef Py_ssize_t half_left = max((half[0] - 1) * left // size[0], left // 2) + 1
     memmove(x + end - excess, x + end, (size[0] - end) * sizeof(double))
     cdef Half rest = shortest_half(x, left, half_left, settings, scratch)
-    if rest.low <= whole.low + whole.length and whole.low <= rest.low + rest.length:
+    cdef bint overlaps = rest.low <= whole.low + whole.length and whole.low <= rest.low + rest.length
+    if overlaps and rest.joining <= whole.length:
         size[0] = left
         half[0] = half_left
         return rest
