@@ -171,8 +171,8 @@ class OneFeature:
     # The standard error
 
     # The other two readings take all evidence as so many standard errors weaker and stronger: Gauss and Hermite's nodes.
-    reading_offset: tuple[float, float] = (1.5, 0.3)
-    reading_weight: float = 0.5
+    reading_offset: tuple[float, float] = (1.4, 0.3)
+    reading_weights: tuple[float, float, float] = (0.6, 0.3, 0.1)
     cloud_overlap: Ramp = (0.26, 0.2)
     # A scale from k kept values widens the standard error by 1 + the first / (k - 1), about as Student's t does at 95%.
     # They were kept for being close, so that term grows by the second times the number set aside, over k - 1.
@@ -191,7 +191,7 @@ class OneFeature:
     slim_majority: float = 0.505
     # The doubt about what to set aside multiplies the standard error by over the first, and the values are
     # plainly not Gaussian: by the second, as a chi-square.
-    unsettled: tuple[float, float] = (4.0, 50.0)
+    unsettled: tuple[float, float] = (6.0, 50.0)
     # With fewer values than this, chance alone would raise doubts in a large stack.
     doubts_from: int = 100
     # A given scale is contradicted by this log ratio plus so many standard errors; where it seems too large, plus the
@@ -378,6 +378,7 @@ class ManyColumns:
     first_completions: int = 4
     completion_knee: float = 2.0
     column_group: float = 0.03
+    column_split: float = 0.03
     # So many more split it in two.
     pair_completions: int = 5
     # After the search, the lines are fitted again in the first few steps, to the rows that show this share of one.

@@ -57,7 +57,7 @@ def drawn(data: Data, batch: Batch, columns: Columns, rng: np.random.Generator) 
     sample = Sample(data.searched(whole := some.completed(model, rng)), whole, columns)
     scatter = fit_scatter(sample, np.ones(sample.n))
     split = ColumnEdges.of(some, data.plain_mean).passed(some)
-    if split.mean() < rules.column_group:
+    if split.mean() < rules.column_split:
         ordered = likeliest_split(sample, scatter, rng)
         gains, places = cuts(np.sort(ordered[scatter.near])[None], np.zeros(1))
         split = (ordered > places[0]) & (gains[0] > 0)

@@ -52,19 +52,13 @@ cdef bint contradicts(const Centres* centres, int lane, double scale, double ste
     return log(square(scale) / (variance + rounding / count)) / 2 > allowed + limits[2] / (count - 1)
 
 
-cdef double weight_of(int reading, const Settings* settings) noexcept nogil:
-    """So that the readings' evidence has a variance of one standard error squared."""
-    cdef double outer = settings.reading_weight
-    return 1 - 2 * outer if reading == PLAIN else outer
-
-
 cdef double variance_if_known(const Centres* centres, int lane, const Search* search,
                               const Settings* settings) noexcept nogil:
     """Of the answer, if there were no doubt about what to keep."""
     cdef double variance = 0, count = centres.count[lane], spare = max(count - 1, 1.0)
     cdef int reading
     for reading in range(READINGS):
-        variance += weight_of(reading, settings) * centres.variance[reading][lane]
+        variance += settings.reading_weights[reading] * centres.variance[reading][lane]
     if search.stated.scale:
         return max(variance, square(search.stated.scale) / centres.mass[lane])
     cdef double selection = 1 + settings.student_widening[1] * (search.n - count) / spare
@@ -80,7 +74,7 @@ cdef void read(Job* job, const Centres* centres, int lane, const Search* search,
     cdef double doubt = verdict.variance
     cdef int reading
     for reading in range(READINGS):
-        doubt += weight_of(reading, settings) * square(centres.mean[reading][lane] - mean)
+        doubt += settings.reading_weights[reading] * square(centres.mean[reading][lane] - mean)
 
     begin(job, settings)
     answer.mean, answer.stderr = job.grid.center + spacing * mean, spacing * sqrt(known + doubt)
