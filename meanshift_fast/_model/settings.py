@@ -161,7 +161,6 @@ class OneFeature:
     sided_knee: float = 1.8
     # It is at least so many given scales, since what is far can then be told by distance.
     given_knee: float = 1.2
-    most_distance: float = 1e9
     # The answer stays within so many median distances of the median. That binds on clean values only if they are more
     # skewed than a gamma of shape 0.2.
     fence: float = 1.5
@@ -378,7 +377,6 @@ class ManyColumns:
     first_completions: int = 4
     completion_knee: float = 2.0
     column_group: float = 0.03
-    column_split: float = 0.03
     # So many more split it in two.
     pair_completions: int = 5
     # After the search, the lines are fitted again in the first few steps, to the rows that show this share of one.

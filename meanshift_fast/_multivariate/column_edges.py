@@ -43,4 +43,5 @@ class ColumnEdges:
         with np.errstate(over="ignore", invalid="ignore"):
             offsets = batch.standardised((batch.values[:, which] - self.center[which]).T).T
         beyond = (offsets < -self.reaches[0, which]) | (offsets > self.reaches[1, which])
-        return np.asarray((beyond & np.isfinite(batch.values[:, which])).any(axis=1))
+        present = np.isfinite(batch.values) if batch.gaps is None else ~batch.gaps.missing
+        return np.asarray((beyond & present[:, which]).any(axis=1))

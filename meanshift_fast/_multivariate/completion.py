@@ -40,7 +40,7 @@ class Step:
     move: float  # the largest of a mean or a correlation, in its standard errors
 
 
-def drawn(data: Data, batch: Batch, columns: Columns, rng: np.random.Generator) -> tuple[Batch, Completion]:
+def drawn(data: Data, batch: Batch, columns: Columns, remote: ColumnEdges, rng: np.random.Generator) -> tuple[Batch, Completion]:
     """The rows, completed by draws from a fit to all that are not far; and a Gaussian fit to those.
 
     Draws from one Gaussian would fill the valley before a group. So they come from two, split where that is likeliest.
@@ -49,22 +49,21 @@ def drawn(data: Data, batch: Batch, columns: Columns, rng: np.random.Generator) 
     model = Completion(columns.scaling, np.eye(data.d) if _has_correlations(data) else None)
     if cov is not None:
         model = Completion.of(columns.median, cov)
-    weights = _first_weights(some, columns)
     for _ in range(rules.first_completions):
-        model = _step(model, _weighted(model, some.completed(model), weights, weights), cov is None).model
+        model = _step(model, _sums(model, partial(_not_far, model, remote), some), cov is None).model
     if len(batch) < rules.sample_rows_per_column * data.d:  # two means would only learn the split by heart
         return batch.completed(model, rng), model
     sample = Sample(data.searched(whole := some.completed(model, rng)), whole, columns)
     scatter = fit_scatter(sample, np.ones(sample.n))
     split = ColumnEdges.of(some, data.plain_mean).passed(some)
-    if split.mean() < rules.column_split:
+    if split.mean() < rules.column_group:
         ordered = likeliest_split(sample, scatter, rng)
         gains, places = cuts(np.sort(ordered[scatter.near])[None], np.zeros(1))
         split = (ordered > places[0]) & (gains[0] > 0)
     used = scatter.weights > 0
     if not split[used].any() or split[used].all():
         return batch.completed(model, rng), model
-    pair = _Pair.fitted(model, some, used, split, cov is None)
+    pair = _Pair.fitted(model, some, used, split, cov is None and not remote.passed(some).any())
     values, is_second = np.empty(batch.values.shape), rng.random(len(batch)) < pair.chances(batch)
     for rows, part in ((~is_second, pair.first), (is_second, pair.first.at(pair.second))):
         values[rows] = batch[rows.nonzero()[0]].completed(part, rng).values
@@ -148,11 +147,11 @@ def _has_correlations(data: Data) -> bool:
     return data.rows.n >= settings.many_columns.rows_for_correlations[1] * data.d
 
 
-def _first_weights(batch: Batch, columns: Columns) -> Array:
-    """By each row's length in the scaled columns. A fitted metric would be widened by a smear of shifts."""
-    lengths = distances(batch.completed(Completion(columns.scaling, None)), columns.scaling, 1.0)
+def _not_far(model: Completion, remote: ColumnEdges, batch: Batch) -> tuple[Array, Array]:
+    lengths = distances(batch, model.scaling, 1.0)
+    chances = reach_of(lengths)(lengths) * ~remote.passed(batch)
     knee = settings.many_columns.completion_knee * upper_median(lengths) + TINY
-    return reach_of(lengths)(lengths) * (knee / np.maximum(lengths, knee)) ** 2
+    return chances, chances * (knee / np.maximum(lengths, knee)) ** 2
 
 
 def _classified(classifier: Classifier, knee: Knee, batch: Batch) -> tuple[Array, Array]:

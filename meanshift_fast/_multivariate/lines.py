@@ -99,7 +99,9 @@ def _weighed(sample: Sample, line: Line, values: Array, errors: Array | None) ->
     total = within + masses @ (means - masses @ means / masses.sum()) ** 2 / n
     gain = max(n * math.log(total / within) + 2 * (counts @ np.log(counts / n) + entropy), fit.evidence.gain)
     excess = max(total / rules.allowed_variance[1], 1) if line.stated.scale and not fit.saw("cov_contradicted") else 1
-    evidence = ramp((gain + n * (excess - 1 - math.log(excess))) / line.proposal.chance, rules.evidence)
+    bareness = ramp(fit.contamination, settings.one_feature.bare_majority)
+    demand = line.proposal.chance + settings.one_feature.bare_copy * bareness**2
+    evidence = ramp((gain + n * (excess - 1 - math.log(excess))) / demand, rules.evidence)
     evidence *= ramp(max(abs(pulls[1]), abs(pulls[2])) / math.sqrt(n), rules.least_move)
     evidence *= ramp(abs(shifts[side]), rules.least_shift)
     if evidence and sample.columns.step.any():

@@ -58,24 +58,13 @@ def _described_rows(n: int, has_gaps: bool, rng: np.random.Generator) -> Indices
 
 def _without_padding(data: Data, batch: Batch, columns: Columns, method: Method, rng: np.random.Generator) -> Fit:
     if columns.distinct.any() or (repeats := Repeats(batch.values, data.rows.has_gaps)).is_data(data.plain_mean):
-        return _without_remote_cells(data, batch, columns, method, rng)
+        return method(data, batch, columns, rng)
     if majority := repeats.majority(data):
         return identical(*majority, data)
     spikes = repeats.spikes()
     if not len(spikes):
-        return _without_remote_cells(data, batch, columns, method, rng)
-    return _without(partial(is_spike, spikes), data, batch, method, rng).noting((Diagnostic("repeated_rows", len(spikes)),))
-
-
-def _without_remote_cells(data: Data, batch: Batch, columns: Columns, method: Method, rng: np.random.Generator) -> Fit:
-    """Complete rows need no such step, since their distances and lines show the same."""
-    if not data.rows.has_gaps:
         return method(data, batch, columns, rng)
-    test = ColumnEdges.of(batch[described(len(batch))], data.plain_mean, only_remote=True).passed
-    share = test(batch).mean()
-    if share >= 0.5:
-        return column_by_column(batch, NotPicked(test), share, data.plain_mean)
-    return _without(test, data, batch, method, rng) if share else method(data, batch, columns, rng)
+    return _without(partial(is_spike, spikes), data, batch, method, rng).noting((Diagnostic("repeated_rows", len(spikes)),))
 
 
 def _without(test: Test, data: Data, batch: Batch, method: Method, rng: np.random.Generator) -> Fit:
@@ -104,9 +93,17 @@ def _fit_present(
     if not data.rows.has_gaps:
         fit, kept, _ = _fit(Sample(data, batch, columns), batch, rng)
         return fit, lambda: batch[thinned(kept)]
-    whole, model = drawn(data, batch, columns, rng)
+    edges = ColumnEdges.of(batch[described(len(batch))], data.plain_mean, only_remote=True)
+    remote = NotPicked(edges.passed)
+    clean = remote(batch)
+    whole, model = drawn(data, batch, columns, edges, rng)
+    if clean.mean() <= 0.5:
+        return column_by_column(batch, remote, 1 - clean.mean(), data.plain_mean), lambda: whole[thinned(clean)]
     fit, kept, knee = _fit(Sample(data.searched(whole), whole, columns), batch, rng)
-    return fit if knee is None else settled(data, batch, model, fit, knee), lambda: whole[thinned(kept)]
+    if knee is not None:
+        fit = replace(fit, classifier=replace(fit.classifier, factors=(*fit.classifier.factors, remote)))
+        fit = settled(data, batch, model, fit, knee)
+    return fit, lambda: whole[thinned(kept * clean)]
 
 
 def _fit(sample: Sample, present: Batch, rng: np.random.Generator) -> tuple[Fit, Array, Knee | None]:

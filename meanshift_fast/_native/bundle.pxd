@@ -38,7 +38,7 @@ cdef extern from "one_feature/bundle.h" nogil:
         int group_nodes
         float spread_noise, valley_noise, bare_valley, scatter, least_sided_shift, least_gain
         float[2] gap, gap_growth, reading_offset, valley, thin_valley, bare_majority, first_excess
-        double knee, sided_knee, given_knee, most_distance
+        double knee, sided_knee, given_knee
         double[2] short_knee
         double[3] long_tail
 

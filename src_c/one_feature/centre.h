@@ -95,11 +95,10 @@ INLINED void find_centre(const msf_bundle *b, int at, int reading, msf_centres *
     const halves known = halves_of(eighths);
     const pack multiple = knee_for(b, at, reading);
     const pack least_knee = most(multiple * DOUBLES(b->step + at), rules->given_knee * DOUBLES(b->scale + at));
-    const pack most_distance = rules->most_distance * DOUBLES(b->spread + at);
     const pack growth = (known.slopes[0] + known.slopes[1]) / 2; /* of the median distance, with the place */
     pack mean = b->plain_mean ? moment / mass : eighths[MEDIAN] / precision, distance, knee, slope, lean;
     for (int step = 0; step < HUBER_STEPS; step++) {
-        distance = least(median_distance(&known, mean * precision), most_distance);
+        distance = median_distance(&known, mean * precision);
         knee = most(multiple * distance, least_knee);
         pack pull = slope = lean = zero;
         EACH_CLASS(b, c) EACH_NODE(b->held, j) {
@@ -111,7 +110,7 @@ INLINED void find_centre(const msf_bundle *b, int at, int reading, msf_centres *
             lean += outside * clip(z, -1, 1);
         }
         /* Now the slope of the pull by the median distance, through which the place acts too. */
-        lean = pick((knee > least_knee) & (distance < most_distance), multiple * lean, 0);
+        lean = pick(knee > least_knee, multiple * lean, 0);
         slope = most(slope - lean * growth * precision, LEAST_SLOPE * mass);
         mean += pull / slope;
     }
