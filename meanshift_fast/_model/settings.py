@@ -68,7 +68,7 @@ class OneFeature:
     # An empty stretch, in spreads. The unit grows by this share of the distance, as a tail's own spacings do; and by
     # the second under the plain mean, where a power tail must count in full.
     gap: Ramp = (1.5, 2.6)
-    gap_growth: tuple[float, float] = (0.175, 0.7)
+    gap_growth: tuple[float, float] = (0.25, 0.7)
     # The relative standard error of a spread is this over sqrt(n).
     spread_noise: float = 1.2
     # The root of a valley's density over that of the group beyond it, after adding so many standard errors.
@@ -103,7 +103,7 @@ class OneFeature:
     # stated the scale or the side.
     parameter_cost: float = 0.6
     search_cost: float = 3.0
-    # Noise that is both skewed and heavy-tailed can pass for nearly any shifts: it costs this times (skew log tail)².
+    # Noise that is both skewed and heavy-tailed can pass for nearly any shifts: each value costs this (skew log tail)².
     wild_shape_cost: float = 0.3
     # What an explanation pays for doubting the user's shape or scale.
     distrust_cost: float = 8.0
@@ -131,6 +131,9 @@ class OneFeature:
     majority_lead: tuple[float, float] = (3.0, 0.06)
     # A part would be found again as far as the standard error that it adds is small beside the move that it makes.
     repeatable: Ramp = (0.7, 0.35)
+    # Unless the user has stated the noise or a side, a cloud must keep its distance, or it may be the inliers' own tail.
+    # That goes by the mean chance of being shifted that it gives an inlier.
+    cloud_overlap: Ramp = (0.26, 0.2)
     # Values expected in each spread, whatever the curves, so that a stray one cannot bend them.
     scatter: float = 0.02
     # A Gaussian narrower than this many spreads has fitted a pile, and any curve under the second many nodes one bin.
@@ -156,23 +159,24 @@ class OneFeature:
     # Huber's knee, in median distances. That is two deviations of a Gaussian, where it keeps 99% of the information.
     knee: float = 3.0
     # Few values cannot show a near copy, so their knee is at most the first plus the second times sqrt(n).
-    short_knee: tuple[float, float] = (0.75, 0.125)
+    short_knee: tuple[float, float] = (0.75, 0.12)
     # With a stated side the noise is symmetric, so every knee has the same target, and a low one resists what is left.
     sided_knee: float = 1.8
     # It is at least so many given scales, since what is far can then be told by distance.
     given_knee: float = 1.2
     # The answer stays within so many median distances of the median. That binds on clean values only if they are more
-    # skewed than a gamma of shape 0.2.
+    # skewed than a gamma of shape 0.4. A wider one lets a smear of 45% pull the answer by over six deviations.
     fence: float = 1.5
     # A sample's bounds on those two allow for so many standard errors, so that they fail once in thousands of fits.
     fence_margin: float = 3.7
 
     # The standard error
 
-    # The other two readings take all evidence as so many standard errors weaker and stronger: Gauss and Hermite's nodes.
-    reading_offset: tuple[float, float] = (1.4, 0.3)
-    reading_weights: tuple[float, float, float] = (0.6, 0.3, 0.1)
-    cloud_overlap: Ramp = (0.26, 0.2)
+    # The other two readings take all evidence as so many standard errors weaker and stronger.
+    reading_offset: float = 1.5
+    # The lenient answer's squared distance counts by the first, plus the second times the squared skew of what is kept
+    # towards it: a skewed majority is likely to have a tail of its own. The strict answer's counts by the third.
+    reading_weights: tuple[float, float, float] = (0.7, 4.0, 0.03)
     # A scale from k kept values widens the standard error by 1 + the first / (k - 1), about as Student's t does at 95%.
     # They were kept for being close, so that term grows by the second times the number set aside, over k - 1.
     student_widening: tuple[float, float] = (3.5, 3.0)
@@ -307,18 +311,21 @@ class ManyColumns:
     plain: Ramp = (0.028, 0.018)
     # A group that does not stand apart is a copy only as far as its own line is explained, by the same measure.
     explained: Ramp = (0.5, 0.25)
-    # Beyond so many of the rest's standard deviations, it goes whatever it looks like.
+    # Beyond so many standard deviations, it goes whatever it looks like.
     plainly_far: Ramp = (8.0, 14.0)
+    # So does a smear, however wide it is, whose mean lies so many of the deviations of what is left at the end away.
     remote: Ramp = (10.0, 20.0)
     # If the rest still fall into groups when no more can go, a group is one of those as far as it is narrower than the
     # rest along their line, by this ratio, and not many times further out than theirs.
     own_width: Ramp = (0.7, 0.5)
     own_distance: Ramp = (4.0, 2.0)
-    lump_distance: Ramp = (9.0, 6.0)
+    # Groups that overlap leave the rest flat along some line, by its excess kurtosis less its squared skewness. A near
+    # group is one more of them as far as it is narrower along that line than it is elsewhere, by this ratio.
     lumpy: Ramp = (-0.05, -0.2)
+    lump_distance: Ramp = (9.0, 6.0)
     lump_width: Ramp = (0.95, 0.87)
+    # It stays if the rest is plain. Otherwise it may go, with a warning if this share of the rows does.
     lost_lumps: float = 0.05
-    lump_noise: float = 1.0
     # Among lines, a group that only stands apart ranks with this share of its gain, and any other with the second.
     priority: tuple[float, float] = (0.3, 0.02)
     # The gain is weighed by this power of the group's share, so that a copy goes before the table's own small groups.
@@ -365,8 +372,10 @@ class ManyColumns:
     # A tail that pulls by over the first many median distances, plus the second over n, is worth a warning.
     long_tail: float = 0.37
     chance_pull: float = 4.5
-    # A sample's bounds for the fence allow for so many standard errors. They fail with a chance under 1e-13.
+    # Each column's answer stays within so many median distances of its median. A skewed column's answer lies near its
+    # mean here, so one feature's fence would bind on many real tables.
     fence: float = 5.0
+    # A sample's bounds for the fence allow for so many standard errors. They fail with a chance under 1e-13.
     fence_margin: float = 8.0
 
     # Missing cells
@@ -376,9 +385,11 @@ class ManyColumns:
     completed_values: int = 2**16
     first_completions: int = 4
     completion_knee: float = 2.0
-    column_group: float = 0.03
     # So many more split it in two.
     pair_completions: int = 5
+    # What the fits to single columns set aside starts that split if it is this share of the rows. From the same share
+    # of one column on, remote cells take their rows out.
+    column_group: float = 0.03
     # After the search, the lines are fitted again in the first few steps, to the rows that show this share of one.
     lines_renewed: int = 2
     least_seen: float = 0.05

@@ -36,8 +36,8 @@ cdef extern from "one_feature/bundle.h" nogil:
 
     ctypedef struct Rules "msf_rules":
         int group_nodes
-        float spread_noise, valley_noise, bare_valley, scatter, least_sided_shift, least_gain
-        float[2] gap, gap_growth, reading_offset, valley, thin_valley, bare_majority, first_excess
+        float reading_offset, spread_noise, valley_noise, bare_valley, scatter, least_sided_shift, least_gain
+        float[2] gap, gap_growth, valley, thin_valley, bare_majority, first_excess
         double knee, sided_knee, given_knee
         double[2] short_knee
         double[3] long_tail
@@ -61,8 +61,8 @@ cdef extern from "one_feature/bundle.h" nogil:
         Doubles count, mean, variance, third, fourth, fifth, occupied
 
     ctypedef struct Centres "msf_centres":
-        Doubles[READINGS] mean, variance
-        Doubles count, mass, deviation, kurtosis, tail_pull
+        Doubles[READINGS] mean
+        Doubles variance, drift, skew, count, mass, deviation, kurtosis, tail_pull
         Singles[2] reach, slope
         Singles central
 

@@ -136,7 +136,7 @@ cdef void hold_contest(int parts, const Search* search, const Settings* settings
         if not model.scale_is_fixed:
             contest.weights[k] *= ramp(search.occupied - model.size, settings.spare_bins)
     for reading in range(READINGS):
-        contest.strength[reading] = read_ramp(lead + settings.reading_offset[0] * (reading - PLAIN), settings.evidence, reading, settings)
+        contest.strength[reading] = ramp(lead + settings.reading_offset * (reading - PLAIN), settings.evidence)
     for k in range(EXPLANATIONS):
         model = &search.found[k]
         likelihood = 0
@@ -147,27 +147,27 @@ cdef void hold_contest(int parts, const Search* search, const Settings* settings
         contest.weights[k] = contest.weights[k] / total if contest.weights[k] > TINY else 0
 
 
-cdef inline double read_ramp(double statistic, const double* ends, int reading, const Settings* settings) noexcept nogil:
-    """A ramp, moved along itself for the outer readings."""
-    return share((statistic - ends[0]) / (ends[1] - ends[0]) + settings.reading_offset[1] * (reading - PLAIN))
+cdef inline double as_read(double share, int reading) noexcept nogil:
+    """No threshold is exact, so the outer readings take a share in between towards none or all."""
+    return share + (reading - PLAIN) * min(share, 1 - share)
 
 
-cdef double majority(double inliers, int reading, const Search* search, const Settings* settings) noexcept nogil:
+cdef double majority(double inliers, const Search* search, const Settings* settings) noexcept nogil:
     """How far so many inliers are one."""
-    cdef double[2] ends = [0.5, 0.5 + min(settings.majority_lead[0] / sqrt(search.n), settings.majority_lead[1])]
-    return read_ramp(inliers / search.n, ends, reading, settings)
+    cdef double margin = min(settings.majority_lead[0] / sqrt(search.n), settings.majority_lead[1])
+    return share((inliers / search.n - 0.5) / margin)
 
 
-cdef double soundness(const Explanation* model, const Posterior* posterior, int lane, int reading, const Search* search,
+cdef double soundness(const Explanation* model, const Posterior* posterior, int lane, const Search* search,
                       const Settings* settings) noexcept nogil:
     """How far its inliers are a majority, its move is large beside the variance that it adds, and its clouds keep their
     distance."""
     cdef double move = square(model.theta[LOCATION] - search.mean) + square(search.deviation) / search.n
-    cdef double sound = majority(posterior.inliers[lane], reading, search, settings)
-    sound *= read_ramp(sqrt(posterior.variance[lane] / move), settings.repeatable, reading, settings)
+    cdef double sound = majority(posterior.inliers[lane], search, settings)
+    sound *= ramp(sqrt(posterior.variance[lane] / move), settings.repeatable)
     if model.form.shifts == COPIES or search.stated.side or search.stated.gaussian or search.stated.scale:
         return sound
-    return sound * read_ramp(posterior.overlap[lane], settings.cloud_overlap, reading, settings)
+    return sound * ramp(posterior.overlap[lane], settings.cloud_overlap)
 
 
 cdef bint is_separate(const Explanation* model, const Settings* settings) noexcept nogil:
@@ -212,7 +212,7 @@ cdef void add_posterior(int kind, Search* searches, const Bundle* bundle, Bins* 
     cdef Posterior posterior
     cdef Singles[READINGS] weights
     cdef Contest* contest
-    cdef double weight = 0
+    cdef double sound, weight = 0
     cdef int lane, reading
     for lane in range(bundle.size):
         models[lane] = &searches[lane].found[kind]
@@ -226,11 +226,12 @@ cdef void add_posterior(int kind, Search* searches, const Bundle* bundle, Bins* 
         contest = &contests[lane]
         if contest.weights[kind] == 0:
             continue
+        if is_separate(models[lane], settings):
+            weight = contest.weights[kind] * contest.strength[PLAIN]
+            contest.tied += weight * (1 - majority(posterior.inliers[lane], &searches[lane], settings))
+        sound = soundness(models[lane], &posterior, lane, &searches[lane], settings)
         for reading in range(READINGS):
-            weight = contest.weights[kind] * contest.strength[reading]
-            if reading == PLAIN and is_separate(models[lane], settings):
-                contest.tied += weight * (1 - majority(posterior.inliers[lane], PLAIN, &searches[lane], settings))
-            weight *= soundness(models[lane], &posterior, lane, reading, &searches[lane], settings)
+            weight = contest.weights[kind] * contest.strength[reading] * as_read(sound, reading)
             weights[reading][lane] = <float> weight
             contest.taken[reading] += weights[reading][lane]
         if weights[PLAIN][lane]:

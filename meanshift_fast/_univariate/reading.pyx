@@ -1,9 +1,9 @@
 """The answer in the values' units, its standard error, and the doubts about it."""
 
-from libc.math cimport INFINITY, NAN, exp, fabs, hypot, log, sqrt
+from libc.math cimport INFINITY, NAN, copysign, exp, fabs, hypot, log, sqrt
 from libc.string cimport memset
 
-from meanshift_fast._native.bundle cimport CENTRE, COUNT, LOCATION, PLAIN, READINGS, SKEW, TAIL, WIDTH
+from meanshift_fast._native.bundle cimport CENTRE, COUNT, LENIENT, LOCATION, PLAIN, SKEW, STRICT, TAIL, WIDTH
 from meanshift_fast._univariate.curves cimport Explanation
 from meanshift_fast._univariate.explanations cimport LONE_GAUSSIAN, LONE_SHAPE, beyond_chance
 from meanshift_fast._univariate.fence cimport within
@@ -55,14 +55,21 @@ cdef bint contradicts(const Centres* centres, int lane, double scale, double ste
 cdef double variance_if_known(const Centres* centres, int lane, const Search* search,
                               const Settings* settings) noexcept nogil:
     """Of the answer, if there were no doubt about what to keep."""
-    cdef double variance = 0, count = centres.count[lane], spare = max(count - 1, 1.0)
-    cdef int reading
-    for reading in range(READINGS):
-        variance += settings.reading_weights[reading] * centres.variance[reading][lane]
+    cdef double variance = centres.variance[lane], count = centres.count[lane], spare = max(count - 1, 1.0)
     if search.stated.scale:
         return max(variance, square(search.stated.scale) / centres.mass[lane])
     cdef double selection = 1 + settings.student_widening[1] * (search.n - count) / spare
     return variance * square(1 + settings.student_widening[0] / spare * selection)
+
+
+cdef double doubt_between_readings(const Centres* centres, int lane, const Settings* settings) noexcept nogil:
+    """As far as what is kept leans towards what was set aside, that may have been its own tail."""
+    cdef double lenient = centres.mean[LENIENT][lane] - centres.mean[PLAIN][lane]
+    cdef double strict = centres.mean[STRICT][lane] - centres.mean[PLAIN][lane]
+    cdef double leaning = max(centres.skew[lane] * copysign(1, lenient), 0.0)
+    cdef const double* weights = &settings.reading_weights[0]
+    cdef double tail = lenient * sqrt(weights[0] + weights[1] * square(leaning))
+    return square(tail + centres.drift[lane]) + weights[2] * square(strict)
 
 
 cdef void read(Job* job, const Centres* centres, int lane, const Search* search, const Verdict* verdict,
@@ -71,10 +78,7 @@ cdef void read(Job* job, const Centres* centres, int lane, const Search* search,
     cdef double n = search.n, count = centres.count[lane], mean = centres.mean[PLAIN][lane]
     cdef double spacing = job.grid.spacing, unit = spacing / job.grid.error
     cdef double known = variance_if_known(centres, lane, search, settings)
-    cdef double doubt = verdict.variance
-    cdef int reading
-    for reading in range(READINGS):
-        doubt += settings.reading_weights[reading] * square(centres.mean[reading][lane] - mean)
+    cdef double doubt = verdict.variance + doubt_between_readings(centres, lane, settings)
 
     begin(job, settings)
     answer.mean, answer.stderr = job.grid.center + spacing * mean, spacing * sqrt(known + doubt)

@@ -15,10 +15,24 @@ cdef double step_of(const double* x, Py_ssize_t size, Py_ssize_t half, const Hal
     if found.length == 0:
         return step_from_majority(x, size, level, may_be_coded, settings)
     if 2 * found.ties >= half:
-        return found.joining
+        return step_between_levels(x, size, found.joining)
     if fabs(level - rint(level)) < blur and (found.length < 2 * blur or fabs(found.joining - 1) < 2 * blur):
         return three_levels(x, size, rint(level), 1, blur)
     return 0
+
+
+cdef double step_between_levels(const double* x, Py_ssize_t size, double joining) noexcept nogil:
+    """A shifted copy's levels lie between the others. So a last digit is the step if most values end there."""
+    cdef double digit = 1
+    cdef Py_ssize_t i, count
+    while digit > joining * (1 + ROUNDING):
+        count = 0
+        for i in range(size):
+            count += fabs(x[i] / digit - rint(x[i] / digit)) < ROUNDING * joining / digit
+        if 2 * count > size:
+            return digit
+        digit /= 10
+    return joining
 
 
 cdef double step_from_majority(const double* x, Py_ssize_t size, double level, bint may_be_coded,

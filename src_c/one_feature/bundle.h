@@ -46,7 +46,7 @@ typedef struct {
 
 /* The fields of `_model.settings.OneFeature` that these kernels read. */
 typedef struct {
-    float gap[2], gap_growth[2], reading_offset[2], spread_noise, valley[2], valley_noise, thin_valley[2], bare_majority[2], bare_valley;
+    float gap[2], gap_growth[2], reading_offset, spread_noise, valley[2], valley_noise, thin_valley[2], bare_majority[2], bare_valley;
     int group_nodes;
     float scatter, least_sided_shift, first_excess[2], least_gain;
     double knee, short_knee[2], sided_knee, given_knee, long_tail[3];
@@ -83,8 +83,10 @@ typedef struct {
 
 /* Of what is kept. */
 typedef struct {
-    /* The answer by each reading, and its sampling variance if what is kept were known. */
-    msf_doubles mean[MSF_READINGS], variance[MSF_READINGS];
+    msf_doubles mean[MSF_READINGS];               /* the answer by each reading */
+    msf_doubles variance;                         /* of the answer, if what is kept were known */
+    msf_doubles drift;                            /* from the answer to the target, if the knee is a short slice's */
+    msf_doubles skew;                             /* the slope of the median distance by the place, from -1 to 1 */
     msf_doubles count, mass, deviation, kurtosis; /* the mass is the sum of the squared precisions */
     msf_doubles tail_pull;                        /* on the plain mean, in median distances */
     /* Below and above the mean, for a value of the typical error: the distance at which the share kept passes one half,

@@ -10,7 +10,7 @@
 #define HUBER_STEPS 2
 #define LEAST_SLOPE 0.3
 /* A quantile passes a node as the running count passes the node's own and this much more. So it crosses an empty stretch by
- * degrees. It is under half of a value, so that no empty stretch outside the values has a say. */
+ * degrees. */
 #define TRACE 0.4
 
 #define SUM(name) DOUBLES(b->sums[c][j][name] + at)
@@ -19,11 +19,11 @@
 /* The quantiles at 1/8 to 7/8. A half reaches from one of the first three to that four places on. */
 enum { HALVES = 3, MEDIAN = 3, EIGHTHS = 7 };
 
-/* With each node's count spread evenly over its width. */
+/* With each node's count spread evenly over its width. No empty stretch outside the values has a say. */
 static inline void find_eighths(const msf_bundle *b, const pack *counts, pack total, pack eighths[EIGHTHS]) {
     pack below = zero, wanted[EIGHTHS];
     for (int q = 0; q < EIGHTHS; q++) {
-        wanted[q] = (q + 1) / 8.0 * total + TRACE / 2;
+        wanted[q] = clip((q + 1) / 8.0 * total + TRACE / 2, TRACE, total);
         eighths[q] = zero + b->nodes[b->held.first].start;
     }
     EACH_NODE(b->held, j) {
@@ -36,6 +36,7 @@ static inline void find_eighths(const msf_bundle *b, const pack *counts, pack to
 /* The median distance from a place is the radius of the half that is centred there. That is read off between three halves. */
 typedef struct {
     pack middles[HALVES], radius, slopes[HALVES - 1];
+    pack growth;   /* the mean of those slopes: zero for symmetric values, and a half for exponential ones */
     pack sparsity; /* one over the sum of the densities at the ends of a half */
 } halves;
 
@@ -49,6 +50,7 @@ static inline halves halves_of(const pack eighths[EIGHTHS]) {
     for (int h = 0; h < HALVES - 1; h++)
         found.slopes[h] = (radii[h + 1] - radii[h]) / most(found.middles[h + 1] - found.middles[h], TINY);
     const pack lower = eighths[2] - eighths[0], upper = eighths[6] - eighths[4];
+    found.growth = (found.slopes[0] + found.slopes[1]) / 2;
     found.radius = radii[0];
     found.sparsity = 4 * lower * upper / most(lower + upper, TINY);
     return found;
@@ -61,82 +63,97 @@ static inline pack median_distance(const halves *known, pack place) {
     return radius;
 }
 
-/* In median distances. */
-static inline pack knee_for(const msf_bundle *b, int at, int reading) {
-    const msf_rules *rules = b->rules;
-    if (b->plain_mean) return zero + NO_KNEE;
-    if (reading == MSF_LENIENT && !b->side) return zero + rules->knee;
-    const pack short_knee = rules->short_knee[0] + rules->short_knee[1] * square_root(DOUBLES(b->n + at));
-    return least(short_knee, b->side ? rules->sided_knee : rules->knee);
-}
+/* What one reading keeps, for one pack of slices. */
+typedef struct {
+    pack count, mass, moment, squares, precision;
+    pack median;
+    halves halves;
+} outline;
 
-INLINED void find_centre(const msf_bundle *b, int at, int reading, msf_centres *out) {
-    const msf_rules *rules = b->rules;
+INLINED outline outline_of(const msf_bundle *b, int at, int reading) {
     MSF_ALIGNED pack counts[MSF_HISTOGRAM_NODES];
     pack eighths[EIGHTHS];
-    pack count = zero, mass = zero, moment = zero, squares = zero, precision = zero;
+    outline kept = {zero};
     EACH_NODE(b->held, j) counts[j] = zero;
     EACH_CLASS(b, c) {
         pack own = zero;
         EACH_NODE(b->held, j) {
-            const pack kept = KEPT, weight = kept * SUM(MSF_COUNT);
+            const pack chance = KEPT, weight = chance * SUM(MSF_COUNT);
             counts[j] += weight;
             own += weight;
-            mass += kept * SUM(MSF_MASS);
-            moment += kept * SUM(MSF_MOMENT);
-            squares += kept * SUM(MSF_SQUARES);
+            kept.mass += chance * SUM(MSF_MASS);
+            kept.moment += chance * SUM(MSF_MOMENT);
+            kept.squares += chance * SUM(MSF_SQUARES);
         }
-        count += own;
-        precision += own * DOUBLES(b->precisions[c] + at);
+        kept.count += own;
+        kept.precision += own * DOUBLES(b->precisions[c] + at);
     }
-    precision /= count;
-    find_eighths(b, counts, count, eighths);
+    kept.precision /= kept.count;
+    find_eighths(b, counts, kept.count, eighths);
+    kept.median = eighths[MEDIAN] / kept.precision;
+    kept.halves = halves_of(eighths);
+    return kept;
+}
 
-    const halves known = halves_of(eighths);
-    const pack multiple = knee_for(b, at, reading);
-    const pack least_knee = most(multiple * DOUBLES(b->step + at), rules->given_knee * DOUBLES(b->scale + at));
-    const pack growth = (known.slopes[0] + known.slopes[1]) / 2; /* of the median distance, with the place */
-    pack mean = b->plain_mean ? moment / mass : eighths[MEDIAN] / precision, distance, knee, slope, lean;
-    for (int step = 0; step < HUBER_STEPS; step++) {
-        distance = median_distance(&known, mean * precision);
-        knee = most(multiple * distance, least_knee);
-        pack pull = slope = lean = zero;
-        EACH_CLASS(b, c) EACH_NODE(b->held, j) {
-            const pack p = DOUBLES(b->precisions[c] + at), z = b->nodes[j].place - mean * p, kept = KEPT;
-            const pack inside = kept * share(0.5 + (knee - magnitude(z)) * b->nodes[j].per_width);
-            const pack outside = (kept - inside) * SUM(MSF_COUNT) * p;
-            pull += inside * (SUM(MSF_MOMENT) - mean * SUM(MSF_MASS)) + outside * clip(z, -knee, knee);
-            slope += inside * SUM(MSF_MASS);
-            lean += outside * clip(z, -1, 1);
-        }
-        /* Now the slope of the pull by the median distance, through which the place acts too. */
-        lean = pick(knee > least_knee, multiple * lean, 0);
-        slope = most(slope - lean * growth * precision, LEAST_SLOPE * mass);
-        mean += pull / slope;
+typedef struct {
+    pack mean;
+    /* Where the step began: the median distance, the knee, and the slopes of the pull by the place and by that distance. */
+    pack distance, knee, by_place, by_distance;
+} huber;
+
+/* One of Newton's steps, with a knee of so many median distances. */
+INLINED huber huber_step(const msf_bundle *b, int at, int reading, const outline *kept, pack from, pack multiple) {
+    const pack least_knee = most(multiple * DOUBLES(b->step + at), b->rules->given_knee * DOUBLES(b->scale + at));
+    const pack distance = median_distance(&kept->halves, from * kept->precision), knee = most(multiple * distance, least_knee);
+    pack pull = zero, slope = zero, lean = zero;
+    EACH_CLASS(b, c) EACH_NODE(b->held, j) {
+        const pack p = DOUBLES(b->precisions[c] + at), z = b->nodes[j].place - from * p, chance = KEPT;
+        const pack inside = chance * share(0.5 + (knee - magnitude(z)) * b->nodes[j].per_width);
+        const pack outside = (chance - inside) * SUM(MSF_COUNT) * p;
+        pull += inside * (SUM(MSF_MOMENT) - from * SUM(MSF_MASS)) + outside * clip(z, -knee, knee);
+        slope += inside * SUM(MSF_MASS);
+        lean += outside * clip(z, -1, 1);
     }
-    DOUBLES(out->mean[reading] + at) = mean;
+    /* The median distance changes with the place, and takes the knee along as far as it is above the least. */
+    const pack by_distance = multiple * lean * share(multiple * distance - least_knee);
+    const pack by_place = most(slope - by_distance * kept->halves.growth * kept->precision, LEAST_SLOPE * kept->mass);
+    return (huber){from + pull / by_place, distance, knee, by_place, by_distance};
+}
+
+INLINED void find_centre(const msf_bundle *b, int at, int reading, msf_centres *out) {
+    const msf_rules *rules = b->rules;
+    const outline kept = outline_of(b, at, reading);
+    const pack target_knee = zero + (b->plain_mean ? NO_KNEE : b->side ? rules->sided_knee : rules->knee);
+    const pack short_knee = rules->short_knee[0] + rules->short_knee[1] * square_root(DOUBLES(b->n + at));
+    const pack multiple = b->plain_mean ? target_knee : least(short_knee, target_knee);
+    huber fit = {kept.median};
+    for (int step = 0; step < HUBER_STEPS; step++) fit = huber_step(b, at, reading, &kept, fit.mean, multiple);
+    DOUBLES(out->mean[reading] + at) = fit.mean;
+    if (reading != MSF_PLAIN) return;
+    DOUBLES(out->drift + at) = zero;
+    if (any_pd(multiple < target_knee))
+        DOUBLES(out->drift + at) = pick(multiple < target_knee, huber_step(b, at, reading, &kept, fit.mean, target_knee).mean - fit.mean, 0);
 
     /* A value's influence is its own pull, and that through the median distance. */
-    const pack through_distance = lean * known.sparsity / count, tail_start = rules->long_tail[0] * distance;
+    const pack through_distance = fit.by_distance * kept.halves.sparsity / kept.count;
+    const pack tail_start = rules->long_tail[0] * fit.distance;
     pack variance = zero, tail = zero, fourth = zero;
     EACH_CLASS(b, c) EACH_NODE(b->held, j) {
-        const pack p = DOUBLES(b->precisions[c] + at), z = b->nodes[j].place - mean * p, weight = KEPT * SUM(MSF_COUNT);
-        const pack further = clip((magnitude(z) - distance) * b->nodes[j].per_width, -0.5, 0.5);
-        const pack influence = p * clip(z, -knee, knee) + through_distance * further;
+        const pack p = DOUBLES(b->precisions[c] + at), z = b->nodes[j].place - fit.mean * p, weight = KEPT * SUM(MSF_COUNT);
+        const pack further = clip((magnitude(z) - fit.distance) * b->nodes[j].per_width, -0.5, 0.5);
+        const pack influence = p * clip(z, -fit.knee, fit.knee) + through_distance * further;
         variance += weight * influence * influence;
-        if (reading == MSF_PLAIN) {
-            tail += weight * (z - clip(z, -tail_start, tail_start));
-            fourth += weight * (z * z) * (z * z);
-        }
+        tail += weight * (z - clip(z, -tail_start, tail_start));
+        fourth += weight * (z * z) * (z * z);
     }
-    const pack spare = most(count - 1, 0.25), own = most(squares - moment * moment / mass, 0) / spare;
-    DOUBLES(out->variance[reading] + at) = variance * count / (spare * slope * slope);
-    if (reading != MSF_PLAIN) return;
-    DOUBLES(out->count + at) = count;
-    DOUBLES(out->mass + at) = mass;
+    const pack spare = most(kept.count - 1, 0.25), own = most(kept.squares - kept.moment * kept.moment / kept.mass, 0) / spare;
+    DOUBLES(out->variance + at) = variance * kept.count / (spare * fit.by_place * fit.by_place);
+    DOUBLES(out->skew + at) = kept.halves.growth;
+    DOUBLES(out->count + at) = kept.count;
+    DOUBLES(out->mass + at) = kept.mass;
     DOUBLES(out->deviation + at) = square_root(own);
-    DOUBLES(out->kurtosis + at) = fourth / count / most(own * own, TINY);
-    DOUBLES(out->tail_pull + at) = tail / (count * distance);
+    DOUBLES(out->kurtosis + at) = fourth / kept.count / most(own * own, TINY);
+    DOUBLES(out->tail_pull + at) = tail / (kept.count * fit.distance);
 }
 
 /* The share that is kept falls linearly between two nodes, and by at least this much. */

@@ -3,9 +3,8 @@
  * Densities are compared by their roots, since the root of a count has a standard error of one half.
  */
 
-/* A ramp, moved along itself for the outer readings. */
-#define read_ramp(a, ends, reading) \
-    share(((a) - (ends)[0]) * (1 / ((ends)[1] - (ends)[0])) + rules->reading_offset[1] * (float)((reading) - MSF_PLAIN))
+/* No threshold is exact, so the outer readings take a share in between towards none or all. */
+static inline single_pack as_read(single_pack cut, int reading) { return cut + (float)(reading - MSF_PLAIN) * least(cut, 1 - cut); }
 
 /* Turns the slices' histograms into the bundle's lanes, and describes each class. */
 static void interleave(msf_bundle *b) {
@@ -47,7 +46,7 @@ static void walk(msf_bundle *b, int side, int *last_within, int *last_held) {
 
     const single_pack n = narrowed(b->n), root_n = square_root(n), per_root_n = 1 / root_n;
     const single_pack spread = narrowed(b->spread), reach = narrowed(b->reach);
-    const single_pack noisier = 1 + rules->reading_offset[0] * rules->spread_noise * per_root_n;
+    const single_pack noisier = 1 + rules->reading_offset * rules->spread_noise * per_root_n;
     const single_pack stretch[MSF_READINGS] = {1 / noisier, single_zero + 1, noisier};
     single_pack empty = single_zero, hidden = single_zero, held = single_zero, thinnest = single_zero + INFINITY;
     single_pack cut[MSF_READINGS], bottom[MSF_READINGS];
@@ -58,7 +57,7 @@ static void walk(msf_bundle *b, int side, int *last_within, int *last_held) {
         const float place = (float)nodes[k].place, width = (float)nodes[k].width;
         const single_pack outside = share(place - reach); /* no cut may divide the shortest half */
         empty = empty * share(1 - counts[k - 1]) + outside * width / (spread + growth * place);
-        EACH_READING(r) cut[r] = most(cut[r], read_ramp(empty * stretch[r], rules->gap, r));
+        EACH_READING(r) cut[r] = most(cut[r], as_read(ramp(empty * stretch[r], rules->gap), r));
         hidden = most(hidden, ramp(empty, rules->gap));
         if (k == CENTRE) {
             hidden = single_zero + 1;
@@ -77,9 +76,9 @@ static void walk(msf_bundle *b, int side, int *last_within, int *last_held) {
             for (int i = k; i < end && i <= outermost; i++) group += counts[i];
             const single_pack per_group = square_root((float)(nodes[end].start - nodes[k].start) / group);
             EACH_READING(r) {
-                const single_pack lower = least(bottom[r], root + (rules->valley_noise + rules->reading_offset[0] * (float)(MSF_PLAIN - r)) * noise);
+                const single_pack lower = least(bottom[r], root + (rules->valley_noise + rules->reading_offset * (float)(MSF_PLAIN - r)) * noise);
                 const single_pack depth = lower * per_group + rules->bare_valley * per_root_n * bareness * bareness;
-                const single_pack valley = pick(group > 0, read_ramp(depth, rules->valley, r), 0);
+                const single_pack valley = pick(group > 0, as_read(ramp(depth, rules->valley), r), 0);
                 bottom[r] = pick(group > 0, lower, bottom[r]);
                 cut[r] = most(cut[r], valley);
                 if (r == MSF_PLAIN) hidden = most(hidden, valley * ramp(thinnest * spread * per_root_n, rules->thin_valley));
