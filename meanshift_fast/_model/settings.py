@@ -68,7 +68,7 @@ class OneFeature:
     # An empty stretch, in spreads. The unit grows by this share of the distance, as a tail's own spacings do; and by
     # the second under the plain mean, where a power tail must count in full.
     gap: Ramp = (1.5, 2.6)
-    gap_growth: tuple[float, float] = (0.25, 0.7)
+    gap_growth: tuple[float, float] = (0.2, 0.7)
     # The relative standard error of a spread is this over sqrt(n).
     spread_noise: float = 1.2
     # The root of a valley's density over that of the group beyond it, after adding so many standard errors.
@@ -313,7 +313,7 @@ class ManyColumns:
     explained: Ramp = (0.5, 0.25)
     # Beyond so many standard deviations, it goes whatever it looks like.
     plainly_far: Ramp = (8.0, 14.0)
-    # So does a smear, however wide it is, whose mean lies so many of the deviations of what is left at the end away.
+    # So does a smear, which is too wide to stand apart, if its mean lies so many of the rest's own deviations away.
     remote: Ramp = (10.0, 20.0)
     # If the rest still fall into groups when no more can go, a group is one of those as far as it is narrower than the
     # rest along their line, by this ratio, and not many times further out than theirs.

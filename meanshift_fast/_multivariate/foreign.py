@@ -29,9 +29,8 @@ class Group:
 
 def with_strength(sample: Sample, rest: Scatter, lines: list[Line], plain: float, own: Line | None, group: Group) -> Group:
     """``lines`` are the rest's. ``own`` is the one of them whose group could not go, for want of a majority."""
-    foreign = foreignness(group.line, plain)
-    if foreign < plain:
-        foreign = max(foreign, plain * ramp(_remoteness(group.line, rest), settings.many_columns.remote))
+    remoteness = max(group.line.remoteness, _remoteness(group.line, rest))
+    foreign = foreignness(replace(group.line, remoteness=remoteness), plain)
     if own is not None:
         foreign *= 1 - own.evidence * _resemblance(group, own, rest)
     lump = _one_of_the_lumps(sample, group, lines, rest)
@@ -40,13 +39,13 @@ def with_strength(sample: Sample, rest: Scatter, lines: list[Line], plain: float
 
 
 def foreignness(line: Line, plain: float) -> float:
-    """It must be plainly far, or two of these must hold: it is shaped like the rest, it stands apart from them, and
-    they are plain."""
+    """It must be plainly far, or a remote smear, or two of these must hold: it is shaped like the rest, it stands apart
+    from them, and they are plain."""
     rules = settings.many_columns
     apart = ramp(line.distance, rules.apart)
     alike = ramp(line.unlike or 0.0, rules.unlike) * max(apart, ramp(line.fit.evidence.misfit, rules.explained))
-    far = max(ramp(line.distance, rules.plainly_far), ramp(line.remoteness, rules.remote))
-    return max(sorted([alike, apart, plain])[1], far)
+    smear = ramp(line.remoteness, rules.remote) * (1 - apart)
+    return max(sorted([alike, apart, plain])[1], ramp(line.distance, rules.plainly_far), smear)
 
 
 def plainness(sample: Sample, rest: Scatter, lines: list[Line]) -> float:
