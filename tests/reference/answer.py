@@ -1,0 +1,185 @@
+"""From what is kept to the answer, and the whole fit."""
+
+from dataclasses import replace
+from types import SimpleNamespace
+
+import numpy as np
+
+from meanshift_fast._model.settings import one_feature as rules
+
+from .copies import contest, departure, explanations
+from .curves import bins_of
+from .cuts import cuts
+from .layout import PLACES, SIDE, STARTS, WIDTHS, grid_with_errors, histogram, sample_indices
+
+TRACE = 0.4
+
+
+def _eighths(counts):
+    wanted = np.clip(np.arange(1, 8) / 8 * counts.sum() + TRACE / 2, TRACE, counts.sum())
+    passed = np.clip((wanted[:, None] - (counts.cumsum() - counts)) / (counts + TRACE), 0, 1)
+    return STARTS[0] + passed @ WIDTHS
+
+
+def centre(sums, kept, grid, n, stated):
+    """By one reading."""
+    p = sums.precisions
+    counts = kept * sums.count
+    count = counts.sum()
+    mass, moment, squares = (np.sum(kept * each) for each in (sums.mass, sums.moment, sums.squares))
+    precision = np.sum(counts * p) / count
+    eighths = _eighths(counts.sum(axis=0))
+    middles = (eighths[4:] + eighths[:3]) / 2
+    radii = (eighths[4:] - eighths[:3]) / 2
+    skew = np.mean(np.diff(radii) / np.maximum(np.diff(middles), 1e-300))
+
+    def step(mean, multiple):
+        distance = np.interp(mean * precision, middles, radii)
+        least = max(multiple * grid.step, rules.given_knee * stated.scale)
+        knee = max(multiple * distance, least)
+        z = PLACES - mean * p
+        inside = kept * np.clip(0.5 + (knee - np.abs(z)) / WIDTHS, 0, 1)
+        outside = (kept - inside) * sums.count * p
+        pull = np.sum(inside * (sums.moment - mean * sums.mass) + outside * np.clip(z, -knee, knee))
+        by_distance = multiple * np.sum(outside * np.clip(z, -1, 1)) * np.clip(multiple * distance - least, 0, 1)
+        by_place = max(np.sum(inside * sums.mass) - by_distance * skew * precision, 0.3 * mass)
+        return mean + pull / by_place, distance, knee, by_place, by_distance
+
+    target = multiple = 1e30
+    if not stated.plain_mean:
+        target = rules.sided_knee if stated.side else rules.knee
+        multiple = min(rules.short_knee[0] + rules.short_knee[1] * n**0.5, target)
+    mean, distance, knee, by_place, by_distance = step(step(eighths[3] / precision, multiple)[0], multiple)
+
+    z = PLACES - mean * p
+    lower = eighths[2] - eighths[0]
+    upper = eighths[6] - eighths[4]
+    sparsity = 4 * lower * upper / max(lower + upper, 1e-300)
+    further = np.clip((np.abs(z) - distance) / WIDTHS, -0.5, 0.5)
+    influence = (p * np.clip(z, -knee, knee) + by_distance * sparsity / count * further) / by_place
+    spare = max(count - 1, 0.25)
+    variance = max(squares - moment**2 / mass, 0) / spare
+    tail_start = rules.long_tail[0] * distance
+    return SimpleNamespace(
+        mean=mean,
+        drift=step(mean, target)[0] - mean if multiple < target else 0.0,
+        variance=np.sum(counts * influence**2) * count / spare,
+        skew=skew,
+        count=count,
+        mass=mass,
+        deviation=variance**0.5,
+        kurtosis=np.sum(counts * z**4) / count / max(variance**2, 1e-300),
+        tail_pull=abs(np.sum(counts * (z - np.clip(z, -tail_start, tail_start)))) / (count * distance),
+    )
+
+
+def standard_error(lenient, plain, strict, added, n, scale):
+    """The variance if what is kept were known, and the doubt about that."""
+    spare = max(plain.count - 1, 1)
+    widening = 1 + rules.student_widening[0] / spare * (1 + rules.student_widening[1] * (n - plain.count) / spare)
+    known = max(plain.variance, scale**2 / plain.mass) if scale else plain.variance * widening**2
+    usual, leaning, stricter = rules.reading_weights
+    tail = lenient.mean - plain.mean
+    tail *= (usual + leaning * max(plain.skew * np.sign(tail), 0) ** 2) ** 0.5
+    return known, added + (tail + plain.drift) ** 2 + stricter * (strict.mean - plain.mean) ** 2
+
+
+def contradicts(plain, scale, step):
+    if plain.count <= 1:
+        return False
+    slack, errors, few = rules.contradiction
+    allowed = slack + errors * (max(min(plain.kurtosis, plain.count) - 1, 2) / 4 / plain.count) ** 0.5
+    rounding = step**2 / 12
+    if plain.deviation**2 > (scale**2 + rounding) * np.exp(2 * allowed):
+        return True
+    if plain.deviation == 0 and plain.count < rules.enough_values[1]:
+        return False
+    allowed += few / (plain.count - 1)
+    return np.log(scale**2 / (plain.deviation**2 + rounding / plain.count + 1e-300)) / 2 > allowed
+
+
+def doubts(plain, widening, seen, tied, grid, stated):
+    n = seen.n
+    codes = {"no_majority"} if grid.split > rules.split_majority[0] + rules.split_majority[1] / n else set()
+    if n < rules.doubts_from:
+        return codes
+    if tied > 0.5 or plain.count / n < min(rules.slim_majority, 0.5 + 1.5 / n**0.5):
+        codes.add("no_majority")
+    if widening > rules.unsettled[0] and seen.departure > rules.unsettled[1]:
+        codes.add("unsettled")
+    if plain.tail_pull > rules.long_tail[1] + rules.long_tail[2] / n and not (stated.side or stated.plain_mean):
+        codes.add("lopsided_tails")
+    return codes
+
+
+def fence(values, mean, least_distance):
+    median = np.median(values)
+    reach = rules.fence * max(np.sort(np.abs(values - median))[len(values) // 2], least_distance)
+    return np.clip(mean, median - reach, median + reach)
+
+
+def with_pile(rest, pile, count, error):
+    """The plain mean of what is kept of the rest, and of a pile of this count."""
+    total = rest.count + count
+    share = rest.count / total
+    between = (rest.mean - pile) ** 2 * share * (1 - share)
+    rest.stderr = ((share * rest.stderr) ** 2 + between / (total - 1)) ** 0.5
+    rest.scale = ((rest.scale**2 * max(rest.count - 1, 0) + between / error**2 * total) / (total - 1)) ** 0.5
+    rest.mean = pile + share * (rest.mean - pile)
+    rest.count = total
+
+
+def _from_histogram(sums, grid, n, stated):
+    if grid.identical:
+        count = sums.count[:, SIDE].sum()
+        return SimpleNamespace(mean=grid.center, stderr=0.0, scale=0.0, count=count, given=0.0, codes=set())
+    unit = grid.spacing / grid.error
+    own = replace(stated, scale=stated.scale / unit)
+    visible, kept = cuts(sums, grid, n, stated.plain_mean)
+    seen = departure(sums, visible, n, own)
+    added = tied = 0.0
+    if seen.need:
+        bins = bins_of(sums, visible, grid, n)
+        added, tied = contest(explanations(bins, seen, grid.spread, own), bins, seen, visible, kept, own)
+    lenient, plain, strict = (centre(sums, each, grid, n, own) for each in kept)
+    if own.scale and contradicts(plain, own.scale, grid.step):
+        return _from_histogram(sums, grid, n, replace(stated, scale=0.0))
+    known, doubt = standard_error(lenient, plain, strict, added, n, own.scale)
+    return SimpleNamespace(
+        mean=grid.center + grid.spacing * plain.mean,
+        stderr=grid.spacing * (known + doubt) ** 0.5,
+        scale=stated.scale or plain.deviation * unit,
+        count=plain.count,
+        given=stated.scale * grid.error,
+        codes=doubts(plain, (1 + doubt / known) ** 0.5 if known else 1, seen, tied, grid, stated),
+    )
+
+
+def fit(values, errors, stated):
+    """The mean, stderr, scale and contamination, and the codes of the doubts that `doubts` knows."""
+    n = len(values)
+    errors = np.ones(n) if errors is None else errors
+    sampled = sample_indices(n)
+    grid = grid_with_errors(values[sampled], errors[sampled], n, stated.scale)
+    pile = np.nan
+    if stated.plain_mean and (grid.reach == 0 or grid.pile == 0) and np.ptp(values[sampled]):
+        pile = grid.center if grid.reach == 0 else 0.0
+        sampled = sampled[values[sampled] != pile]
+        grid = grid_with_errors(values[sampled], errors[sampled], n, stated.scale)
+        grid.pile = pile
+        grid.padding = 1.0
+    piled = np.sum(values == pile)
+    for _ in range(rules.most_passes):
+        sums = histogram(values, errors, grid)
+        found = _from_histogram(sums, grid, n - piled, stated)
+        move = abs(found.mean - grid.center) / grid.spacing
+        if not grid.per_octave or move * sums.precisions.max() < grid.spread:
+            break
+        grid.reach += move
+        grid.center = found.mean
+    if piled:
+        with_pile(found, pile, piled, grid.error)
+    if not stated.plain_mean:
+        found.mean = fence(values, found.mean, max(grid.level_step, found.given))
+    found.contamination = 1 - found.count / n
+    return found
