@@ -91,11 +91,10 @@ class OneFeature:
     # scale, as far as there are enough values to fit one.
     not_gaussian: Ramp = (5.0, 9.0)
     enough_values: Ramp = (10.0, 20.0)
-    # Richer explanations take most of the time, and with few values they change the error by 1%. So the prior weight of
-    # a cloud, and that of a shape's copy, go by the count of values.
+    # Richer explanations take most of the time, and with few values they change the error by 1%. So their prior weight
+    # goes by the count of values.
     values_for_clouds: Ramp = (30.0, 50.0)
-    values_for_shapes: Ramp = (120.0, 200.0)
-    # That of two parts goes by the deviance beyond chance that the others leave, which also calls up a shape's copy.
+    # That of a shape's copy, and of two parts, also goes by the deviance beyond chance that the simpler ones leave.
     misfit_left: Ramp = (0.0, 4.0)
     # Occupied bins beyond the parameters. A few levels can be fitted by anything.
     spare_bins: Ramp = (0.0, 2.0)
@@ -136,13 +135,11 @@ class OneFeature:
     cloud_overlap: Ramp = (0.26, 0.2)
     # Values expected in each spread, whatever the curves, so that a stray one cannot bend them.
     scatter: float = 0.02
-    # A Gaussian narrower than this many spreads has fitted a pile, and any curve under the second many nodes one bin.
-    least_width: tuple[float, float] = (0.35, 0.3)
+    # A curve under so many nodes wide has fitted one bin.
+    least_width: float = 0.3
     # The family: the largest skew, and the range of the log of the tail, from Cauchy's to the uniform's.
     most_skew: float = 1.5
     log_tails: tuple[float, float] = (-3.5, 6.0)
-    # With a stated side, a part is shifted by at least so many of the noise's widths, and by its own extra width.
-    least_sided_shift: float = 1.2
     # A fit starts from inliers of this share and width in spreads. A part starts from the values in excess of them,
     # as far as these lie so many widths out.
     first_share: float = 0.7
@@ -160,8 +157,6 @@ class OneFeature:
     knee: float = 3.0
     # Few values cannot show a near copy, so their knee is at most the first plus the second times sqrt(n).
     short_knee: tuple[float, float] = (0.75, 0.12)
-    # With a stated side the noise is symmetric, so every knee has the same target, and a low one resists what is left.
-    sided_knee: float = 1.8
     # It is at least so many given scales, since what is far can then be told by distance.
     given_knee: float = 1.2
     # The answer stays within so many median distances of the median. That binds on clean values only if they are more
@@ -177,9 +172,8 @@ class OneFeature:
     # The lenient answer's squared distance counts by the first, plus the second times the squared skew of what is kept
     # towards it: a skewed majority is likely to have a tail of its own. The strict answer's counts by the third.
     reading_weights: tuple[float, float, float] = (0.7, 4.0, 0.03)
-    # A scale from k kept values widens the standard error by 1 + the first / (k - 1), about as Student's t does at 95%.
-    # They were kept for being close, so that term grows by the second times the number set aside, over k - 1.
-    student_widening: tuple[float, float] = (3.5, 3.0)
+    # A scale from k kept values widens the standard error by 1 + this / (k - 1), about as Student's t does at 95%.
+    student_widening: float = 3.5
 
     # Doubts
 

@@ -36,9 +36,9 @@ cdef extern from "one_feature/bundle.h" nogil:
 
     ctypedef struct Rules "msf_rules":
         int group_nodes
-        float reading_offset, spread_noise, valley_noise, bare_valley, scatter, least_sided_shift, least_gain
+        float reading_offset, spread_noise, valley_noise, bare_valley, scatter, least_gain
         float[2] gap, gap_growth, valley, thin_valley, bare_majority, first_excess
-        double knee, sided_knee, given_knee
+        double knee, given_knee
         double[2] short_knee
         double[3] long_tail
 

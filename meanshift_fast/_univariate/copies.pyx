@@ -11,7 +11,7 @@ from meanshift_fast._native.bundle cimport (
 )
 from meanshift_fast._native.simd cimport active
 from meanshift_fast._univariate.curves cimport COPIES, bundled, part_at
-from meanshift_fast._univariate.explanations cimport EXPLANATIONS, NONE, RICH, SIMPLE, beyond_chance, explain
+from meanshift_fast._univariate.explanations cimport EXPLANATIONS, NONE, SIMPLE, beyond_chance, explain
 from meanshift_fast._univariate.rules cimport ramp, share, square
 
 cdef double NODE_BLUR = 1.0 / 6  # the variance that sharing a value between two nodes adds
@@ -58,7 +58,7 @@ cdef int find_needs(Search* searches, const Bundle* bundle, const Settings* sett
         search.departure *= search.count
         search.need *= ramp(search.departure, settings.not_gaussian)
         if search.need:
-            search.depth = RICH if ramp(search.n, settings.values_for_shapes) else SIMPLE
+            search.depth = SIMPLE
         count -= search.need == 0
     return count
 

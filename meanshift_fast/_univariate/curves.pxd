@@ -17,7 +17,7 @@ cdef struct Explanation:
     # Where its fit starts, and what that may do. With no prior weight it is not fitted, and has an infinite score.
     Form form
     bint scale_is_fixed
-    double prior, steps, least_log_width
+    double prior, steps
     double[PARAMETERS] theta
     # What it came to: the parameters that were free, the Poisson deviance, and the bins that could have added to that.
     int size

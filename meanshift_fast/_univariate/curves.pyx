@@ -1,6 +1,6 @@
 """The maximum-likelihood fit of one form of explanation to each slice of a bundle: a Poisson regression on the bins."""
 
-from libc.math cimport INFINITY, exp
+from libc.math cimport INFINITY, exp, log
 from libc.string cimport memset
 
 from meanshift_fast._native.bundle cimport BUNDLED, HEIGHT, LOCATION, MOST_FREE, MOST_PARTS, SKEW, TAIL, WIDTH
@@ -28,6 +28,7 @@ cdef void set_bounds(Form form, int side, const Settings* settings, Curves* curv
     for i in range(PARAMETERS):
         low[i], high[i] = -INFINITY, INFINITY
     low[SKEW] = high[SKEW] = low[TAIL] = high[TAIL] = 0
+    low[WIDTH] = log(settings.least_width)
     high[WIDTH] = MOST_LOG_WIDTH
     if (form.shaped and not side) or form.shifts == SKEWED_CLOUD:
         low[SKEW], high[SKEW] = -settings.most_skew, settings.most_skew
@@ -59,7 +60,7 @@ cdef void bundled(Explanation** models, const Bundle* bundle, const Settings* se
             continue
         for i in range(part_at(form.parts)):
             curves.theta[i][lane] = <float> model.theta[i]
-        curves.steps[lane], curves.low[WIDTH][lane] = <float> model.steps, <float> model.least_log_width
+        curves.steps[lane] = <float> model.steps
         if model.scale_is_fixed:
             curves.low[WIDTH][lane] = curves.high[WIDTH][lane] = curves.theta[WIDTH][lane]
 

@@ -72,7 +72,6 @@ cdef void guess(Search* searches, const Bundle* bundle, Bins* bins, const Settin
         search.parameter_cost = settings.parameter_cost * log(search.n)
         first.steps = min(settings.few_steps[0] + settings.few_steps[1] * search.n, <double> settings.most_steps)
         first.prior, first.scale_is_fixed = 1, search.stated.scale > 0
-        first.least_log_width = log(settings.least_width[1] if bundle.side else settings.least_width[0] * search.spread)
         first.theta[HEIGHT] = log(settings.first_share * search.count / ROOT_TWO_PI)
         width = search.stated.scale or settings.first_width * min(search.spread, search.deviation)
         first.theta[WIDTH] = log(min(max(width, 1 / MOST_WIDTH), MOST_WIDTH))
@@ -106,7 +105,7 @@ cdef double beyond_chance(const Explanation* model, const Settings* settings) no
 
 
 cdef double prior(int kind, const Search* search, const Settings* settings) noexcept nogil:
-    """A cloud needs enough values. A shape's copy needs more, or a misfit to explain, and a second part needs that."""
+    """A cloud needs enough values. A shape's copy and a second part also need a misfit to explain."""
     if not search.need or (kind == TWO_COPIES and search.stated.side):
         return 0
     if kind <= GAUSSIAN_COPY:
@@ -115,7 +114,7 @@ cdef double prior(int kind, const Search* search, const Settings* settings) noex
     if kind == ONE_CLOUD:
         return weight
     if kind == SHAPE_COPY:
-        return max(weight * left_unexplained(search, ONE_CLOUD, settings), ramp(search.n, settings.values_for_shapes))
+        return weight * left_unexplained(search, ONE_CLOUD, settings)
     return weight * left_unexplained(search, TWO_CLOUDS, settings)
 
 
@@ -133,7 +132,7 @@ cdef void start(int kind, Search* search, const Settings* settings) noexcept nog
     cdef Explanation* model = &search.found[kind]
     model[0] = search.found[LONE_GAUSSIAN] if kind == LONE_SHAPE else search.first
     if FORMS[kind].shaped:
-        model.scale_is_fixed, model.least_log_width = False, log(settings.least_width[1])
+        model.scale_is_fixed = False
     if kind in (LONE_GAUSSIAN, GIVEN_SCALE):
         model.theta[HEIGHT] -= log(settings.first_share)
     if kind == LONE_GAUSSIAN:

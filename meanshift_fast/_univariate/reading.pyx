@@ -58,8 +58,7 @@ cdef double variance_if_known(const Centres* centres, int lane, const Search* se
     cdef double variance = centres.variance[lane], count = centres.count[lane], spare = max(count - 1, 1.0)
     if search.stated.scale:
         return max(variance, square(search.stated.scale) / centres.mass[lane])
-    cdef double selection = 1 + settings.student_widening[1] * (search.n - count) / spare
-    return variance * square(1 + settings.student_widening[0] / spare * selection)
+    return variance * square(1 + settings.student_widening / spare)
 
 
 cdef double doubt_between_readings(const Centres* centres, int lane, const Settings* settings) noexcept nogil:

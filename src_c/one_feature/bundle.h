@@ -48,8 +48,8 @@ typedef struct {
 typedef struct {
     float gap[2], gap_growth[2], reading_offset, spread_noise, valley[2], valley_noise, thin_valley[2], bare_majority[2], bare_valley;
     int group_nodes;
-    float scatter, least_sided_shift, first_excess[2], least_gain;
-    double knee, short_knee[2], sided_knee, given_knee, long_tail[3];
+    float scatter, first_excess[2], least_gain;
+    double knee, short_knee[2], given_knee, long_tail[3];
 } msf_rules;
 
 /* The first and the last index. */

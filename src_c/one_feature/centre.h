@@ -123,7 +123,7 @@ INLINED huber huber_step(const msf_bundle *b, int at, int reading, const outline
 INLINED void find_centre(const msf_bundle *b, int at, int reading, msf_centres *out) {
     const msf_rules *rules = b->rules;
     const outline kept = outline_of(b, at, reading);
-    const pack target_knee = zero + (b->plain_mean ? NO_KNEE : b->side ? rules->sided_knee : rules->knee);
+    const pack target_knee = zero + (b->plain_mean ? NO_KNEE : rules->knee);
     const pack short_knee = rules->short_knee[0] + rules->short_knee[1] * square_root(DOUBLES(b->n + at));
     const pack multiple = b->plain_mean ? target_knee : least(short_knee, target_knee);
     huber fit = {kept.median};

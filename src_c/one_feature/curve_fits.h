@@ -39,7 +39,7 @@ static single_pack solve(const evaluation *at, int n, const single_lanes *held, 
     return gain;
 }
 
-/* No curve moves by more than its own width. With a stated side, a part stays on it. */
+/* No curve moves by more than its own width. With a stated side, a part stays on it by its own extra width. */
 static void take_step(const msf_bundle *b, const msf_curves *form, const single_pack *from, const single_pack *step, single_pack *to) {
     single_pack length = single_zero + 1;
     for (int a = 0; a < form->size; a++) {
@@ -56,7 +56,7 @@ static void take_step(const msf_bundle *b, const msf_curves *form, const single_
     for (int k = 0; b->side && k < form->parts; k++) {
         const single_pack extra = square_root(single_exp(2 * to[PART(k) + MSF_WIDTH]) - 1);
         const single_pack shift = (float)b->side * (to[PART(k) + MSF_LOCATION] - to[MSF_LOCATION]);
-        const single_pack nearest = width_of(to, 0) * most(extra, b->rules->least_sided_shift);
+        const single_pack nearest = width_of(to, 0) * extra;
         to[PART(k) + MSF_LOCATION] = to[MSF_LOCATION] + (float)b->side * most(shift, nearest);
     }
 }

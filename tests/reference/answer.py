@@ -47,7 +47,7 @@ def centre(sums, kept, grid, n, stated):
 
     target = multiple = 1e30
     if not stated.plain_mean:
-        target = rules.sided_knee if stated.side else rules.knee
+        target = rules.knee
         multiple = min(rules.short_knee[0] + rules.short_knee[1] * n**0.5, target)
     mean, distance, knee, by_place, by_distance = step(step(eighths[3] / precision, multiple)[0], multiple)
 
@@ -73,10 +73,9 @@ def centre(sums, kept, grid, n, stated):
     )
 
 
-def standard_error(lenient, plain, strict, added, n, scale):
+def standard_error(lenient, plain, strict, added, scale):
     """The variance if what is kept were known, and the doubt about that."""
-    spare = max(plain.count - 1, 1)
-    widening = 1 + rules.student_widening[0] / spare * (1 + rules.student_widening[1] * (n - plain.count) / spare)
+    widening = 1 + rules.student_widening / max(plain.count - 1, 1)
     known = max(plain.variance, scale**2 / plain.mass) if scale else plain.variance * widening**2
     usual, leaning, stricter = rules.reading_weights
     tail = lenient.mean - plain.mean
@@ -144,7 +143,7 @@ def _from_histogram(sums, grid, n, stated):
     lenient, plain, strict = (centre(sums, each, grid, n, own) for each in kept)
     if own.scale and contradicts(plain, own.scale, grid.step):
         return _from_histogram(sums, grid, n, replace(stated, scale=0.0))
-    known, doubt = standard_error(lenient, plain, strict, added, n, own.scale)
+    known, doubt = standard_error(lenient, plain, strict, added, own.scale)
     return SimpleNamespace(
         mean=grid.center + grid.spacing * plain.mean,
         stderr=grid.spacing * (known + doubt) ** 0.5,

@@ -122,7 +122,7 @@ def _prior(name, found, n, stated):
     if name == "cloud":
         return clouds
     if name == "shape and copy":
-        return max(clouds * misfit("cloud"), ramp(n, rules.values_for_shapes))
+        return clouds * misfit("cloud")
     if name.startswith("two"):
         return clouds * misfit("two clouds") * (name == "two clouds" or not stated.side)
     return 1.0
@@ -138,7 +138,6 @@ def explanations(bins, seen, spread, stated):
             continue
         model = SimpleNamespace(parts=parts, shifts=shifts, shaped=shaped, theta=_start(name, first, found, seen, stated))
         model.fixed = stated.scale > 0 and not shaped and name != "gaussian"
-        model.least_log_width = np.log(rules.least_width[1] if shaped or stated.side else rules.least_width[0] * spread)
         fit_curves(bins, model, min(rules.few_steps[0] + rules.few_steps[1] * n, rules.most_steps), stated.side)
         model.score = model.deviance + rules.parameter_cost * np.log(n) * model.size - rules.temperature * np.log(prior)
         model.score += rules.search_cost * (parts > 0 and not (stated.side or model.fixed))

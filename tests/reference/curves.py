@@ -53,7 +53,7 @@ def curves(bins, model, theta):
 
 def _bounds(model, side):
     """Of the parameters that may move."""
-    bounds = {HEIGHT: (-np.inf, np.inf), LOCATION: (-np.inf, np.inf), WIDTH: (model.least_log_width, 12)}
+    bounds = {HEIGHT: (-np.inf, np.inf), LOCATION: (-np.inf, np.inf), WIDTH: (np.log(rules.least_width), 12)}
     if model.fixed:
         bounds[WIDTH] = (model.theta[WIDTH],) * 2
     if (model.shaped and not side) or model.shifts == "skewed cloud":
@@ -100,7 +100,7 @@ def _stepped(model, theta, free, step, low, high, side):
     trial = theta.copy()
     trial[free] = np.clip(theta[free] + step / max(np.abs(step / units[free]).max(), 1), low, high)
     for at in PARTS[: model.parts * abs(side)]:
-        nearest = _width(trial, 0) * max(np.expm1(2 * trial[at + WIDTH]) ** 0.5, rules.least_sided_shift)
+        nearest = _width(trial, 0) * np.expm1(2 * trial[at + WIDTH]) ** 0.5
         trial[at + LOCATION] = trial[LOCATION] + side * max(side * (trial[at + LOCATION] - trial[LOCATION]), nearest)
     return trial
 
