@@ -4,7 +4,7 @@ Long slices are not sorted for it. A sample bounds both statistics, four counts 
 an answer that they cannot clear needs the exact ones.
 """
 
-from libc.math cimport NAN, sqrt
+from libc.math cimport INFINITY, NAN, sqrt
 
 from meanshift_fast._native.simd cimport active
 
@@ -27,15 +27,11 @@ cdef Fence sampled_fence(const double* x, Py_ssize_t size, double margin) noexce
 
 cdef double distance_to_hold(const double* x, Py_ssize_t size, double low, double high, Py_ssize_t count) noexcept nogil:
     """The least distance from the stretch within which so many of the sorted values lie."""
-    # They are a run. It moves up for as long as that swaps a further value for a nearer one.
-    cdef Py_ssize_t middle, first = 0, last = size - count
-    while first < last:
-        middle = (first + last) // 2
-        if low - x[middle] > x[middle + count] - high:
-            first = middle + 1
-        else:
-            last = middle
-    return max(low - x[first], x[first + count - 1] - high, 0.0)
+    cdef Py_ssize_t first
+    cdef double distance = INFINITY
+    for first in range(size - count + 1):
+        distance = min(distance, max(low - x[first], x[first + count - 1] - high))
+    return max(distance, 0.0)
 
 
 cdef void count_beyond(const Fence* fence, const double* values, Py_ssize_t n, double* counts) noexcept nogil:

@@ -6,12 +6,11 @@
 #define TINY 1e-300
 /* The knee of the plain mean, beyond every node. */
 #define NO_KNEE 1e30
-/* Newton's steps from the median. No step is longer than one over the second times that of iterated clipping. */
-#define HUBER_STEPS 2
+/* No step of Newton's is longer than one over this times that of iterated clipping. */
 #define LEAST_SLOPE 0.3
 /* A quantile passes a node as the running count passes the node's own and this much more. So it crosses an empty stretch by
  * degrees. */
-#define TRACE 0.4
+#define TRACE 0.4f
 
 #define SUM(name) DOUBLES(b->sums[c][j][name] + at)
 #define KEPT widened(b->kept[reading][c][j] + at)
@@ -19,30 +18,41 @@
 /* The quantiles at 1/8 to 7/8. A half reaches from one of the first three to that four places on. */
 enum { HALVES = 3, MEDIAN = 3, EIGHTHS = 7 };
 
-/* With each node's count spread evenly over its width. No empty stretch outside the values has a say. */
-static inline void find_eighths(const msf_bundle *b, const pack *counts, pack total, pack eighths[EIGHTHS]) {
-    pack below = zero, wanted[EIGHTHS];
-    for (int q = 0; q < EIGHTHS; q++) {
-        wanted[q] = clip((q + 1) / 8.0 * total + TRACE / 2, TRACE, total);
-        eighths[q] = zero + b->nodes[b->held.first].start;
-    }
+/* Of what a reading keeps, with each node's count spread evenly over its width. No empty stretch outside the values has a say. */
+static void find_eighths(const msf_bundle *b, int reading, msf_singles eighths[EIGHTHS]) {
+    MSF_ALIGNED single_pack counts[MSF_HISTOGRAM_NODES];
+    single_pack total = single_zero, below = single_zero, wanted[EIGHTHS], found[EIGHTHS];
     EACH_NODE(b->held, j) {
-        const pack per_count = 1 / (counts[j] + TRACE);
-        UNROLLED for (int q = 0; q < EIGHTHS; q++) eighths[q] += b->nodes[j].width * share((wanted[q] - below) * per_count);
+        counts[j] = single_zero;
+        EACH_CLASS(b, c) counts[j] += SINGLES(b->kept[reading][c][j]) * narrowed(b->sums[c][j][MSF_COUNT]);
+        total += counts[j];
+    }
+    for (int q = 0; q < EIGHTHS; q++) {
+        wanted[q] = clip((float)(q + 1) / 8 * total + TRACE / 2, TRACE, total);
+        found[q] = single_zero;
+    }
+    /* From the centre, so that the nodes which other slices need add exact zeros. */
+    EACH_NODE(b->held, j) {
+        const single_pack per_count = 1 / (counts[j] + TRACE);
+        const float width = (float)b->nodes[j].width, passed = j < CENTRE;
+        UNROLLED for (int q = 0; q < EIGHTHS; q++) found[q] += width * (share((wanted[q] - below) * per_count) - passed);
         below += counts[j];
     }
+    for (int q = 0; q < EIGHTHS; q++) SINGLES(eighths[q]) = found[q] + (float)b->nodes[CENTRE].start;
 }
 
 /* The median distance from a place is the radius of the half that is centred there. That is read off between three halves. */
 typedef struct {
-    pack middles[HALVES], radius, slopes[HALVES - 1];
+    pack median, middles[HALVES], radius, slopes[HALVES - 1];
     pack growth;   /* the mean of those slopes: zero for symmetric values, and a half for exponential ones */
     pack sparsity; /* one over the sum of the densities at the ends of a half */
 } halves;
 
-static inline halves halves_of(const pack eighths[EIGHTHS]) {
+INLINED halves halves_of(const msf_singles *all, int at) {
     halves found;
-    pack radii[HALVES];
+    pack eighths[EIGHTHS], radii[HALVES];
+    for (int q = 0; q < EIGHTHS; q++) eighths[q] = widened(all[q] + at);
+    found.median = eighths[MEDIAN];
     for (int h = 0; h < HALVES; h++) {
         found.middles[h] = (eighths[h + 4] + eighths[h]) / 2;
         radii[h] = (eighths[h + 4] - eighths[h]) / 2;
@@ -63,24 +73,19 @@ static inline pack median_distance(const halves *known, pack place) {
     return radius;
 }
 
-/* What one reading keeps, for one pack of slices. */
+/* Of what the plain reading keeps. */
 typedef struct {
     pack count, mass, moment, squares, precision;
-    pack median;
-    halves halves;
-} outline;
+} totals;
 
-INLINED outline outline_of(const msf_bundle *b, int at, int reading) {
-    MSF_ALIGNED pack counts[MSF_HISTOGRAM_NODES];
-    pack eighths[EIGHTHS];
-    outline kept = {zero};
-    EACH_NODE(b->held, j) counts[j] = zero;
+INLINED totals totals_of(const msf_bundle *b, int at) {
+    const int reading = MSF_PLAIN;
+    totals kept = {zero};
     EACH_CLASS(b, c) {
         pack own = zero;
         EACH_NODE(b->held, j) {
-            const pack chance = KEPT, weight = chance * SUM(MSF_COUNT);
-            counts[j] += weight;
-            own += weight;
+            const pack chance = KEPT;
+            own += chance * SUM(MSF_COUNT);
             kept.mass += chance * SUM(MSF_MASS);
             kept.moment += chance * SUM(MSF_MOMENT);
             kept.squares += chance * SUM(MSF_SQUARES);
@@ -89,9 +94,6 @@ INLINED outline outline_of(const msf_bundle *b, int at, int reading) {
         kept.precision += own * DOUBLES(b->precisions[c] + at);
     }
     kept.precision /= kept.count;
-    find_eighths(b, counts, kept.count, eighths);
-    kept.median = eighths[MEDIAN] / kept.precision;
-    kept.halves = halves_of(eighths);
     return kept;
 }
 
@@ -102,9 +104,9 @@ typedef struct {
 } huber;
 
 /* One of Newton's steps, with a knee of so many median distances. */
-INLINED huber huber_step(const msf_bundle *b, int at, int reading, const outline *kept, pack from, pack multiple) {
+INLINED huber huber_step(const msf_bundle *b, int at, int reading, const totals *kept, const halves *known, pack from, pack multiple) {
     const pack least_knee = most(multiple * DOUBLES(b->step + at), b->rules->given_knee * DOUBLES(b->scale + at));
-    const pack distance = median_distance(&kept->halves, from * kept->precision), knee = most(multiple * distance, least_knee);
+    const pack distance = median_distance(known, from * kept->precision), knee = most(multiple * distance, least_knee);
     pack pull = zero, slope = zero, lean = zero;
     EACH_CLASS(b, c) EACH_NODE(b->held, j) {
         const pack p = DOUBLES(b->precisions[c] + at), z = b->nodes[j].place - from * p, chance = KEPT;
@@ -116,26 +118,33 @@ INLINED huber huber_step(const msf_bundle *b, int at, int reading, const outline
     }
     /* The median distance changes with the place, and takes the knee along as far as it is above the least. */
     const pack by_distance = multiple * lean * share(multiple * distance - least_knee);
-    const pack by_place = most(slope - by_distance * kept->halves.growth * kept->precision, LEAST_SLOPE * kept->mass);
+    const pack by_place = most(slope - by_distance * known->growth * kept->precision, LEAST_SLOPE * kept->mass);
     return (huber){from + pull / by_place, distance, knee, by_place, by_distance};
 }
 
-INLINED void find_centre(const msf_bundle *b, int at, int reading, msf_centres *out) {
+INLINED void find_centre(const msf_bundle *b, int at, msf_singles (*eighths)[EIGHTHS], msf_centres *out) {
     const msf_rules *rules = b->rules;
-    const outline kept = outline_of(b, at, reading);
+    const totals kept = totals_of(b, at);
     const pack target_knee = zero + (b->plain_mean ? NO_KNEE : rules->knee);
     const pack short_knee = rules->short_knee[0] + rules->short_knee[1] * square_root(DOUBLES(b->n + at));
     const pack multiple = b->plain_mean ? target_knee : least(short_knee, target_knee);
-    huber fit = {kept.median};
-    for (int step = 0; step < HUBER_STEPS; step++) fit = huber_step(b, at, reading, &kept, fit.mean, multiple);
-    DOUBLES(out->mean[reading] + at) = fit.mean;
-    if (reading != MSF_PLAIN) return;
-    DOUBLES(out->drift + at) = zero;
-    if (any_pd(multiple < target_knee))
-        DOUBLES(out->drift + at) = pick(multiple < target_knee, huber_step(b, at, reading, &kept, fit.mean, target_knee).mean - fit.mean, 0);
+
+    /* The readings are compared after one step from their medians. Only the answer needs a second. */
+    halves known[MSF_READINGS];
+    pack first[MSF_READINGS];
+    EACH_READING(r) {
+        known[r] = halves_of(eighths[r], at);
+        first[r] = huber_step(b, at, r, &kept, known + r, known[r].median / kept.precision, multiple).mean;
+    }
+    const int reading = MSF_PLAIN;
+    const huber fit = huber_step(b, at, reading, &kept, known + reading, first[reading], multiple);
+    EACH_READING(r) DOUBLES(out->mean[r] + at) = fit.mean + (first[r] - first[reading]);
+    pack drift = zero;
+    if (any_pd(multiple < target_knee)) drift = huber_step(b, at, reading, &kept, known + reading, fit.mean, target_knee).mean - fit.mean;
+    DOUBLES(out->drift + at) = pick(multiple < target_knee, drift, 0);
 
     /* A value's influence is its own pull, and that through the median distance. */
-    const pack through_distance = fit.by_distance * kept.halves.sparsity / kept.count;
+    const pack through_distance = fit.by_distance * known[reading].sparsity / kept.count;
     const pack tail_start = rules->long_tail[0] * fit.distance;
     pack variance = zero, tail = zero, fourth = zero;
     EACH_CLASS(b, c) EACH_NODE(b->held, j) {
@@ -148,7 +157,7 @@ INLINED void find_centre(const msf_bundle *b, int at, int reading, msf_centres *
     }
     const pack spare = most(kept.count - 1, 0.25), own = most(kept.squares - kept.moment * kept.moment / kept.mass, 0) / spare;
     DOUBLES(out->variance + at) = variance * kept.count / (spare * fit.by_place * fit.by_place);
-    DOUBLES(out->skew + at) = kept.halves.growth;
+    DOUBLES(out->skew + at) = known[reading].growth;
     DOUBLES(out->count + at) = kept.count;
     DOUBLES(out->mass + at) = kept.mass;
     DOUBLES(out->deviation + at) = square_root(own);
@@ -194,7 +203,9 @@ static void find_edges(const msf_bundle *b, msf_centres *out) {
 }
 
 static void find_centres(const msf_bundle *b, msf_centres *out) {
-    for (int at = 0; at < b->size; at += WIDTH) EACH_READING(r) find_centre(b, at, r, out);
+    MSF_ALIGNED msf_singles eighths[MSF_READINGS][EIGHTHS];
+    for (int r = 0; r < MSF_READINGS; r++) find_eighths(b, r, eighths[r]);
+    for (int at = 0; at < b->size; at += WIDTH) find_centre(b, at, eighths, out);
     find_edges(b, out);
 }
 

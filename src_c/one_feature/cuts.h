@@ -57,7 +57,7 @@ static void walk(msf_bundle *b, int side, int *last_within, int *last_held) {
         const float place = (float)nodes[k].place, width = (float)nodes[k].width;
         const single_pack outside = share(place - reach); /* no cut may divide the shortest half */
         empty = empty * share(1 - counts[k - 1]) + outside * width / (spread + growth * place);
-        EACH_READING(r) cut[r] = most(cut[r], as_read(ramp(empty * stretch[r], rules->gap), r));
+        EACH_READING(r) cut[r] = most(cut[r], ramp(empty * stretch[r], rules->gap));
         hidden = most(hidden, ramp(empty, rules->gap));
         if (k == CENTRE) {
             hidden = single_zero + 1;
@@ -78,7 +78,7 @@ static void walk(msf_bundle *b, int side, int *last_within, int *last_held) {
             EACH_READING(r) {
                 const single_pack lower = least(bottom[r], root + (rules->valley_noise + rules->reading_offset * (float)(MSF_PLAIN - r)) * noise);
                 const single_pack depth = lower * per_group + rules->bare_valley * per_root_n * bareness * bareness;
-                const single_pack valley = pick(group > 0, as_read(ramp(depth, rules->valley), r), 0);
+                const single_pack valley = pick(group > 0, ramp(depth, rules->valley), 0);
                 bottom[r] = pick(group > 0, lower, bottom[r]);
                 cut[r] = most(cut[r], valley);
                 if (r == MSF_PLAIN) hidden = most(hidden, valley * ramp(thinnest * spread * per_root_n, rules->thin_valley));
@@ -86,7 +86,7 @@ static void walk(msf_bundle *b, int side, int *last_within, int *last_held) {
             held = pick((counts[k] > 0) & (least(hidden, cut[MSF_LENIENT]) < 1), single_zero + (float)k, held);
         }
         SINGLES(b->seen[CENTRE + side * k]) = 1 - hidden;
-        EACH_NODE(classes, c) EACH_READING(r) SINGLES(b->kept[r][c][CENTRE + side * k]) = 1 - cut[r];
+        EACH_NODE(classes, c) EACH_READING(r) SINGLES(b->kept[r][c][CENTRE + side * k]) = 1 - as_read(cut[r], r);
     } while (any_ps((hidden < 1) | ((cut[MSF_LENIENT] < 1) & (beyond[k] > 0))));
     *last_within = CENTRE + side * k;
 

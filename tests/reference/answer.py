@@ -21,13 +21,13 @@ def _eighths(counts):
     return STARTS[0] + passed @ WIDTHS
 
 
-def centre(sums, kept, grid, n, stated):
-    """By one reading."""
+def centre(sums, kept, plain, grid, n, stated):
+    """By one reading. ``plain`` is what the plain one keeps."""
     p = sums.precisions
     counts = kept * sums.count
     count = counts.sum()
-    mass, moment, squares = (np.sum(kept * each) for each in (sums.mass, sums.moment, sums.squares))
-    precision = np.sum(counts * p) / count
+    mass, moment, squares = (np.sum(plain * each) for each in (sums.mass, sums.moment, sums.squares))
+    precision = np.sum(plain * sums.count * p) / np.sum(plain * sums.count)
     eighths = _eighths(counts.sum(axis=0))
     middles = (eighths[4:] + eighths[:3]) / 2
     radii = (eighths[4:] - eighths[:3]) / 2
@@ -49,7 +49,8 @@ def centre(sums, kept, grid, n, stated):
     if not stated.plain_mean:
         target = rules.knee
         multiple = min(rules.short_knee[0] + rules.short_knee[1] * n**0.5, target)
-    mean, distance, knee, by_place, by_distance = step(step(eighths[3] / precision, multiple)[0], multiple)
+    first = step(eighths[3] / precision, multiple)[0]
+    mean, distance, knee, by_place, by_distance = step(first, multiple)
 
     z = PLACES - mean * p
     lower = eighths[2] - eighths[0]
@@ -61,6 +62,7 @@ def centre(sums, kept, grid, n, stated):
     variance = max(squares - moment**2 / mass, 0) / spare
     tail_start = rules.long_tail[0] * distance
     return SimpleNamespace(
+        first=first,
         mean=mean,
         drift=step(mean, target)[0] - mean if multiple < target else 0.0,
         variance=np.sum(counts * influence**2) * count / spare,
@@ -78,9 +80,9 @@ def standard_error(lenient, plain, strict, added, scale):
     widening = 1 + rules.student_widening / max(plain.count - 1, 1)
     known = max(plain.variance, scale**2 / plain.mass) if scale else plain.variance * widening**2
     usual, leaning, stricter = rules.reading_weights
-    tail = lenient.mean - plain.mean
+    tail = lenient.first - plain.first
     tail *= (usual + leaning * max(plain.skew * np.sign(tail), 0) ** 2) ** 0.5
-    return known, added + (tail + plain.drift) ** 2 + stricter * (strict.mean - plain.mean) ** 2
+    return known, added + (tail + plain.drift) ** 2 + stricter * (strict.first - plain.first) ** 2
 
 
 def contradicts(plain, scale, step):
@@ -140,7 +142,7 @@ def _from_histogram(sums, grid, n, stated):
     if seen.need:
         bins = bins_of(sums, visible, grid, n)
         added, tied = contest(explanations(bins, seen, grid.spread, own), bins, seen, visible, kept, own)
-    lenient, plain, strict = (centre(sums, each, grid, n, own) for each in kept)
+    lenient, plain, strict = (centre(sums, each, kept[1], grid, n, own) for each in kept)
     if own.scale and contradicts(plain, own.scale, grid.step):
         return _from_histogram(sums, grid, n, replace(stated, scale=0.0))
     known, doubt = standard_error(lenient, plain, strict, added, own.scale)
