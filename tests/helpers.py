@@ -64,5 +64,14 @@ def gaussian(size, seed=0):
     return np.random.default_rng(seed).standard_normal(size)
 
 
+def huber(x):
+    """The default target, from its definition."""
+    centre = np.median(x)
+    for _ in range(100):
+        knee = 3 * np.median(np.abs(x - centre))
+        centre += np.clip(x - centre, -knee, knee).mean()
+    return centre
+
+
 def rms(values):
     return np.sqrt(np.mean(np.square(values)))

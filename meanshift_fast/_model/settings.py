@@ -172,8 +172,9 @@ class OneFeature:
     # The lenient answer's squared distance counts by the first, plus the second times the squared skew of what is kept
     # towards it: a skewed majority is likely to have a tail of its own. The strict answer's counts by the third.
     reading_weights: tuple[float, float, float] = (0.65, 3.0, 0.02)
-    # A scale from k kept values widens the standard error by 1 + this / (k - 1), about as Student's t does at 95%.
-    student_widening: float = 3.5
+    # A scale from k kept values widens the standard error by 1 + the first / (k - 1), about as Student's t does at 95%.
+    # They were kept for being close, so that term grows by the second times the number set aside, over k - 1.
+    student_widening: tuple[float, float] = (3.5, 3.0)
 
     # Doubts
 

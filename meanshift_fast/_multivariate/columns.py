@@ -40,7 +40,7 @@ class Columns:
     step: Array  # of the lattice, if most values are tied, and otherwise zero
     resolution: Array  # the least spread that such rounding lets a fit claim
     distinct: Mask  # whether it is known that there are several values, and no two are equal
-    # Of all rows, the median lies between the first two, and the median distance from it is at least the third.
+    # Of all rows, the median lies between the first two, and the fence's unit is at least the third.
     bounds: Array
 
     @classmethod

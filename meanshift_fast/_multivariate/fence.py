@@ -18,17 +18,16 @@ from .sample import Data
 def fenced(fit: Fit, data: Data, columns: Columns, is_exact: bool, typical_error: float) -> Fit:
     """The columns' bounds are exact, or else come from a sample. An answer that those cannot clear needs all rows."""
     low, high, distance = columns.bounds
-    least = columns.step
     if data.cov is not None and fit.cov is None:
-        least = np.maximum(least, deviations_of(data.cov) * typical_error)
-    mean = _within(fit.mean, low, high, np.maximum(distance, least))
+        distance = np.maximum(distance, deviations_of(data.cov) * typical_error)
+    mean = _within(fit.mean, low, high, distance)
     outside = np.flatnonzero(mean != fit.mean)
     for j in () if is_exact else outside.tolist():
         rows = data.rows.present_in(j)
         mean[j] = fit.mean[j]
         if rows.n:
-            median, own = median_and_distance(rows, partial(_column, j), rows.n)
-            mean[j] = _within(fit.mean[j], median, median, max(own, least[j]))
+            median, own = median_and_distance(rows, partial(_column, j))
+            mean[j] = _within(fit.mean[j], median, median, max(own or columns.step[j], distance[j]))
     if np.array_equal(mean, fit.mean):
         return fit
     fit = replace(fit, mean=mean)

@@ -1,10 +1,10 @@
 """What the sorted cells of each column say: their median, spread, levels and fence."""
 
-from libc.math cimport INFINITY, fabs
+from libc.math cimport INFINITY, fabs, sqrt
 from libc.string cimport memcpy
 
 from meanshift_fast._native.simd cimport LANES, Memory, active, zeros
-from meanshift_fast._univariate.fence cimport Fence, exact_fence, sampled_fence
+from meanshift_fast._univariate.fence cimport Fence, exact_fence, sampled_fence, sure_step
 from meanshift_fast._univariate.fit cimport Fitter
 from meanshift_fast._univariate.halves cimport Half, Pile, count_within, thinned_half
 from meanshift_fast._univariate.rules cimport Settings
@@ -18,8 +18,9 @@ cdef enum:
 
 def describe_sorted(const double[:, ::1] ordered, Fitter fitter not None, double margin, bint keeps_piles):
     """For each row of sorted values, with missing ones last: the median; the distance within which a majority lies; the
-    step; the share off the median; the number tied with a neighbour; the number present; and the bounds on the first
-    two that hold for all rows if these are a sample, with a margin of so many standard errors."""
+    step; the share off the median; the number tied with a neighbour; the number present; and the fence's bounds on
+    the median and on that distance or the step. If these are a sample, the bounds have a margin of so many standard
+    errors."""
     result = np.zeros((FIELDS, ordered.shape[0]))
     cdef double[:, ::1] out = result
     cdef Memory work = zeros(2 * (ordered.shape[1] + LANES))
@@ -47,9 +48,10 @@ def describe_sorted(const double[:, ::1] ordered, Fitter fitter not None, double
                 out[OFF_MEDIAN, j] = 1 - count_within(x, n, fence.low, fence.low) / <double> n
             if margin:
                 fence = sampled_fence(x, n, margin)
+                fence.is_exact = out[OFF_MEDIAN, j] < (1 - margin / sqrt(n)) / 2 and fence.low == fence.high and ties
             out[FENCE_LOW, j] = fence.low
             out[FENCE_HIGH, j] = fence.high
-            out[FENCE_DISTANCE, j] = fence.distance
+            out[FENCE_DISTANCE, j] = max(fence.distance, sure_step(&fence, out[STEP, j]))
     return result
 
 

@@ -67,7 +67,7 @@ def in_passes(rows: Rows, stated: Stated, read: Reader = first_column) -> tuple[
     def tallied(grid: dict[str, Any]) -> Array:
         return rows.sum(partial(_histogram, grid, read))
 
-    selected = partial(median_and_distance, rows, partial(_values, read), rows.n)
+    selected = partial(median_and_distance, rows, partial(_values, read))
     return fitter().fit_in_passes(rows.n, take, tallied, selected, vars(stated))
 
 

@@ -13,5 +13,6 @@ cdef struct Fence:
 cdef Fence exact_fence(const double* x, Py_ssize_t size) noexcept nogil
 cdef Fence sampled_fence(const double* x, Py_ssize_t size, double margin) noexcept nogil
 cdef void count_beyond(const Fence* fence, const double* values, Py_ssize_t n, double* counts) noexcept nogil
-cdef bint is_borne_out(const double* counts, double n) noexcept nogil
+cdef void check(Fence* fence, const double* counts, double n) noexcept nogil
+cdef double sure_step(const Fence* fence, double step) noexcept nogil
 cdef double within(const Fence* fence, double answer, double least_distance, const Settings* settings) noexcept nogil

@@ -7,6 +7,7 @@ an answer that they cannot clear needs the exact ones.
 from libc.math cimport INFINITY, NAN, sqrt
 
 from meanshift_fast._native.simd cimport active
+from meanshift_fast._univariate.steps cimport is_last_digit
 
 
 cdef Fence exact_fence(const double* x, Py_ssize_t size) noexcept nogil:
@@ -35,16 +36,27 @@ cdef double distance_to_hold(const double* x, Py_ssize_t size, double low, doubl
 
 
 cdef void count_beyond(const Fence* fence, const double* values, Py_ssize_t n, double* counts) noexcept nogil:
-    """Adds to the counts that `is_borne_out` reads."""
+    """Adds to the counts that `check` reads."""
     cdef double[BOUNDS] bounds = [fence.low - fence.distance, fence.low, fence.high, fence.high + fence.distance]
     active().count_beyond(values, n, bounds, counts)
-    if fence.distance == 0:  # which claims nothing
-        counts[0] += n
 
 
-cdef bint is_borne_out(const double* counts, double n) noexcept nogil:
-    """Whether the median is within its bounds, and no majority within the distance of those."""
-    return 2 * counts[1] < n and 2 * counts[2] < n and 2 * (counts[0] + counts[3]) >= n
+cdef void check(Fence* fence, const double* counts, double n) noexcept nogil:
+    """A sampled fence keeps only the claims that the counts of all n values bear out."""
+    if fence.low == fence.high and 2 * (counts[1] + counts[2]) < n:  # most values are equal
+        fence[0] = Fence(fence.low, fence.low, 0, True)
+        return
+    if 2 * (counts[0] + counts[3]) < n:
+        fence.distance = 0
+    if 2 * max(counts[1], counts[2]) >= n:
+        fence.low = -INFINITY
+
+
+cdef double sure_step(const Fence* fence, double step) noexcept nogil:
+    """Outliers on levels of their own can set the step. It counts only as a last digit, or if most values are equal."""
+    if is_last_digit(step) or (fence.is_exact and fence.distance == 0):
+        return step
+    return 0
 
 
 cdef double within(const Fence* fence, double answer, double least_distance, const Settings* settings) noexcept nogil:

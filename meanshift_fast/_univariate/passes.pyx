@@ -7,6 +7,7 @@ from meanshift_fast._native.bundle cimport CENTRE, NODES, Node
 from meanshift_fast._native.simd cimport LANES, MOST_SORTED, active
 from meanshift_fast._univariate.fence cimport Fence
 from meanshift_fast._univariate.grid cimport Grid, lay_out
+from meanshift_fast._univariate.halves cimport count_within
 from meanshift_fast._univariate.histogram cimport count_at, nodes, total_count
 
 
@@ -49,7 +50,9 @@ cdef bint place_grid(Job* job, const double* values, const double* errors, Py_ss
     cdef Py_ssize_t i, count = 0
     if not job.passes:
         lay_out(values, errors, size, size // 2 + 1, job.n, job.stated, settings, &job.grid)
-        job.kept_pile = pile_that_is_data(&job.grid) if job.stated.plain_mean else NAN
+        job.kept_pile = NAN
+        if job.stated.plain_mean and not job.stated.scale:
+            job.kept_pile = pile_that_is_data(&job.grid, values, size, settings)
     if job.kept_pile == job.kept_pile:
         for i in range(size):
             rest[0][count] = values[i]
@@ -68,11 +71,15 @@ cdef bint place_grid(Job* job, const double* values, const double* errors, Py_ss
     return is_placed
 
 
-cdef double pile_that_is_data(const Grid* grid) noexcept nogil:
-    """Zeros, or a value that is the majority; or else NaN."""
+cdef double pile_that_is_data(const Grid* grid, const double* values, Py_ssize_t size,
+                              const Settings* settings) noexcept nogil:
+    """A value that is the majority; or zeros that a cut or a copy might take; or else NaN."""
     if grid.reach == 0:
         return grid.center
-    return 0 if grid.pile == 0 else NAN
+    cdef bint lies_apart = fabs(grid.center) > settings.separate_copies * grid.spread * grid.spacing
+    if grid.pile == 0 or (lies_apart and count_within(values, size, 0, 0)):
+        return 0
+    return NAN
 
 
 cdef bint mend_grid(Job* job, const double* values, const double* errors, Py_ssize_t size,

@@ -5,14 +5,14 @@ A deeper search costs many times more, so the slices that need one wait for a fu
 
 cimport cython
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
-from libc.math cimport INFINITY, log, rint
+from libc.math cimport log, rint
 from libc.string cimport memcpy, memset
 
 from meanshift_fast._native.bundle cimport CENTRE, CLASSES, Centres
 from meanshift_fast._native.simd cimport CACHE_LINE, active, on_cache_line
 from meanshift_fast._univariate.copies cimport Verdict, find_needs, remove_copies
 from meanshift_fast._univariate.explanations cimport NONE, RICH
-from meanshift_fast._univariate.fence cimport is_borne_out
+from meanshift_fast._univariate.fence cimport check
 from meanshift_fast._univariate.histogram cimport clear, nodes, total_count
 from meanshift_fast._univariate.passes cimport is_misplaced
 from meanshift_fast._univariate.reading cimport conclude, contradicts, describe, read, read_identical
@@ -135,8 +135,8 @@ cdef class Queue:
 
     cdef void close(self, Job* job, double most_precision) noexcept nogil:
         job.is_open = is_misplaced(job, most_precision, &self.settings)
-        if not (job.grid.fence.is_exact or is_borne_out(job.histogram.beyond, job.n)):
-            job.grid.fence.low = -INFINITY
+        if not job.grid.fence.is_exact:
+            check(&job.grid.fence, job.histogram.beyond, job.n)
         if not job.is_open:
             conclude(job, &self.settings)
         self.histograms[self.spare] = job.histogram

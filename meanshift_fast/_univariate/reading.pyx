@@ -6,7 +6,7 @@ from libc.string cimport memset
 from meanshift_fast._native.bundle cimport CENTRE, COUNT, LENIENT, LOCATION, PLAIN, SKEW, STRICT, TAIL, WIDTH
 from meanshift_fast._univariate.curves cimport Explanation
 from meanshift_fast._univariate.explanations cimport LONE_GAUSSIAN, LONE_SHAPE, beyond_chance
-from meanshift_fast._univariate.fence cimport within
+from meanshift_fast._univariate.fence cimport sure_step, within
 from meanshift_fast._univariate.histogram cimport count_at, offset
 from meanshift_fast._univariate.job cimport Answer, Description, Evidence
 from meanshift_fast._univariate.rules cimport share, square
@@ -58,7 +58,8 @@ cdef double variance_if_known(const Centres* centres, int lane, const Search* se
     cdef double variance = centres.variance[lane], count = centres.count[lane], spare = max(count - 1, 1.0)
     if search.stated.scale:
         return max(variance, square(search.stated.scale) / centres.mass[lane])
-    return variance * square(1 + settings.student_widening / spare)
+    cdef double selection = 1 + settings.student_widening[1] * (search.n - count) / spare
+    return variance * square(1 + settings.student_widening[0] / spare * selection)
 
 
 cdef double doubt_between_readings(const Centres* centres, int lane, const Settings* settings) noexcept nogil:
@@ -123,7 +124,8 @@ cdef void conclude(Job* job, const Settings* settings) noexcept nogil:
     if job.stated.plain_mean:
         return
     cdef double scale = 0 if job.contradicted else job.stated.scale * job.grid.error
-    cdef double fenced = within(&job.grid.fence, answer.mean, max(job.grid.level_step, scale), settings)
+    cdef double least_distance = max(sure_step(&job.grid.fence, job.grid.level_step), scale)
+    cdef double fenced = within(&job.grid.fence, answer.mean, least_distance, settings)
     if fenced != fenced and not job.grid.fence.is_exact:
         job.is_open = job.needs_fence = True
     elif fenced != answer.mean:

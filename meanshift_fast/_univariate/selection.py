@@ -1,4 +1,4 @@
-"""The exact median and median distance of values that are read in passes, by radix selection."""
+"""The exact median and median distance of values that are read in passes."""
 
 from collections.abc import Callable
 from functools import partial
@@ -8,6 +8,8 @@ import numpy as np
 from .._data.rows import Rows
 from .._native.arrays import Array, Block, Indices
 
+# More values than this are not gathered in memory, but found by radix selection.
+MOST_GATHERED = 2**24
 # Of a value's 64 bits, so many are settled in each pass.
 DIGIT_BITS = 16
 SIGN_BIT = 1 << 63
@@ -16,8 +18,9 @@ ALL_BITS = (1 << 64) - 1
 Column = Callable[[Block], Array]
 
 
-def median_and_distance(rows: Rows, column: Column, n: int) -> tuple[float, float]:
-    """Of the n values that the column gives. A majority lies within the distance."""
+def median_and_distance(rows: Rows, column: Column) -> tuple[float, float]:
+    """A majority of the values lies within the distance."""
+    n = rows.n
     median = upper = _select(rows, column, n // 2)
     if n % 2 == 0 and (lower := _select(rows, column, n // 2 - 1)) < upper:
         median = lower / 2 + upper / 2
@@ -31,6 +34,8 @@ def _distances(column: Column, median: float, block: Block) -> Array:
 
 def _select(rows: Rows, column: Column, rank: int) -> float:
     """The value that has so many before it."""
+    if rows.n <= MOST_GATHERED:
+        return float(np.partition(rows.each(column), rank)[rank])
     key = 0
     for shift in range(64 - DIGIT_BITS, -1, -DIGIT_BITS):
         running = np.r_[0, rows.sum(partial(_digit_counts, column, key, shift)).cumsum()]

@@ -2,5 +2,6 @@ from meanshift_fast._univariate.halves cimport Half
 from meanshift_fast._univariate.rules cimport Settings
 
 
+cdef bint is_last_digit(double step) noexcept nogil
 cdef double step_of(const double* x, Py_ssize_t size, Py_ssize_t half, const Half* found, bint may_be_coded,
                     const Settings* settings) noexcept nogil

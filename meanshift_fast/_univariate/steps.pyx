@@ -68,7 +68,7 @@ cdef double nearest_level(const double* x, Py_ssize_t size, double level, double
 
 cdef bint is_last_digit(double step) noexcept nogil:
     """Whether it is 1, 0.1, 0.01 and so on."""
-    if step == 1 or step > 1 + ROUNDING:
+    if step == 1 or not 0 < step < 1 + ROUNDING:
         return step == 1
     return fabs(step * pow(10, -rint(log10(step))) - 1) < ROUNDING
 

@@ -23,7 +23,7 @@ def rms(values):
 def test_clean_values_give_the_inverse_variance_mean(spread):
     errors = some_errors(2000, spread)
     x = 3 + 1.5 * errors * gaussian(2000)
-    fit = msf.robust_location(x, errors=errors)
+    fit = msf.robust_location(x, errors=errors, target="mean")
     stderr = 1.5 / np.sqrt(np.sum(errors**-2))
     assert fit.mean == pytest.approx(np.average(x, weights=errors**-2), abs=0.3 * stderr)
     assert (fit.scale, fit.stderr) == pytest.approx((1.5, stderr), rel=0.06)

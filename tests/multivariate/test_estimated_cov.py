@@ -23,7 +23,8 @@ def test_mean_and_covariance_after_any_linear_map(adversary, share, method):
 
 def test_the_covariance_of_clean_data_is_the_unbiased_one():
     X = make_contaminated(20_000, 4, contamination=0, cov=random_covariance(4)).X
-    assert_allclose(msf.robust_mean(X).cov, np.cov(X.T), rtol=1e-6)
+    assert_allclose(msf.robust_mean(X, target="mean").cov, np.cov(X.T), rtol=1e-6)
+    assert_allclose(np.linalg.eigvals(np.linalg.solve(np.cov(X.T), msf.robust_mean(X).cov)).real, 1, atol=0.002)
 
 
 def test_a_weak_and_rare_shift_is_found_in_many_rows():

@@ -21,7 +21,8 @@ both_covs = pytest.mark.parametrize("cov", [1.0, None])
 def test_clean_data_give_the_sample_mean(shape, cov):
     X = np.random.default_rng(1).normal(3, 1, shape)
     fit = msf.robust_mean(X, cov=cov)
-    assert_allclose(fit.mean, X.mean(axis=0), atol=0.25 / np.sqrt(len(X)) if len(X) < 1000 else 1e-10)
+    assert_allclose(fit.mean, X.mean(axis=0), atol=0.25 / np.sqrt(len(X)))
+    assert_allclose(msf.robust_mean(X, cov=cov, target="mean").mean, X.mean(axis=0), atol=1e-10)
     assert fit.contamination < 1 / len(X) and fit.model_ok and len(fit.subspace) == 0
 
 

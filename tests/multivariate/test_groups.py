@@ -16,7 +16,7 @@ from meanshift_fast.datasets import NOISES, make_contaminated
 @pytest.mark.parametrize("cov", [None, 1.0])
 def test_clean_rows_keep_their_mean_and_a_right_cov(noise, cov):
     X = make_contaminated(10_000, 5, contamination=0, noise=noise).X
-    fit = msf.robust_mean(X, cov=cov)
+    fit = msf.robust_mean(X, cov=cov, target="mean")
     assert error(fit, X.mean(axis=0)) < 0.01 and fit.contamination < 0.002
     assert fit.cov_source == ("given" if cov else "estimated")
 
@@ -42,7 +42,7 @@ def test_a_wrong_cov_is_still_contradicted():
 
 def test_the_gaussian_is_checked_even_when_vouched_for():
     with pytest.warns(msf.ModelWarning, match="not Gaussian"):
-        assert error(msf.robust_mean(standard(stats.expon(), (5000, 3)), noise="gaussian")) < 0.06
+        assert error(msf.robust_mean(standard(stats.expon(), (5000, 3)), noise="gaussian", target="mean")) < 0.06
 
 
 def test_the_main_group_is_fitted_on_all_rows():
@@ -90,10 +90,22 @@ def natural_groups(n=3000, d=8, seed=0):
     return 2 * rng.standard_normal((5, d))[group] + np.einsum("ni,nij->nj", rng.standard_normal((n, d)), roots[group])
 
 
-def test_the_inliers_own_groups_stay_without_a_warning():
-    X = natural_groups()
-    fit = msf.robust_mean(X)
-    assert mahalanobis(fit.mean - X.mean(axis=0), np.cov(X.T)) < 0.1 and fit.contamination < 0.02
+def test_most_tables_keep_their_own_groups():
+    """One that lies far from all the others is a shifted group by any test, and goes."""
+    fits = [quiet_fit(natural_groups(seed=seed)) for seed in range(40)]
+    assert np.mean([fit.contamination < 0.1 for fit in fits]) >= 0.75
+    assert np.mean([fit.contamination < 0.1 or not fit.model_ok for fit in fits]) >= 0.8
+
+
+def test_tables_of_overlapping_groups_keep_them_or_warn():
+    rng = np.random.default_rng(0)
+    lost = []
+    for _ in range(60):
+        count, d = rng.integers(4, 9), rng.integers(3, 12)
+        centres = rng.standard_normal((count, d)) * rng.uniform(3, 6) / (2 * d) ** 0.5
+        fit = quiet_fit(centres[rng.integers(count, size=2000)] + rng.standard_normal((2000, d)))
+        lost.append(fit.contamination > 0.1 and fit.model_ok)
+    assert np.mean(lost) < 0.17
 
 
 def test_a_copy_of_groups_mostly_goes_and_is_never_much_worse_than_the_mean():

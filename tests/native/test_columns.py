@@ -4,25 +4,41 @@ import numpy as np
 import pytest
 from helpers import gaussian, shifted
 from numpy.testing import assert_allclose
+from reference.layout import levels, shortest_half
 from scipy import stats
 
-from meanshift_fast._native.columns import best_cuts, departures, describe_sorted
+from meanshift_fast._multivariate.sorted_columns import describe_sorted
+from meanshift_fast._native.columns import best_cuts, departures
+from meanshift_fast._univariate.feature import fitter
 
 
 @pytest.mark.parametrize("n", [2, 7, 100])
-def test_describing_sorted_values(n):
-    halves = np.sort(gaussian((5, n)).round(1) + 0.05) / 2
-    for x, found in zip(halves, describe_sorted(np.c_[halves, [np.inf] * 5, [np.nan] * 5], 0.6).T, strict=True):
-        (levels, counts), middle = np.unique(x, return_counts=True), np.median(x)
-        gaps = np.diff(levels[counts >= 0.6 * np.sort(counts)[-2:][0]])
-        step, distance = gaps.min() if 1 < len(levels) < n else 0, np.sort(np.abs(x - middle))[n // 2]
-        assert_allclose(found, [2 * middle, distance, n - len(levels), n, step, np.sum(x != middle)], atol=1e-15)
+@pytest.mark.parametrize("decimals", [0, 1, 9])
+def test_describing_sorted_values(n, decimals):
+    ordered = np.sort(gaussian((20, n)).round(decimals) * 0.7)
+    described = describe_sorted(np.c_[ordered, [np.inf] * 20, [np.nan] * 20], fitter(), 0, False)
+    for x, found in zip(ordered, described.T, strict=True):
+        median = np.median(x)
+        distance = np.sort(np.abs(x - median))[n // 2]
+        ties = n - len(set(x))
+        step, off_median = (levels(shortest_half(x), True), np.mean(x != median)) if ties else (0, 0)
+        unit = max(distance, step * (distance == 0 or np.isclose(step, [1, 0.1, 0.01]).any()))
+        assert_allclose(found, [median, distance, step, off_median, ties, n, median, median, unit], atol=1e-15)
 
 
-@pytest.mark.parametrize(("unit", "step"), [(1, 1), (0.7, 8.4)])
-def test_a_rare_neighbour_is_a_level_only_among_whole_numbers(unit, step):
-    halves = unit * np.repeat([0, 1, 12], [78, 2, 20])[None] / 2
-    assert 2 * describe_sorted(halves, 0.25)[4, 0] == pytest.approx(step)
+@pytest.mark.parametrize(("unit", "step"), [(1, 1), (0.01, 0.01), (0.7, 8.4)])
+def test_a_rare_neighbour_is_a_level_only_if_it_is_a_last_digit_off(unit, step):
+    values = unit * np.repeat([0.0, 1, 12], [78, 2, 20])[None]
+    assert describe_sorted(values, fitter(), 0, False)[2, 0] == pytest.approx(step)
+
+
+def test_a_samples_bounds_hold_for_all_rows():
+    rng = np.random.default_rng(0)
+    x = rng.lognormal(0, 1, (200, 20_000)) + 30 * (rng.random((200, 20_000)) < rng.uniform(0, 0.5, (200, 1)))
+    low, high, distance = describe_sorted(np.sort(x[:, :1000]), fitter(), 5, False)[6:]
+    median = np.median(x, axis=1)
+    assert np.all((low <= median) & (median <= high) & (distance <= np.median(np.abs(x - median[:, None]), axis=1)))
+    assert np.median(distance) > 0.1
 
 
 def test_departures_are_squared_skewness_and_kurtosis_in_standard_errors():

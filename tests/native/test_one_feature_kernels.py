@@ -17,7 +17,7 @@ from meanshift_fast._univariate.feature import fit_each, fit_values, fitter
 from meanshift_fast._univariate.rates import local_rates, q_values
 
 RULES = settings.one_feature
-STEPS = np.r_[0, np.cumsum(2.0 ** (np.arange(120) // 12))]
+STEPS = np.r_[0, np.cumsum(2.0 ** (np.arange(192) // 12))]
 NODES = np.r_[-STEPS[:0:-1], STEPS]
 
 
@@ -45,10 +45,10 @@ def test_values_are_shared_linearly_between_nodes(weighted):
     p = grid["error"] / errors if weighted else np.ones(700)
     t = np.clip((x - grid["center"]) / grid["spacing"] * p, NODES[0], NODES[-1])
     shares = np.array([np.interp(t, NODES, one) for one in np.eye(len(NODES))])
-    found = fitter().histogram_of(grid, x, errors).reshape(12, -1, 4).sum(axis=0)[:-1]
+    found = fitter().histogram_of(grid, x, errors)[:-4].reshape(12, -1, 4).sum(axis=0)[:-1]
     assert_allclose(found, shares @ np.array([t**0, p**2, p * t, t**2]).T, rtol=1e-9, atol=1e-9)
     table = np.random.default_rng(1).random(50)
-    assert_allclose(interpolated(t, table, NODES[100]), np.interp(t, NODES[100:150], table))
+    assert_allclose(interpolated(t, table, NODES[172]), np.interp(t, NODES[172:222], table))
 
 
 @pytest.mark.parametrize(("skew", "tail"), [(0, 1), (0.3, 1), (-0.5, 0.2), (0.1, 4)])
@@ -71,15 +71,6 @@ def test_a_gaussian_and_its_copy_get_the_most_likely_fit_and_its_posterior(monke
     assert_allclose(fit.chance(t), parts(best, t)[0] / parts(best, t).sum(axis=0), atol=0.015)
 
 
-def test_the_centre_is_hubers_mean():
-    x = standard(stats.t(6), 300)
-    fit, grid = fit_values(x, None, Stated(search=np.inf)), grid_of(x)
-    deviation = min(stats.iqr(x, scale="normal"), RULES.most_deviation * grid["spread"] * grid["spacing"])
-    knee, kept = deviation * (RULES.knee[0] + RULES.knee[1] * 300**0.5), fit.chance(x)
-    assert fit.mean == pytest.approx(optimize.brentq(lambda m: kept @ np.clip(x - m, -knee, knee), -1, 1), abs=0.002)
-    assert fit.stderr == pytest.approx(np.clip(x, -knee, knee).std() / np.mean(np.abs(x) < knee) / 300**0.5, rel=0.05)
-
-
 def test_a_cut_begins_and_ends_where_the_gap_ramp_says():
     x = stats.uniform.ppf((np.arange(400) + 0.5) / 400)
     spread = 0.5 / 2 / special.ndtri(0.75)
@@ -88,7 +79,7 @@ def test_a_cut_begins_and_ends_where_the_gap_ramp_says():
         return 401 * (1 - fit_values(np.r_[x, 1 + gap], None, Stated(search=np.inf)).contamination) - 400
 
     # The unit is spread + growth * distance, so the ramp's statistic is a logarithm.
-    ends = (spread / RULES.gap_growth + 0.5) * np.expm1(RULES.gap_growth * np.array(RULES.gap))
+    ends = (spread / RULES.gap_growth[0] + 0.5) * np.expm1(RULES.gap_growth[0] * np.array(RULES.gap))
     assert kept(ends[0] * 0.9) == pytest.approx(1) and 0.2 < kept(ends.mean() + spread / 8) < 0.8
     assert kept(ends[1] * 1.25) == pytest.approx(0, abs=1e-9)
 
@@ -102,7 +93,7 @@ def assorted_slices(rng, count=150, longest=1500):
     return rows
 
 
-@pytest.mark.parametrize("stated", [Stated(), Stated(side=1), Stated(gaussian=True)])
+@pytest.mark.parametrize("stated", [Stated(), Stated(side=1), Stated(gaussian=True), Stated(plain_mean=True)])
 @pytest.mark.parametrize("weighted", [False, True])
 def test_a_slice_has_the_same_bits_in_any_company(stated, weighted):
     rng = np.random.default_rng(0)
@@ -121,7 +112,7 @@ def test_features_that_are_fitted_together_are_described_as_alone():
     features = [(shifted(gaussian(400, k), 0.02 * k, 2 + k), Stated(k % 2, search=k)) for k in range(20)]
     for found, (values, stated) in zip(fit_each(features, None), features, strict=True):
         alone = fit_values(values, None, stated)
-        assert (found.mean, found.evidence[:6]) == (alone.mean, alone.evidence[:6])
+        assert (found.mean, found.evidence[:5]) == (alone.mean, alone.evidence[:5])
         assert_array_equal(found.histogram.kept, alone.histogram.kept)
 
 
@@ -133,6 +124,7 @@ def test_single_precision_serves_any_count(n):
         n,
         lambda indices: (values[indices * len(values) // n], None),
         lambda grid: fitter().histogram_of(grid, values, None) * n / len(values),
+        None,
         vars(Stated()),
     )[0]
     assert (found["mean"], found["contamination"]) == pytest.approx((0, 0.25), abs=0.002)

@@ -10,7 +10,7 @@ from meanshift_fast._model.settings import one_feature as rules
 from .copies import contest, departure, explanations
 from .curves import bins_of
 from .cuts import cuts
-from .layout import PLACES, SIDE, STARTS, WIDTHS, grid_with_errors, histogram, sample_indices
+from .layout import PLACES, SIDE, STARTS, WIDTHS, grid_with_errors, histogram, is_last_digit, sample_indices
 
 TRACE = 0.4
 
@@ -75,9 +75,10 @@ def centre(sums, kept, plain, grid, n, stated):
     )
 
 
-def standard_error(lenient, plain, strict, added, scale):
+def standard_error(lenient, plain, strict, added, n, scale):
     """The variance if what is kept were known, and the doubt about that."""
-    widening = 1 + rules.student_widening / max(plain.count - 1, 1)
+    spare = max(plain.count - 1, 1)
+    widening = 1 + rules.student_widening[0] / spare * (1 + rules.student_widening[1] * (n - plain.count) / spare)
     known = max(plain.variance, scale**2 / plain.mass) if scale else plain.variance * widening**2
     usual, leaning, stricter = rules.reading_weights
     tail = lenient.first - plain.first
@@ -113,9 +114,11 @@ def doubts(plain, widening, seen, tied, grid, stated):
     return codes
 
 
-def fence(values, mean, least_distance):
+def fence(values, mean, step, scale):
     median = np.median(values)
-    reach = rules.fence * max(np.sort(np.abs(values - median))[len(values) // 2], least_distance)
+    distance = np.sort(np.abs(values - median))[len(values) // 2]
+    is_sure = step > 0 and (distance == 0 or is_last_digit(step))
+    reach = rules.fence * max(distance, step * is_sure, scale)
     return np.clip(mean, median - reach, median + reach)
 
 
@@ -145,7 +148,7 @@ def _from_histogram(sums, grid, n, stated):
     lenient, plain, strict = (centre(sums, each, kept[1], grid, n, own) for each in kept)
     if own.scale and contradicts(plain, own.scale, grid.step):
         return _from_histogram(sums, grid, n, replace(stated, scale=0.0))
-    known, doubt = standard_error(lenient, plain, strict, added, own.scale)
+    known, doubt = standard_error(lenient, plain, strict, added, n, own.scale)
     return SimpleNamespace(
         mean=grid.center + grid.spacing * plain.mean,
         stderr=grid.spacing * (known + doubt) ** 0.5,
@@ -163,7 +166,9 @@ def fit(values, errors, stated):
     sampled = sample_indices(n)
     grid = grid_with_errors(values[sampled], errors[sampled], n, stated.scale)
     pile = np.nan
-    if stated.plain_mean and (grid.reach == 0 or grid.pile == 0) and np.ptp(values[sampled]):
+    zeros_apart = abs(grid.center) > rules.separate_copies * grid.spread * grid.spacing and 0 in values[sampled]
+    has_pile = grid.reach == 0 or grid.pile == 0 or zeros_apart
+    if stated.plain_mean and not stated.scale and has_pile and np.ptp(values[sampled]):
         pile = grid.center if grid.reach == 0 else 0.0
         sampled = sampled[values[sampled] != pile]
         grid = grid_with_errors(values[sampled], errors[sampled], n, stated.scale)
@@ -181,6 +186,6 @@ def fit(values, errors, stated):
     if piled:
         with_pile(found, pile, piled, grid.error)
     if not stated.plain_mean:
-        found.mean = fence(values, found.mean, max(grid.level_step, found.given))
+        found.mean = fence(values, found.mean, grid.level_step, found.given)
     found.contamination = 1 - found.count / n
     return found

@@ -69,7 +69,7 @@ def shortest_half(values):
     return rest
 
 
-def _is_last_digit(length):
+def is_last_digit(length):
     return (length <= 1 + ROUNDING) & (np.abs(length / 10 ** np.rint(np.log10(length)) - 1) < ROUNDING)
 
 
@@ -89,8 +89,8 @@ def levels(half, may_be_coded=False):
         if not len(others):
             return 0.0
         distances = np.abs(others - middle)
-        step = distances[(counts >= rules.common_level * counts.max()) | _is_last_digit(distances)].min()
-        return step * bool(may_be_coded or _is_last_digit(step) or _three_levels(x, middle, step, ROUNDING * step))
+        step = distances[(counts >= rules.common_level * counts.max()) | is_last_digit(distances)].min()
+        return step * bool(may_be_coded or is_last_digit(step) or _three_levels(x, middle, step, ROUNDING * step))
     if 2 * np.sum(np.diff(half.run) == 0) >= len(half.run):
         digit = 1.0
         while digit > half.joining * (1 + ROUNDING):

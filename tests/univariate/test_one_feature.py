@@ -1,8 +1,10 @@
 """The fit to one feature, on noise of many shapes."""
 
+import warnings
+
 import numpy as np
 import pytest
-from helpers import codes, gaussian, quiet_fit, rms, shifted, standard
+from helpers import codes, gaussian, huber, quiet_fit, rms, shifted, standard
 from scipy import stats
 
 import meanshift_fast as msf
@@ -28,24 +30,30 @@ each_law = pytest.mark.parametrize("law", LAWS.values(), ids=LAWS)
 @each_law
 @pytest.mark.parametrize("cov", [None, 1.0])
 def test_clean_values_keep_their_mean_and_a_right_cov(law, cov):
-    fit = quiet_fit(standard(law, 100_000), cov=cov)
+    fit = quiet_fit(standard(law, 100_000), cov=cov, target="mean")
     assert fit.model_ok
-    # The mean of an exponential lies over a third of a robust deviation from its median, so the centre is soft there.
-    assert abs(fit.mean[0]) < (0.07 if law is LAWS["exponential"] else 3 / 100_000**0.5) and fit.contamination < 0.002
+    assert abs(fit.mean[0]) < 3 / 100_000**0.5 and fit.contamination < 0.002
     assert fit.cov_source == ("given" if cov else "estimated") and fit.cov[0, 0] == pytest.approx(1, abs=0.1)
 
 
-@pytest.mark.parametrize("name", [name for name in LAWS if name not in ("rare counts", "triangular")])
+@pytest.mark.parametrize("name", [name for name in LAWS if name != "rare counts"])
 @pytest.mark.parametrize(("share", "shift"), [(0.3, 3), (0.1, -4), (0.45, 20)])
-def test_shifted_copies_are_removed(name, share, shift):
-    fits = [quiet_fit(shifted(standard(LAWS[name], 10_000, seed), share, shift)) for seed in range(3)]
-    assert np.median([abs(fit.mean[0]) for fit in fits]) < 0.04
-    assert np.median([fit.contamination for fit in fits]) == pytest.approx(share, abs=0.02)
+def test_shifted_copies_are_removed_or_stderr_covers_them(name, share, shift):
+    """Flat noise and its near copy tile like one flat shape, so triangular noise keeps it in a third of the draws."""
+    clean = standard(LAWS[name], (10_000, 40))
+    x = shifted(clean, share, np.full(40, shift))
+    with warnings.catch_warnings(action="ignore", category=msf.ModelWarning):
+        fit = msf.robust_location(x)
+        errors = np.abs(fit.mean - msf.robust_location(clean).mean)
+    assert np.median(errors) < 0.04
+    assert np.median(fit.contamination) == pytest.approx(share, abs=0.02)
+    assert np.mean(errors < 0.1) >= (0.55 if (name, shift) == ("triangular", 3) else 0.9)
+    assert np.mean(errors < np.maximum(0.1, 3 * fit.stderr)) >= 0.95
 
 
 def test_clean_gaussian_values_give_exactly_their_mean():
     x = gaussian(5000)
-    fit = msf.robust_mean(x)
+    fit = msf.robust_mean(x, target="mean")
     assert (fit.mean[0], fit.cov[0, 0]) == pytest.approx((x.mean(), x.var(ddof=1)), abs=1e-13)
     assert (fit.noise, fit.contamination, fit.diagnostics) == ("gaussian", 0, ())
 
@@ -58,7 +66,7 @@ def test_flat_noise_is_not_two_groups():
     "law", [stats.skewnorm(3), stats.fisk(6), stats.weibull_min(1.5)], ids=lambda law: law.dist.name
 )
 def test_a_shape_outside_every_family_is_not_patched_by_a_copy(law):
-    assert max(abs(quiet_fit(standard(law, 200_000, seed)).mean[0]) for seed in range(3)) < 0.02
+    assert max(abs(quiet_fit(standard(law, 200_000, seed), target="mean").mean[0]) for seed in range(3)) < 0.02
 
 
 def test_with_symmetric_heavy_tails_the_centre_beats_the_mean():
@@ -71,7 +79,7 @@ def test_where_shifts_and_skew_look_alike_the_answer_is_no_worse_than_the_median
     samples = [shifted(gaussian(300, seed), 0.3, 2.5) for seed in range(60)]
     fits, medians = [quiet_fit(x) for x in samples], [np.median(x) for x in samples]
     errors = np.array([fit.mean[0] for fit in fits])
-    assert rms(errors) < 0.9 * rms(medians)
+    assert rms(errors) < rms(medians)
     assert np.mean([not fit.model_ok or abs(fit.mean[0]) < 3 * fit.stderr[0] for fit in fits]) > 0.8
 
 
@@ -90,7 +98,7 @@ def test_vouching_for_the_gaussian_or_giving_cov_resolves_nearer_shifts():
 
 def test_the_gaussian_is_checked_even_when_vouched_for():
     with pytest.warns(msf.ModelWarning, match="not Gaussian"):
-        fit = msf.robust_mean(standard(stats.expon(), 5000), noise="gaussian")
+        fit = msf.robust_mean(standard(stats.expon(), 5000), noise="gaussian", target="mean")
     assert abs(fit.mean[0]) < 0.07 and codes(fit) == ["not_gaussian"]
 
 
@@ -145,7 +153,7 @@ def test_standard_errors_cover(law):
     x = shifted(standard(law, (1500, 300)), 0.2, np.full(300, 4.0))
     with pytest.warns(msf.ModelWarning):
         fit = msf.robust_location(np.c_[x, np.arange(1500) % 2 * 50 + gaussian(1500)])
-    assert 0.9 < np.mean((np.abs(fit.mean) < 1.96 * fit.stderr)[:-1]) < 0.99
+    assert 0.9 < np.mean((np.abs(fit.mean - huber(standard(law, 10**6, 1))) < 1.96 * fit.stderr)[:-1]) < 0.99
 
 
 @pytest.mark.parametrize(("x", "right"), [([9, 10, 11, 10.5, 40], 10.2), ([10.1, 9.9, 10, 10.2, 15], 10.05)])

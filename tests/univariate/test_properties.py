@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import rms, shifted, standard
+from helpers import huber, rms, shifted, standard
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
@@ -31,11 +31,10 @@ def test_what_joins_the_majority_goes_as_far_as_a_copy_explains_it(share, shift,
 
 
 @given(laws | st.sampled_from([stats.expon(), stats.lognorm(1), stats.beta(2, 6)]), st.integers(500, 20_000), seeds)
-def test_all_else_stays_and_the_answer_lies_from_the_median_to_the_mean(law, n, seed):
+def test_all_else_stays_and_the_answer_is_hubers_mean_of_it(law, n, seed):
     x = standard(law, n, seed)
-    fit, (low, high) = msf.robust_location(x), sorted([np.median(x), x.mean()])
-    assert low - 2 * fit.stderr < fit.mean < high + 2 * fit.stderr and fit.contamination < 0.05
-    assert abs(fit.mean - np.median(x)) < 0.6 * stats.iqr(x, scale="normal")
+    fit = msf.robust_location(x)
+    assert abs(fit.mean - huber(x)) < 0.01 + fit.stderr and fit.contamination < 0.05
 
 
 @given(laws.filter(lambda law: law.dist.name != "poisson"), st.integers(5, 300), st.floats(0.1, 0.35), seeds)

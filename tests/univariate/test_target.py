@@ -1,0 +1,130 @@
+"""One target, whatever the count; and an error bar that covers it. Each promise is a rate over many draws."""
+
+import numpy as np
+import pytest
+from helpers import codes, gaussian, huber, rms, shifted, standard
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from scipy import stats
+
+import meanshift_fast as msf
+
+pytestmark = pytest.mark.filterwarnings("ignore::meanshift_fast.ModelWarning")
+SKEWED = {
+    "exponential": stats.expon(),
+    "gamma": stats.gamma(0.7),
+    "lognormal": stats.lognorm(1),
+    "skewed t": stats.nct(4, 2),
+    "pareto": stats.lomax(2.5),
+}
+each_law = pytest.mark.parametrize("law", SKEWED.values(), ids=SKEWED)
+
+
+@each_law
+@pytest.mark.parametrize("n", [60, 400, 20_000])
+def test_stderr_covers_hubers_mean_at_any_count(law, n):
+    fit = msf.robust_location(standard(law, (n, 200)))
+    assert np.mean(np.abs(fit.mean - huber(standard(law, 10**6, 1))) < 1.96 * fit.stderr) > 0.87
+
+
+@each_law
+def test_stderr_has_the_influence_of_the_scale(law):
+    fit = msf.robust_location(standard(law, (5000, 400)))
+    assert np.median(fit.stderr) == pytest.approx(fit.mean.std(), rel=0.12)
+
+
+@each_law
+@pytest.mark.parametrize(("target", "of"), [("huber", huber), ("mean", np.mean)])
+def test_a_far_group_leaves_the_target_of_the_rest(law, target, of):
+    clean = standard(law, (5000, 20))
+    x = np.r_[clean, clean[:1000] + 20 * np.ptp(clean, axis=0)]
+    fit = msf.robust_location(np.random.default_rng(0).permutation(x), target=target)
+    assert np.quantile(np.abs(fit.mean - np.apply_along_axis(of, 0, clean)), 0.8) < 0.005
+
+
+@each_law
+def test_stretching_the_upper_values_raises_the_answer(law):
+    x = standard(law, (2000, 100))
+    stretched = x + 0.5 * np.maximum(x - np.quantile(x, 0.6), 0)
+    assert np.mean(msf.robust_location(stretched).mean > msf.robust_location(x).mean) > 0.95
+
+
+@pytest.mark.parametrize("law", [stats.t(5), stats.laplace(), stats.norm()], ids=lambda law: law.dist.name)
+def test_as_a_shift_grows_a_jump_is_within_the_error_bar(law):
+    x = np.repeat(standard(law, (5000, 20, 1)), 50, axis=2)
+    x[:2000] += np.arange(1.5, 2.5, 0.02)
+    fit = msf.robust_location(x)
+    jumps = np.abs(np.diff(fit.mean)) / np.maximum(fit.stderr[:, 1:], fit.stderr[:, :-1])
+    assert np.mean(jumps.max(axis=1) < 3) >= 0.95
+
+
+@pytest.mark.parametrize("zeros", [0.1, 0.45, 0.7, 0.98])
+@pytest.mark.parametrize("law", [stats.lognorm(1, scale=20), stats.norm(100, 5)], ids=["amounts", "prices"])
+@pytest.mark.parametrize("decimals", [0, 9])
+def test_the_plain_mean_counts_zeros_and_not_bots(zeros, law, decimals):
+    rng = np.random.default_rng(0)
+    clean = law.rvs((5000, 20), random_state=rng).round(decimals) * (rng.random((5000, 20)) > zeros)
+    x = rng.permutation(np.r_[clean, rng.normal(1e6, 1e4, (20, 20))])
+    fit = msf.robust_location(x, target="mean")
+    stderr = clean.std(axis=0) / 5000**0.5
+    assert np.mean(np.abs(fit.mean - clean.mean(axis=0)) < 0.2 * stderr) >= 0.9
+    assert np.median(fit.stderr / stderr) == pytest.approx(1, abs=0.1)
+    assert np.median(fit.scale / clean.std(axis=0)) == pytest.approx(1, abs=0.01)
+    assert np.mean((fit.inlier_proba(x) < 0.5) == (x > 1e5)) > 0.999
+    one = msf.robust_mean(x[:, 0], target="mean")
+    assert one.mean[0] == fit.mean[0] and np.mean((one.inlier_proba(x[:, 0]) < 0.5) == (x[:, 0] > 1e5)) > 0.999
+
+
+def test_the_plain_mean_of_one_price_and_zeros():
+    x = np.repeat([0, 9.99], [90, 10])
+    fit = msf.robust_location(x, target="mean")
+    assert (fit.mean, fit.stderr, fit.contamination) == pytest.approx((x.mean(), stats.sem(x), 0))
+    assert fit.model_ok and fit.inlier_proba(x).min() == 1
+
+
+@pytest.mark.parametrize("zeros", [0.3, 0.7])
+@pytest.mark.parametrize("missing", [0, 0.1])
+def test_a_table_of_amounts_gets_its_plain_means(zeros, missing):
+    scores = []
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        clean = rng.lognormal([3, 1, 5], [1, 0.7, 0.05], (4000, 3)) * (rng.random((4000, 3)) > zeros)
+        clean[rng.random(clean.shape) < missing] = np.nan
+        X = rng.permutation(np.r_[clean, rng.normal(1e6, 1e4, (200, 3))])
+        fit = msf.robust_mean(X, target="mean", nan_policy="omit")
+        scores.append((fit.mean - np.nanmean(clean, axis=0)) / stats.sem(clean, nan_policy="omit"))
+    assert rms(scores) < 0.5
+
+
+@pytest.mark.parametrize("law", [stats.expon(), stats.lognorm(0.7)], ids=lambda law: law.dist.name)
+def test_a_tables_target_does_not_depend_on_the_count(law):
+    target = msf.robust_mean(standard(law, (400_000, 3), 99)).mean
+    for n in (200, 5000):
+        fits = [msf.robust_mean(standard(law, (n, 3), seed)) for seed in range(40)]
+        assert np.mean([np.abs(fit.mean - target) < 1.96 * fit.stderr for fit in fits]) > 0.87
+
+
+def test_windows_and_groups_take_the_target():
+    x = standard(stats.expon(), 3000)
+    assert_allclose(msf.robust_location(x, by=np.arange(3000) // 1000, target="mean").mean, x.reshape(3, -1).mean(axis=1))
+    assert_allclose(msf.rolling_location(x, 1000, step=999, target="mean").mean[1], x[:1000].mean())
+
+
+@pytest.mark.parametrize("call", [msf.robust_mean, msf.robust_location, lambda x, **k: msf.rolling_location(x, 2, **k)])
+def test_an_unknown_target_is_refused(call):
+    with pytest.raises(ValueError, match="target must be one of 'huber', 'mean', not 'median'"):
+        call([1.0, 2, 3], target="median")
+
+
+@given(st.lists(st.integers(0, 30), min_size=2, max_size=5), st.sampled_from([10, 100, 1000]), st.booleans())
+def test_decimal_readings_are_treated_as_whole_ones(counts, divisor, as_table):
+    whole = 700 + np.repeat(np.arange(len(counts)), np.add(counts, 1))
+    whole = np.c_[whole, whole[::-1], gaussian(len(whole))] if as_table else whole
+    assert_allclose(msf.robust_mean(whole / divisor).mean * divisor, msf.robust_mean(whole).mean, atol=1e-4)
+
+
+@pytest.mark.parametrize("apart", [5, 8, 30])
+def test_two_equal_groups_are_no_majority(apart):
+    fit = msf.robust_location(np.random.default_rng(0).permutation(shifted(gaussian((3000, 60)), 0.5, np.full(60, apart))))
+    assert fit.model_ok.mean() < 0.05 and "no_majority" in codes(fit)
