@@ -71,9 +71,13 @@ class OneFeature:
     gap_growth: tuple[float, float] = (0.2, 0.7)
     # The relative standard error of a spread is this over sqrt(n).
     spread_noise: float = 1.2
-    # The root of a valley's density over that of the group beyond it, after adding so many standard errors.
+    # The root of a valley's density over that of the group beyond it, after adding so many standard errors; the
+    # second under the plain mean, where a tail's last few values count.
     valley: Ramp = (0.95, 0.6)
-    valley_noise: float = 1.25
+    valley_noise: tuple[float, float] = (1.25, 3.0)
+    # Those densities are per unit that grows by this share of the distance. No tail with a mean then rises again, but the
+    # flat floor of a smear does.
+    floor_growth: float = 0.2
     # Nodes over which that group's density is taken. Being wide, they make no peak of a pile at the edge.
     group_nodes: int = 7
     # A valley is as good as a gap where a spread of it holds so many times sqrt(n) values: cutting there costs less
@@ -102,8 +106,9 @@ class OneFeature:
     # stated the scale or the side.
     parameter_cost: float = 0.6
     search_cost: float = 3.0
-    # Noise that is both skewed and heavy-tailed can pass for nearly any shifts: each value costs this (skew log tail)².
-    wild_shape_cost: float = 0.3
+    # Noise that is both skewed and heavy-tailed can pass for nearly any shifts: it costs (skew log tail)² times the
+    # first, and the second for each value.
+    wild_shape_cost: tuple[float, float] = (45.0, 0.1)
     # What an explanation pays for doubting the user's shape or scale.
     distrust_cost: float = 8.0
     # No family is exact, so a part must gain this much deviance for each value: little for an exact copy of Gaussian

@@ -163,13 +163,14 @@ def _on_present_cells(classifier: Classifier, batch: Batch, plain_mean: bool) ->
     """Distances in the completion's own metric, in which a filled cell adds nothing; and each group's line again. The
     more a row lacks, the larger its standard error along a line."""
     assert batch.gaps is not None
-    model, typical = batch.gaps.model, classifier.reach.least
+    model = batch.gaps.model
     if model.correlation is not None:
         upper = np.ascontiguousarray(cholesky(model.precision).T)
         metric = replace(model.scaling, matrix=upper, is_upper=True)
-        factor = typical / (reach_of(distances(batch, metric, 1.0)).least or 1)
-        classifier = replace(classifier, whitening=replace(metric, matrix=upper * factor))
-    classifier = replace(classifier, reach=reach_of(classifier.with_distances(batch)[1], plain_mean))
+        before, after = (upper_median(distances(batch, own, 0.0)) for own in (classifier.whitening, metric))
+        classifier = replace(classifier, whitening=replace(metric, matrix=upper * (before / after if after else 1)))
+    reach = reach_of(classifier.with_distances(batch)[1], plain_mean)
+    classifier = replace(classifier, reach=replace(reach, least=max(reach.least, classifier.reach.least)))
     if not classifier.factors or not isinstance(groups := classifier.factors[0], ByGroups):
         return classifier
     unclaimed, lines = np.ones(len(batch), bool), []

@@ -36,8 +36,8 @@ cdef extern from "one_feature/bundle.h" nogil:
 
     ctypedef struct Rules "msf_rules":
         int group_nodes
-        float reading_offset, spread_noise, valley_noise, bare_valley, scatter, least_gain
-        float[2] gap, gap_growth, valley, thin_valley, bare_majority, first_excess
+        float reading_offset, spread_noise, floor_growth, bare_valley, scatter, least_gain
+        float[2] gap, gap_growth, valley, valley_noise, thin_valley, bare_majority, first_excess
         double knee, given_knee
         double[2] short_knee
         double[3] long_tail

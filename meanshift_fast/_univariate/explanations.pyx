@@ -182,6 +182,6 @@ cdef double score(const Explanation* model, const Search* search, const Settings
     if model.form.parts and not (stated.side or model.scale_is_fixed):
         total += settings.search_cost + stated.search
     if model.form.shaped:
-        total += search.n * settings.wild_shape_cost * square(model.theta[SKEW] * min(model.theta[TAIL], 0.0))
+        total += (settings.wild_shape_cost[0] + settings.wild_shape_cost[1] * search.n) * square(model.theta[SKEW] * min(model.theta[TAIL], 0.0))
     return total + settings.distrust_cost * ((stated.gaussian and model.form.shaped)
                                              + (stated.scale > 0 and not model.scale_is_fixed))

@@ -46,7 +46,7 @@ typedef struct {
 
 /* The fields of `_model.settings.OneFeature` that these kernels read. */
 typedef struct {
-    float gap[2], gap_growth[2], reading_offset, spread_noise, valley[2], valley_noise, thin_valley[2], bare_majority[2], bare_valley;
+    float gap[2], gap_growth[2], reading_offset, spread_noise, valley[2], valley_noise[2], floor_growth, thin_valley[2], bare_majority[2], bare_valley;
     int group_nodes;
     float scatter, first_excess[2], least_gain;
     double knee, short_knee[2], given_knee, long_tail[3];

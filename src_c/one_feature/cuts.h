@@ -31,7 +31,7 @@ static void interleave(msf_bundle *b) {
  * which holds whatever is further, is never kept. */
 static void walk(msf_bundle *b, int side, int *last_within, int *last_held) {
     const msf_rules own = *b->rules, *rules = &own; /* a copy, which no store can change */
-    const float growth = rules->gap_growth[b->plain_mean];
+    const float growth = rules->gap_growth[b->plain_mean], valley_noise = rules->valley_noise[b->plain_mean];
     const msf_range classes = b->classes;
     const msf_node *nodes = b->nodes + CENTRE; /* by their distance from the centre, as are the counts */
     const int outermost = side > 0 ? b->occupied.last - CENTRE : CENTRE - b->occupied.first;
@@ -74,9 +74,11 @@ static void walk(msf_bundle *b, int side, int *last_within, int *last_held) {
             single_pack group = single_zero;
             const int end = k + rules->group_nodes <= CENTRE ? k + rules->group_nodes : CENTRE + 1;
             for (int i = k; i < end && i <= outermost; i++) group += counts[i];
-            const single_pack per_group = square_root((float)(nodes[end].start - nodes[k].start) / group);
+            /* Densities count per unit that grows outwards, so the start of a long flat floor is a valley too. */
+            const single_pack unit = spread + rules->floor_growth * place, root_unit = square_root(unit);
+            const single_pack per_group = square_root((float)(nodes[end].start - nodes[k].start) / (group * unit));
             EACH_READING(r) {
-                const single_pack lower = least(bottom[r], root + (rules->valley_noise + rules->reading_offset * (float)(MSF_PLAIN - r)) * noise);
+                const single_pack lower = least(bottom[r], root_unit * (root + (valley_noise + rules->reading_offset * (float)(MSF_PLAIN - r)) * noise));
                 const single_pack depth = lower * per_group + rules->bare_valley * per_root_n * bareness * bareness;
                 const single_pack valley = pick(group > 0, ramp(depth, rules->valley), 0);
                 bottom[r] = pick(group > 0, lower, bottom[r]);

@@ -141,7 +141,8 @@ def explanations(bins, seen, spread, stated):
         fit_curves(bins, model, min(rules.few_steps[0] + rules.few_steps[1] * n, rules.most_steps), stated.side)
         model.score = model.deviance + rules.parameter_cost * np.log(n) * model.size - rules.temperature * np.log(prior)
         model.score += rules.search_cost * (parts > 0 and not (stated.side or model.fixed))
-        model.score += n * rules.wild_shape_cost * shaped * (model.theta[SKEW] * min(model.theta[TAIL], 0)) ** 2
+        wildness = shaped * (model.theta[SKEW] * min(model.theta[TAIL], 0)) ** 2
+        model.score += (rules.wild_shape_cost[0] + rules.wild_shape_cost[1] * n) * wildness
         model.score += rules.distrust_cost * ((stated.gaussian and shaped) + int(stated.scale > 0 and not model.fixed))
         found[name] = model
     return list(found.values())

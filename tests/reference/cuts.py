@@ -14,8 +14,10 @@ def as_read(share):
     return share + READINGS * np.minimum(share, 1 - share)
 
 
-def _walk(counts, grid, n, growth):
+def _walk(counts, grid, n, plain_mean):
     """For the nodes from the centre outwards: the share that is hidden, and that which each reading cuts."""
+    growth = rules.gap_growth[plain_mean]
+    margins = rules.valley_noise[plain_mean] - rules.reading_offset * READINGS
     places = PLACES[SIDE:]
     widths = WIDTHS[SIDE:]
     stretch = (1 + rules.reading_offset * rules.spread_noise / n**0.5) ** READINGS.astype(float)
@@ -38,8 +40,9 @@ def _walk(counts, grid, n, growth):
         group = slice(k, k + rules.group_nodes)
         if counts[group].any():
             root = density / (density + noise**2) ** 0.5 + (1 - outside) * n**0.5
-            bottom = np.minimum(bottom, root + (rules.valley_noise - rules.reading_offset * READINGS) * noise)
-            depth = bottom / (counts[group].sum() / widths[group].sum()) ** 0.5
+            unit = grid.spread + rules.floor_growth * places[k]
+            bottom = np.minimum(bottom, (root + margins * noise) * unit**0.5)
+            depth = bottom / (unit * counts[group].sum() / widths[group].sum()) ** 0.5
             depth += rules.bare_valley / n**0.5 * ramp(counts[k:].sum() / n, rules.bare_majority) ** 2
             valley = as_read(ramp(depth, rules.valley))
             cut[k] = np.maximum(cut[k], valley)
@@ -52,6 +55,6 @@ def _walk(counts, grid, n, growth):
 def cuts(sums, grid, n, plain_mean):
     """For each node, the share that is seen; and for each reading, class and node, the share that is kept."""
     counts = sums.count.sum(axis=0)
-    below, above = (_walk(counts[SIDE::side], grid, n, rules.gap_growth[plain_mean]) for side in (-1, 1))
+    below, above = (_walk(counts[SIDE::side], grid, n, plain_mean) for side in (-1, 1))
     hidden, cut = (np.concatenate([lower[:0:-1], upper]) for lower, upper in zip(below, above, strict=True))
     return 1 - hidden, np.repeat(1 - cut.T[:, None], len(sums.count), axis=1)
