@@ -35,7 +35,7 @@ compiled = {
     'rates',
   ],
   '_multivariate': ['sorted_columns', 'splits', 'sides'],
-  '_regression': ['design', 'start', 'settle'],
+  '_regression': ['outline', 'design', 'ties', 'start', 'fence', 'scales', 'weights', 'settle'],
   '_paper': ['points'],
 }
 foreach package, names : compiled

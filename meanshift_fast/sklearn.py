@@ -196,6 +196,8 @@ class RobustRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
     Attributes
     ----------
     coef_ : ndarray, shape (d,) or (responses, d)
+        Those that ``predict`` uses. If the predictors are collinear they are one choice among many, and
+        ``estimate_.coef`` has NaN there.
     intercept_, scale_, contamination_ : float or ndarray
     inlier_mask_, outliers_ : ndarray of bool
         The training responses that are more likely unshifted than not, and the others.
@@ -213,6 +215,7 @@ class RobustRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         self,
         *,
         fit_intercept: bool = True,
+        target: Literal["huber", "mean"] = "huber",
         scale: Any = None,
         noise: Literal["auto", "gaussian"] = "auto",
         side: Literal["above", "below"] | None = None,
@@ -222,6 +225,7 @@ class RobustRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         progress: bool | None = None,
     ) -> None:
         self.fit_intercept = fit_intercept
+        self.target = target
         self.scale = scale
         self.noise = noise
         self.side = side
@@ -242,7 +246,9 @@ class RobustRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         apart = checks, checks | {"ensure_2d": False}
         X, y = validate_data(self, X, y, validate_separately=apart, skip_check_array=_goes_as_given(X))
         self.estimate_ = fit = robust_regression(X, y, errors=errors, rng=_rng(options.pop("random_state")), **options)
-        self.coef_, self.intercept_ = bare(fit.coef), bare(fit.intercept)[()]
+        line = fit._lines.coefs.reshape(*np.shape(fit.intercept), -1)
+        self.coef_ = line[..., 1:].copy()
+        self.intercept_ = line[..., 0].copy()[()]
         self.scale_, self.contamination_ = bare(fit.scale)[()], bare(fit.contamination)[()]
         self.inlier_mask_ = bare(fit.inlier_proba(X, y, errors=errors)) >= 0.5
         self.outliers_ = ~self.inlier_mask_

@@ -16,12 +16,15 @@ from .._data.labels import Labels
 from .._data.layout import Layout, relabelled
 from .._data.missing import FAR_AWAY
 from .._data.progress import Progress
+from .._data.rows import BLOCK_VALUES
 from .._data.threads import single_blas_thread
 from .._data.units import converted, of_difference, per, with_unit
-from .._model.diagnostics import Diagnostics
+from .._model import settings
+from .._model.diagnostics import Diagnostic, Diagnostics
 from .._model.feature import Edges, Stated
-from .._native.arrays import Array, Labelled
-from .._regression.procedure import Lines, Problem, regress
+from .._native.arrays import Array, Labelled, Mask
+from .._regression.problem import Problem
+from .._regression.procedure import Lines, regress
 from .._univariate.answers import Answers
 from .many_fits import given_scales, judged
 from .optional import require
@@ -80,14 +83,17 @@ class Regression:
         data, offsets = self._offsets(X, y, errors)
         order = self._layout.positions(data)[-1] if data.values.ndim == 2 else [0]
         answers = self._lines.answers[order]
-        chances = Edges(*(answers[name] for name in Edges.__annotations__)).chance(offsets)
+        scales, remote = self._read_rows(matched_rows(X, y, "X"))
+        edges = Edges(*(answers[name] for name in Edges.__annotations__))
+        chances = edges.chance(offsets / scales[:, order] - answers["mean"]) * ~remote[:, None]
         return relabelled(chances.reshape(data.values.shape), data.labelled)
 
     def to_frame(self, confidence_level: float = 0.95) -> Any:
         """A pandas frame of the coefficients, with standard errors, intervals and two-sided p-values."""
         level, first = validate.number("confidence_level", confidence_level, 0, 1), int(not self._has_intercept)
-        coef, stderr, answers = self._lines.coefs[:, first:], self._lines.stderr[:, first:], self._lines.answers
-        dof = np.maximum(answers["n"] * (1 - answers["contamination"]) - coef.shape[1], 1)[:, None]
+        coef = _reported(self._lines)[:, first:]
+        stderr = self._lines.stderr[:, first:]
+        dof = self._lines.dof[:, None]
         reach = stderr * scipy.special.stdtrit(dof, (1 + level) / 2)
         with np.errstate(divide="ignore", invalid="ignore"):
             pvalue = 2 * scipy.special.stdtr(dof, -np.abs(coef / stderr))
@@ -120,6 +126,23 @@ class Regression:
         rows = None if one_row else tables.one_per_row(X, len(values), own.labels).labelled
         return values, None if rows is None else rows.rename(None)
 
+    def _read_rows(self, X: Any) -> tuple[Array, Mask]:
+        """The noise's relative scale, rows by responses; and which rows are remote."""
+        own = self._predictors
+        outline = self._lines.outline
+        slopes = self._lines.scale_slopes
+        if outline is None:
+            return np.ones((1, len(slopes))), np.zeros(1, bool)
+        values = Held(tables.new_rows(X, own.labels, slopes.shape[1], unit=own.unit).values).sized().values
+        step = max(BLOCK_VALUES // slopes.shape[1], 1)
+        scales = []
+        remote = []
+        for start in range(0, values.shape[0], step):
+            block = as_floats(values[start : start + step])
+            scales.append(outline.scales(block, slopes).T)
+            remote.append(outline.remote(block))
+        return np.concatenate(scales), np.concatenate(remote)
+
     def _offsets(self, X: Any, y: Any, errors: Any) -> tuple[Held, Array]:
         """The responses, and their residuals over their errors, rows by responses."""
         data, layout, lines = held(y, "y").sized(), self._layout, self._lines
@@ -129,11 +152,11 @@ class Regression:
         fitted = self._predicted(matched_rows(X, y, "X"))[0][:, order]
         _same_length(len(fitted), len(values))
         offsets = np.clip(values, -FAR_AWAY, FAR_AWAY) - fitted
-        offsets[np.abs(offsets) <= lines.rounding[order]] = 0
+        offsets[np.abs(offsets) <= lines.rounding[order] + settings.regressions.rounding * np.abs(fitted)] = 0
         if validate.same_errors(errors, self._weighted):
             like = tables.one_per_row(y, len(values), Labels())
             offsets /= as_floats(aligned(errors, like, layout.spread_unit, "errors"))[:, None]
-        return data, offsets - lines.answers["mean"][order]
+        return data, offsets
 
     def __repr__(self) -> str:
         names = ("coef", "intercept", "scale", "contamination", "model_ok")
@@ -145,6 +168,7 @@ def robust_regression(
     y: Any,
     *,
     fit_intercept: bool = True,
+    target: Literal["huber", "mean"] = "huber",
     errors: Any = None,
     scale: Any = None,
     noise: Literal["auto", "gaussian"] = "auto",
@@ -210,7 +234,7 @@ def robust_regression(
     >>> print(round(fit.intercept, 1), fit.coef.round(1), np.polyfit(x, y, 1)[::-1].round(1))
     5.0 [2.] [4.6 2.3]
     """
-    stated = Stated(0.0, validate.is_gaussian(noise), validate.side(side))
+    stated = Stated(0.0, validate.is_gaussian(noise), validate.side(side), plain_mean=validate.is_plain_mean(target))
     validate.choice("fit_intercept", fit_intercept, (True, False))
     validate.choice("progress", progress, (None, True, False))
     data = held(y := matched_rows(y, X, "y"), "y").sized()
@@ -224,13 +248,13 @@ def robust_regression(
     scales = given_scales(scale, layout, errors is not None).ravel()
     table = predictors.beside(replace(responses, labels=Labels(["y"]) if responses.is_vector else responses.labels))
     table = table if errors is None else table.with_errors(errors, y if data.labelled is not None else X, nan_policy)
-    problem = Problem(None, slice(d, d + len(scales)), fit_intercept, errors is not None, np.zeros(len(scales)))
+    problem = Problem(d, fit_intercept, errors is not None, stated, scales)
 
     with single_blas_thread, closing(Progress(progress, "robust_regression")) as bar:
         rows = table.rows(nan_policy, workers, bar, optional=problem.responses)
         if rows.n < d + fit_intercept:
             raise ValueError(f"{rows.n} rows are too few for {d + fit_intercept} coefficients")
-        lines = regress(rows, problem, scales, stated, validate.generator(rng), bar)
+        lines = regress(rows, problem, validate.generator(rng), bar)
 
     answers = Answers.of(lines.answers.reshape(layout.result_shape), scales.reshape(layout.result_shape))
     model_ok, diagnostics, warning = judged(answers, layout, exact_is_ok=d > 0)
@@ -238,25 +262,34 @@ def robust_regression(
         warnings.warn(warning, stacklevel=2)
     names = Labels([X.name] if predictors.is_vector and is_pandas(X) else predictors.labels.names)
     unit = per(layout.spread_unit, of_difference(predictors.unit))
-    coef, stderr = (
-        _by_predictor(each[:, 1:], names, is_pandas(X), layout, unit) for each in (lines.coefs, lines.stderr)
-    )
+    coefs = _reported(lines)
     return Regression(
-        coef=coef,
-        intercept=layout.result(lines.coefs[:, 0].copy(), layout.unit),
-        stderr=stderr,
+        coef=_by_predictor(coefs[:, 1:], names, is_pandas(X), layout, unit),
+        intercept=layout.result(coefs[:, 0].copy(), layout.unit),
+        stderr=_by_predictor(lines.stderr[:, 1:], names, is_pandas(X), layout, unit),
         intercept_stderr=layout.result(lines.stderr[:, 0].copy(), layout.spread_unit),
-        scale=layout.result(answers.fields["scale"].copy(), layout.spread_unit if errors is None else None),
+        scale=layout.result(lines.scale.copy(), layout.spread_unit if errors is None else None),
         contamination=layout.result(answers.fields["contamination"].copy()),
         n_samples=layout.result(answers.fields["n"].copy()),
         model_ok=layout.result(model_ok),
-        diagnostics=diagnostics,
+        diagnostics=diagnostics + _notes(lines),
         _lines=lines,
         _predictors=replace(predictors, values=np.empty((0, d))),
         _layout=layout,
         _has_intercept=fit_intercept,
         _weighted=errors is not None,
     )
+
+
+def _reported(lines: Lines) -> Array:
+    return np.where(lines.determined, lines.coefs, np.nan)
+
+
+def _notes(lines: Lines) -> Diagnostics:
+    """With the figure of the first response that has one."""
+    undetermined = np.isnan(lines.stderr).sum(axis=1) * (lines.answers["n"] > 0)
+    counts = {"remote_rows": lines.remote, "undetermined": undetermined}
+    return tuple(Diagnostic(code, each[each > 0][0]) for code, each in counts.items() if each.any())
 
 
 def _same_length(rows: int, responses: int) -> None:

@@ -71,25 +71,29 @@ class Rows(ABC):
     def check(self) -> None:  # noqa: B027  (most rows are checked when they are made)
         """Raise at a missing value, unless a pass has looked for them."""
 
+    def where(self, chosen: Callable[[Block], Mask]) -> "Rows":
+        """The rows that the function picks from each block. Counting them takes a pass."""
+        return _Chosen(self, chosen)
+
     def present_in(self, column: int) -> "Rows":
-        return _Present(self, column) if self.has_gaps and self.present[column] < self.n else self
+        if self.has_gaps and self.present[column] < self.n:
+            return self.where(lambda block: np.isfinite(block[:, column]))
+        return self
 
     def _draw(self, size: int, rng: np.random.Generator) -> Indices:
         return np.sort(rng.choice(self.n, size, replace=False))
 
 
-class _Present(Rows):
-    """The rows that have a value in one column."""
-
-    def __init__(self, rows: Rows, column: int) -> None:
-        self._rows, self._column, self.d, self.workers = rows, column, rows.d, rows.workers
-        counts: list[tuple[int, int]] = rows.fold(lambda block, at: [(at, int(np.isfinite(block[:, column]).sum()))])
+class _Chosen(Rows):
+    def __init__(self, rows: Rows, chosen: Callable[[Block], Mask]) -> None:
+        self._rows, self._chosen, self.d, self.workers = rows, chosen, rows.d, rows.workers
+        counts: list[tuple[int, int]] = rows.fold(lambda block, at: [(at, int(chosen(block).sum()))])
         starts = [0, *accumulate(count for _, count in counts)]
         self._starts, self.n = {old: new for (old, _), new in zip(counts, starts, strict=False)}, starts[-1]
 
     def fold(self, task: Callable[[Block, int], T], combine: Callable[[T, T], T] = add) -> T:
-        column, starts = self._column, self._starts  # so that the task does not carry the rows to a cluster
-        return self._rows.fold(lambda block, start: task(block[np.isfinite(block[:, column])], starts[start]), combine)
+        chosen, starts = self._chosen, self._starts  # so that the task does not carry the rows to a cluster
+        return self._rows.fold(lambda block, start: task(block[chosen(block)], starts[start]), combine)
 
 
 def as_block(values: Block) -> Block:

@@ -57,6 +57,11 @@ _DOUBTS = {
 _NOTES = {
     "few_values": "{statistic:.0f} values are too few to tell near shifts from shape, which takes {threshold:.0f}",
     "repeated_rows": "{statistic:.0f} distinct rows are far more frequent than any other, and were set aside",
+    "remote_rows": "{statistic:.0f} rows have a predictor that is remote from its other values, and were set aside",
+    "undetermined": (
+        "the rows do not determine {statistic:.0f} of the coefficients or their standard errors, which are NaN; look "
+        "for collinear or constant predictors, and for levels without rows"
+    ),
 }
 
 

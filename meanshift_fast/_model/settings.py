@@ -405,50 +405,46 @@ class ManyColumns:
 
 @dataclass
 class Regressions:
-    # The line is found on a sample: so many rows, or so many for each predictor. Passes over all rows then move it,
-    # at most so often, or until no slope moves by so many standard errors.
     sample_rows: int = 2**14
     sample_rows_per_column: int = 50
+    rare_rows: float = 32
+    rare_length: float = 3
+    rare_share: float = 1/16
     most_passes: int = 6
     settled_pass: float = 0.5
-
-    # The start. Its candidates are Huber's line after so many steps, that of this share of the rows whose predictors
-    # are innermost, and those through so many random sets of rows.
-    huber_steps: int = 5
+    remote: float = 30.0
+    median_steps: int = 5
     inner_share: float = 0.25
     random_starts: int = 24
-    # Each takes so many steps on a few rows. The finalists take more, on more.
+    most_random_columns: int = 20
     screened_rows: int = 256
     screened_rows_per_column: int = 16
     screening_steps: int = 2
     finalists: int = 3
     refined_rows: int = 2048
-    refining_steps: int = 10
-    # Tukey's constant, at which half of the rows may be wild; and by what factor a finalist must beat Huber's line.
+    refining_steps: int = 8
     tuning: float = 1.547
     start_gain: float = 1.02
-    # Finalists are compared by their trimmed squares, and with this weight by their S-scale.
-    scale_weight: float = 0.25
-    # Rows so many times the typical length out have no say in the start if another's squared length is within the
-    # second share of theirs. They are sentinels, through which any line could pass.
-    remote: float = 100.0
-    twin_lengths: float = 1e-3
-
-    # Rounds of judging and fitting end after so many, or when the line moves by less than so many standard errors.
+    start_chance: float = 0.0
+    most_probes: int = 6
+    fence_reach: float = 3.0
+    fence_harm: float = 1.25
+    pile_share: float = 0.1
+    pile_gap: float = 0.5
+    neighbours: tuple[float, float] = (1.5, 0.25)
+    scale_evidence: float = 5.0
+    scale_steps: int = 12
+    settled_scale: float = 0.02
+    few_rows: float = 3.0
     most_rounds: int = 15
     settled: float = 0.2
-    # Huber's knee for the start, and Tukey's reach after it, in robust deviations. Each is 95% efficient on a Gaussian.
-    knee: float = 1.345
-    reach: float = 4.685
-    # A row that alone fixes a coefficient has no residual. Its variance counts as at least this.
-    least_variance: float = 0.05
-    # In any direction, the scores' mean slope over their mean weight counts as at least this.
+    most_steps: int = 10
+    settled_step: float = 0.02
+    knee: float = 3.0
+    least_knee: float = 0.5
+    modelled_leverage: float = 0.33
     least_slope: float = 0.3
-    # The responses' levels count as spread if, of the residuals that are not zero, over the second share lie within
-    # the first many steps. Otherwise the levels are those of an exact line.
-    neighbours: tuple[float, float] = (1.5, 0.25)
-    # A residual below this share of the responses' size is rounding, and the fit there is exact.
-    rounding: float = 1e-11
+    rounding: float = 1e-13
 
 
 @dataclass

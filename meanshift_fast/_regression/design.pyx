@@ -1,14 +1,23 @@
 """Weighted least squares on rows at hand. A method that takes m uses only the first m rows."""
 
 cimport cython
-from libc.math cimport sqrt
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
+from scipy.linalg.cython_blas cimport dgemm, dtrmm
+from scipy.linalg.cython_lapack cimport dpotf2, dpotrf, dtrtri
 
 from meanshift_fast._native.simd cimport CACHE_LINE, active, padded, zeros
 
-# Added to the Gram matrix of whitened columns. A step then leaves alone what its rows do not determine.
-cdef double RIDGE = 1e-9
-cdef double LEAST_PIVOT = 1e-14  # of its diagonal entry; less is rounding
+from blas_types cimport blas_int
+
+cdef enum:
+    TILE_ROWS = 256  # products are made on so many rows at a time, which stay in the cache
+    TILE_LD = TILE_ROWS + CACHE_LINE
+    FEW_COLUMNS = 32  # up to here, blocked LAPACK and BLAS spend longer on setting up than on the work
+
+# This share of the Gram matrix's largest entry is added to its diagonal, which is well above its rounding. A step then
+# leaves alone what its rows do not determine.
+cdef double RIDGE = 1e-12
+cdef double LEAST = 1e-200
 cdef double MOST = 1e100  # keeps squares finite
 
 
@@ -17,17 +26,27 @@ cdef class Design:
     """From columns by rows, and one over each row's error."""
 
     def __init__(self, const double[:, :] columns, const double[::1] precisions):
-        cdef Py_ssize_t i, j, p = columns.shape[0], n = columns.shape[1], ld = padded(n) + CACHE_LINE
+        cdef Py_ssize_t p = columns.shape[0]
+        cdef Py_ssize_t n = columns.shape[1]
+        cdef Py_ssize_t ld = padded(n) + CACHE_LINE
+        cdef Py_ssize_t i, j
         if precisions.shape[0] != n or n == 0 or p == 0:
             raise ValueError("the precisions do not fit the columns")
-        self.n, self.p, self.ld, self.memory = n, p, ld, zeros((2 * p + 6) * ld + 3 * p * p + p)
+        self.n = n
+        self.p = p
+        self.ld = ld
+        self.memory = zeros((p + 6) * ld + 2 * p * TILE_LD + 2 * p * p + p)
         self.columns = self.memory.doubles
-        self.scratch = self.columns + p * ld
-        self.precisions = self.scratch + p * ld
-        self.response, self.residuals = self.precisions + ld, self.precisions + 2 * ld
-        self.weights, self.scores = self.precisions + 3 * ld, self.precisions + 4 * ld
-        self.leverages, self.gram = self.precisions + 5 * ld, self.precisions + 6 * ld
-        self.lower, self.inverse, self.vector = self.gram + p * p, self.gram + 2 * p * p, self.gram + 3 * p * p
+        self.precisions = self.columns + p * ld
+        self.response = self.precisions + ld
+        self.residuals = self.response + ld
+        self.present = self.residuals + ld
+        self.weights = self.present + ld
+        self.spare = self.weights + ld
+        self.tile = self.spare + ld
+        self.lower = self.tile + 2 * p * TILE_LD
+        self.inverse = self.lower + p * p
+        self.vector = self.inverse + p * p
         with nogil:
             for i in range(n):
                 self.precisions[i] = precisions[i]
@@ -39,63 +58,130 @@ cdef class Design:
         """A missing value counts as zero here, and needs a weight of zero."""
         cdef Py_ssize_t i
         for i in range(self.n):
-            self.response[i] = min(max(values[i] * self.precisions[i], -MOST), MOST) if values[i] == values[i] else 0
+            self.present[i] = values[i] == values[i]
+            self.response[i] = 0
+            if self.present[i]:
+                self.response[i] = min(max(values[i] * self.precisions[i], -MOST), MOST)
+
+    cdef void combine(self, const double* coef, Py_ssize_t m, double* out) noexcept nogil:
+        active().combine(self.columns, self.ld, self.p, coef, 0, padded(m), out)
 
     cdef void subtract(self, const double* coef, Py_ssize_t m) noexcept nogil:
+        cdef const double* response = self.response
+        cdef double* residuals = self.residuals
         cdef Py_ssize_t i
-        active().combine(self.columns, self.ld, self.p, coef, 0, padded(m), self.residuals)
+        self.combine(coef, m, residuals)
         for i in range(padded(m)):
-            self.residuals[i] = self.response[i] - self.residuals[i]
+            residuals[i] = response[i] - residuals[i]
 
-    cdef void add_gram(self, const double* weights, Py_ssize_t m, double* out) noexcept nogil:
+    cdef void correlate(self, const double* values, Py_ssize_t m, double* out) noexcept nogil:
+        """The sum of each row times its value."""
         cdef Py_ssize_t j
         for j in range(self.p):
-            active().multiply(self.columns + j * self.ld, weights, padded(m), self.scratch + j * self.ld)
-        active().add_products(self.scratch, self.p, self.columns, self.p, True, self.ld, padded(m), out)
+            out[j] = active().dot(self.columns + j * self.ld, values, padded(m))
+
+    cdef void add_gram(self, const double* weights, Py_ssize_t m, double* out) noexcept nogil:
+        """Add the sum of w a a' over the rows a to the lower triangle. The upper one is not to be read."""
+        cdef double* plain = self.tile
+        cdef double* weighted = self.tile + self.p * TILE_LD
+        cdef blas_int order = self.p
+        cdef blas_int ld = TILE_LD
+        cdef blas_int size
+        cdef double one = 1
+        cdef Py_ssize_t j
+        cdef Py_ssize_t start = 0
+        while start < m:
+            size = padded(min(m - start, <Py_ssize_t> TILE_ROWS))
+            for j in range(self.p):
+                memcpy(plain + j * TILE_LD, self.columns + j * self.ld + start, size * sizeof(double))
+                active().multiply(plain + j * TILE_LD, weights + start, size, weighted + j * TILE_LD)
+            if self.p <= active().few_features:
+                active().add_products(weighted, self.p, plain, self.p, True, TILE_LD, size, out)
+            else:
+                dgemm("T", "N", &order, &order, &size, &one, plain, &ld, weighted, &ld, &one, out, &order)
+            start += TILE_ROWS
+
+    cdef void weigh(self, Py_ssize_t m) noexcept nogil:
+        """Factorise the Gram matrix of the present weights."""
+        memset(self.lower, 0, self.p * self.p * sizeof(double))
+        self.add_gram(self.weights, m, self.lower)
+        self.factorise()
 
     cdef void factorise(self) noexcept nogil:
-        cdef Py_ssize_t a, b, k, p = self.p
+        """In place. To LAPACK, a lower triangle by rows is an upper one."""
+        cdef blas_int order = self.p
+        cdef blas_int info = 0
+        cdef double largest = LEAST
+        cdef Py_ssize_t j
+        for j in range(self.p):
+            largest = max(largest, self.lower[j * self.p + j])
+        for j in range(self.p):
+            self.lower[j * self.p + j] += RIDGE * largest
+        if self.p <= FEW_COLUMNS:
+            dpotf2("U", &order, self.lower, &order, &info)
+        else:
+            dpotrf("U", &order, self.lower, &order, &info)
+        if info:  # rounding has outgrown the ridge, so nothing is determined, and no step is taken
+            memset(self.lower, 0, self.p * self.p * sizeof(double))
+            for j in range(self.p):
+                self.lower[j * self.p + j] = MOST
+
+    cdef double solve(self, double* x) noexcept nogil:
+        """x becomes inv(gram) x. Returns x' inv(gram) x."""
+        cdef const double* lower = self.lower
+        cdef Py_ssize_t p = self.p
+        cdef Py_ssize_t a, b
+        cdef double square = 0
         cdef double value
         for a in range(p):
-            for b in range(a + 1):
-                value = self.gram[a * p + b]
-                for k in range(b):
-                    value -= self.lower[a * p + k] * self.lower[b * p + k]
-                if b < a:
-                    self.lower[a * p + b] = value / self.lower[b * p + b]
-                else:
-                    self.lower[a * p + a] = sqrt(max(value, LEAST_PIVOT * self.gram[a * p + a]) + RIDGE)
+            value = x[a]
+            for b in range(a):
+                value -= lower[a * p + b] * x[b]
+            x[a] = value / lower[a * p + a]
+            square += x[a] * x[a]
+        for a in range(p - 1, -1, -1):
+            value = x[a] / lower[a * p + a]
+            x[a] = value
+            for b in range(a):
+                x[b] -= lower[a * p + b] * value
+        return square
 
     cdef double step(self, Py_ssize_t m, double* coef) noexcept nogil:
-        """Add the weighted fit of the residuals to the coefficients. Returns the sum of squares that it explains."""
-        cdef Py_ssize_t a, b, p = self.p
-        cdef double explained = 0
-        cdef double* x = self.vector
-        memset(self.gram, 0, p * p * sizeof(double))
-        self.add_gram(self.weights, m, self.gram)
-        self.factorise()
-        for a in range(p):
-            x[a] = active().dot(self.scratch + a * self.ld, self.residuals, padded(m))
-            for b in range(a):
-                x[a] -= self.lower[a * p + b] * x[b]
-            x[a] /= self.lower[a * p + a]
-            explained += x[a] * x[a]
-        for a in range(p - 1, -1, -1):
-            x[a] /= self.lower[a * p + a]
-            for b in range(a):
-                x[b] -= self.lower[a * p + b] * x[a]
-            coef[a] += x[a]
+        """Add the weighted fit of the residuals to the coefficients, and return the sum of squares that it explains.
+        The residuals are used up."""
+        cdef Py_ssize_t j
+        self.weigh(m)
+        active().multiply(self.residuals, self.weights, padded(m), self.residuals)
+        self.correlate(self.residuals, m, self.vector)
+        cdef double explained = self.solve(self.vector)
+        for j in range(self.p):
+            coef[j] += self.vector[j]
         return explained
 
-    cdef void find_leverages(self) noexcept nogil:
-        """a' inv(gram) a for each row a, from the last factor."""
-        cdef Py_ssize_t a, b, k, p = self.p
-        for a in range(p):
-            for b in range(a + 1):
-                self.inverse[a * p + b] = a == b
-                for k in range(b, a):
-                    self.inverse[a * p + b] -= self.lower[a * p + k] * self.inverse[k * p + b]
-                self.inverse[a * p + b] /= self.lower[a * p + a]
-        memset(self.vector, 0, p * sizeof(double))
-        active().transform(self.inverse, p, p, False, self.columns, self.ld, padded(self.n), self.scratch)
-        active().squared_distance(self.scratch, self.ld, p, self.vector, padded(self.n), self.leverages)
+    cdef void find_leverages(self, double* out) noexcept nogil:
+        """a' inv(gram) a for each row a, which is the squared length of inv(lower) a."""
+        cdef double* plain = self.tile
+        cdef double* turned = self.tile + self.p * TILE_LD
+        cdef blas_int order = self.p
+        cdef blas_int ld = TILE_LD
+        cdef blas_int info = 0
+        cdef blas_int size
+        cdef double one = 1
+        cdef Py_ssize_t j
+        cdef Py_ssize_t start = 0
+        memset(self.inverse, 0, self.p * self.p * sizeof(double))
+        memset(self.vector, 0, self.p * sizeof(double))
+        for j in range(self.p):
+            memcpy(self.inverse + j * self.p, self.lower + j * self.p, (j + 1) * sizeof(double))
+        dtrtri("U", "N", &order, self.inverse, &order, &info)
+        while start < self.n:
+            size = padded(min(self.n - start, <Py_ssize_t> TILE_ROWS))
+            for j in range(self.p):
+                memcpy(plain + j * TILE_LD, self.columns + j * self.ld + start, size * sizeof(double))
+            if self.p <= FEW_COLUMNS:
+                active().transform(self.inverse, self.p, self.p, False, plain, TILE_LD, size, turned)
+            else:
+                turned = plain
+                dtrmm("R", "U", "N", "N", &size, &order, &one, self.inverse, &order, turned, &ld)
+            active().squared_distance(turned, TILE_LD, self.p, self.vector, size, out + start)
+            start += TILE_ROWS

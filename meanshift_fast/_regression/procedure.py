@@ -1,4 +1,4 @@
-"""The regression from top to bottom: whitened predictors, a fit to a sample, steps on all rows, and standard errors."""
+"""The regression from top to bottom: a sample's coordinates, a fit to it, steps on all rows, and the user's units."""
 
 from dataclasses import dataclass, replace
 from functools import partial
@@ -6,204 +6,182 @@ from typing import Any
 
 import numpy as np
 
-from .._data.algebra import TINY
-from .._data.batch import MOST_ERROR
+from .._data.algebra import EPSILON
 from .._data.progress import Progress
 from .._data.rows import Rows
 from .._data.threads import map_in_order
-from .._data.whitening import Whitening, inverse_of
 from .._model import settings
-from .._model.feature import Stated
-from .._multivariate.columns import Columns, described, upper_median
+from .._multivariate.columns import described, upper_median
 from .._native.arrays import Array, Block, Mask
-from .._native.sums import project
 from .._univariate.feature import fitter, in_passes
-from .design import Design
+from . import passes
+from .predictors import Outline, Predictors
+from .problem import Fits, Frame, Problem
+from .sandwich import Sandwich
+from .scales import ScaleModel
 from .settle import ANSWER, Regressor
 
-# Singular values of the scaled predictors are raised to this share of the largest, so that none is dropped.
-LEAST_SINGULAR = 1e-7
-# A smaller share of the Gram matrix's largest eigenvalue is a direction that the rows do not determine.
-NULL_SIZE = 1e-10
-# A longer row of whitened predictors weighs as one of this length, or the others' digits would be lost beside it.
-LONGEST_ROW = 1e5
-# Rows times responses in one compiled call, and rows that are weighed at a time: both fit the L2 cache.
+# Rows times responses in one compiled call, which fit the L2 cache.
 CALL_VALUES = 2**16
-WEIGHED_ROWS = 2**11
-
-
-@dataclass(frozen=True)
-class Problem:
-    """How to read a block, whose columns are the predictors, the responses, and perhaps the errors."""
-
-    whitening: Whitening | None  # of the predictors, if there are any
-    responses: slice
-    has_intercept: bool
-    has_errors: bool
-    origins: Array  # of the responses
-    unit: float = 1.0  # of the errors
-
-    def columns(self, block: Block) -> Array:
-        """By rows, with the constant first."""
-        parts = [np.ones((int(self.has_intercept), len(block)))]
-        if self.whitening is not None:
-            parts.append(project(block[:, : self.responses.start], self.whitening, None)[0])
-        return np.concatenate(parts)
-
-    def errors(self, block: Block) -> Array | None:
-        return np.clip(block[:, -1].astype(float), 1 / MOST_ERROR, MOST_ERROR) if self.has_errors else None
-
-    def centred(self, block: Block) -> Array:
-        values = block[:, self.responses]
-        return np.where(np.isfinite(values), values - self.origins, np.nan)
-
-    def regressor(self, columns: Array, errors: Array | None) -> Regressor:
-        precisions = LONGEST_ROW / np.maximum(np.sqrt(np.einsum("ij,ij->j", columns, columns)), LONGEST_ROW)
-        design = Design(columns, precisions if errors is None else precisions * self.unit / errors)
-        return Regressor(design, vars(settings.regressions), self.has_intercept, self.has_errors)
-
-    def in_units(self) -> Array:
-        """The matrix that turns coefficients of the columns into (the intercept, those of the predictors)."""
-        d, first = self.responses.start, int(self.has_intercept)
-        matrix = np.eye(d + 1, d + first) * first
-        if self.whitening is not None and self.whitening.matrix is not None:
-            matrix[1:, first:] = (self.whitening.matrix * self.whitening.inverse_scale).T
-            matrix[0, first:] = -self.whitening.center @ matrix[1:, first:]
-        return matrix
+# A coefficient is open if a change that no row notices moves it by more than this share of what it could.
+LEAST_OPENING = 1e-6
+# A value's own rounding, and that of a few sums of such.
+VALUE_ROUNDING = 4 * EPSILON
 
 
 @dataclass(frozen=True)
 class Lines:
-    """For each response: the intercept and the slopes, their standard errors, and the answer for the residuals."""
+    """For each response. The intercept comes before the slopes."""
 
-    coefs: Array
+    coefs: Array  # one line among the best, if the rows leave some of them open
+    determined: Mask
     stderr: Array
-    answers: Any
+    dof: Array
+    answers: Any  # for the residuals over their errors and their relative scales
+    scale: Array
+    scale_slopes: Array
     rounding: Array  # a smaller residual is zero
+    remote: Array  # the count of such rows
+    outline: Outline | None  # if there are predictors
 
 
-def regress(
-    rows: Rows,
-    problem: Problem,
-    scales: Array,
-    stated: Stated,
-    rng: np.random.Generator,
-    progress: Progress,
-) -> Lines:
-    rules, d = settings.regressions, problem.responses.start
-    sample = rows.sample(max(rules.sample_rows, rules.sample_rows_per_column * d), rng)
+def regress(rows: Rows, problem: Problem, rng: np.random.Generator, progress: Progress) -> Lines:
+    if problem.d == 0:
+        return _locations(rows, problem)
+    rules = settings.regressions
+    sample = rows.sample(max(rules.sample_rows, rules.sample_rows_per_column * problem.d), rng)
+    is_whole = len(sample) == rows.n
+    sample = sample[rng.permutation(len(sample))]
+    predictors = Predictors.of(sample[:, : problem.d], problem.has_intercept)
 
-    sample = sample[rng.permutation(len(sample))] if d else sample
-    problem, central = _posed(problem, sample)
-    columns, errors, responses = problem.columns(sample), problem.errors(sample), problem.centred(sample)
-    sizes = np.abs(problem.origins) + _medians(np.abs(responses))
-    subsets = rng.integers(2**31, size=(rules.random_starts, len(columns) + 1), dtype=np.intp)
+    rare_length = passes.rare_length(predictors)
+    has_rare_rows = not is_whole and rare_length < np.inf
+    if has_rare_rows:
+        sample = rng.permutation(passes.with_rare_rows(sample, rows, predictors, rare_length))
+        predictors = Predictors.of(sample[:, : problem.d], problem.has_intercept)
+    if predictors.basis.size == 0:
+        raise ValueError("X is zero in every row and there is no intercept, so nothing is left to fit")
 
-    def fit(some: slice) -> tuple[Array, Any, Array, Array]:
-        given = responses[:, some], sizes[some], scales[some] * problem.unit, vars(stated)
-        return problem.regressor(columns, errors).fit(*given, subsets, central, fitter())
+    remote = np.isfinite(sample[predictors.remote, problem.responses]).sum(axis=0)
+    if predictors.remote.any():
+        sample = sample[~predictors.remote]
+    origins = _medians(sample[:, problem.responses]) * problem.has_intercept
+    frame = Frame(problem, predictors.outline, predictors.basis, origins, upper_median(problem.errors(sample)))
+    responses = frame.centred(sample)
+    rounding = VALUE_ROUNDING * np.abs(origins) + rules.rounding * _medians(np.abs(responses))
+    counts = np.isfinite(responses).sum(axis=0) + remote
+    subsets = _subsets(frame.basis.size, rng)
 
-    step, parts = max(CALL_VALUES // len(sample), 1), []
-    progress.start_pass(len(sizes), " responses")
-    for part in map_in_order(fit, [slice(k, k + step) for k in range(0, len(sizes), step)], rows.workers):
+    def fit(some: slice) -> tuple[Any, ...]:
+        weigher = frame.weigher(predictors.columns, sample)
+        regressor = Regressor(weigher, ScaleModel(predictors.ranks), fitter(), vars(problem.stated))
+        given = problem.scales[some] * frame.unit
+        return regressor.fit(responses[:, some], rounding[some], given, subsets, predictors.inner, not is_whole)
+
+    step = max(CALL_VALUES // len(sample), 1)
+    parts = []
+    progress.start_pass(len(origins), " responses")
+    for part in map_in_order(fit, [slice(k, k + step) for k in range(0, len(origins), step)], rows.workers):
         parts.append(part)
         progress.advance(step)
-    coefs, answers, shapes, sums = map(np.concatenate, zip(*parts, strict=True))
-    move, cov, gram = _solved(sums, len(columns))
+    fits = Fits(*map(np.concatenate, zip(*parts, strict=True)))
 
-    if len(sample) < rows.n or not d:
-        for _ in range(rules.most_passes * (d > 0)):
-            sums = rows.sum(partial(_sums, problem, coefs, answers, shapes, gram))
-            move, cov, gram = _solved(sums, len(columns))
-            coefs = coefs + move
-            if (move**2 <= rules.settled_pass**2 * np.einsum("kii->ki", cov))[:, problem.has_intercept :].all():
-                break
-        coefs = coefs * (d > 0)
-        for k in np.flatnonzero(answers["n"]).tolist():
-            *_, level_step, rounding = shapes[k]
-            own = replace(stated, scale=float(scales[k] * problem.unit), step=level_step)
-            found = in_passes(
-                rows.present_in(d + k), own, partial(_residuals, problem, k, coefs[k], rounding * (d > 0))
-            )[0]
-            answers[k] = tuple(found[name] for name in ANSWER.names)
-
-    if problem.has_intercept:  # it is the residuals' mean, whose standard error allows for the doubt about them
-        coefs[:, 0] += answers["mean"] + problem.origins
-        middle = gram[:, 0] / np.maximum(gram[:, :1, 0], TINY)
-        known = np.einsum("ki,kij,kj->k", middle, cov, middle)
-        cov[:, 0, 0] += np.maximum(answers["stderr"] ** 2 - known, 0 if d else -np.inf)
-        answers["mean"] = 0
-    for name in ("scale", "reach_below", "reach_above"):
-        answers[name] /= problem.unit
-    for name in ("slope_below", "slope_above"):
-        answers[name] *= problem.unit
-    matrix = problem.in_units()
-    stderr = np.sqrt(np.maximum(np.einsum("kai,ai->ka", matrix @ cov, matrix), 0))
-    empty = np.where(answers["n"] >= len(columns), 1, np.nan)[:, None]
-    return Lines(coefs @ matrix.T * empty, stderr * empty, answers, shapes[:, -1])
+    if not is_whole:
+        fits, remote = passes.finished(fits, rows, frame, has_rare_rows)
+        counts = np.full(len(origins), rows.n)
+        if rows.has_gaps:
+            counts = rows.present[problem.responses]
+    return _in_units(fits, frame, counts, remote, rounding)
 
 
-def _medians(values: Array) -> Array:
+def _medians(values: Block) -> Array:
     """Of each column's present values, or zero."""
-    ordered = np.sort(values[described(len(values))].T)
+    ordered = np.array(values[described(len(values))].T, float, order="C")
+    ordered[~np.isfinite(ordered)] = np.nan
+    ordered.sort()
     return np.nan_to_num(ordered[np.arange(len(ordered)), np.isfinite(ordered).sum(axis=1) // 2])
 
 
-def _posed(problem: Problem, sample: Block) -> tuple[Problem, Array]:
-    """With its whitening, origins and unit; and for each row, 1 if its predictors are innermost, -1 if remote, or 0."""
-    d, errors = problem.responses.start, problem.errors(sample)
-    problem = replace(problem, unit=1.0 if errors is None else upper_median(errors))
-    if problem.has_intercept and d:
-        problem = replace(problem, origins=_medians(problem.centred(sample)))
-    if not d:
-        return problem, np.ones(len(sample))
-    columns = Columns.of(sample[:, :d])
-    center = columns.median * problem.has_intercept
-    scale = np.hypot(columns.scale, columns.median - center)
-    scaling = Whitening.scaling(center, inverse_of(np.where(scale > 0, scale, np.abs(columns.median) + 1)))
-    z, lengths = project(sample[:, :d], scaling, None)
-    typical, some = upper_median(lengths), described(len(sample))
-    bounded = z[:, some] / np.sqrt(1 + lengths[some] / (d + typical))
-    axes, roots, _ = np.linalg.svd(np.transpose(np.linalg.qr(bounded.T, "r")))
-    roots = np.maximum(np.pad(roots, (0, d - len(roots))) / np.sqrt(bounded.shape[1]), LEAST_SINGULAR)
-    inner = np.quantile(lengths, min(settings.regressions.inner_share + d / len(sample), 1))
-    whitening = replace(scaling, matrix=np.ascontiguousarray(axes.T / roots[:, None]))
-    # Sentinels share one remote length. A long tail of real rows has many, and must go on holding the line down.
-    remote = lengths > settings.regressions.remote**2 * (d + typical)
-    remote[remote] = _has_a_twin(lengths[remote])
-    return replace(problem, whitening=whitening), (lengths <= inner).astype(float) * ~remote - remote
+def _subsets(p: int, rng: np.random.Generator) -> Any:
+    """For each random start, numbers whose remainders pick its rows."""
+    rules = settings.regressions
+    count = rules.random_starts * (p <= rules.most_random_columns)
+    return rng.integers(2**31, size=(count, p + 1), dtype=np.intp)
 
 
-def _has_a_twin(lengths: Array) -> Mask:
-    ordered, margin = np.sort(lengths), settings.regressions.twin_lengths * lengths
-    return ordered.searchsorted(lengths + margin, "right") - ordered.searchsorted(lengths - margin) > 1
+def _in_units(fits: Fits, frame: Frame, counts: Array, remote: Array, rounding: Array) -> Lines:
+    basis = frame.basis
+    sandwich = Sandwich.of(fits.sums, basis.size)
+    whole = basis.in_units()
+    matrix = whole[:, : basis.size]
+    coefs = fits.coefs @ matrix.T
+    coefs[:, 0] += frame.origins
+    coefs[sandwich.kept == 0] = np.nan
+    determined = _determined(frame, sandwich) & (sandwich.kept > 0)[:, None]
+
+    dof = sandwich.kept - sandwich.rank
+    dof[dof < 0.5] = np.nan
+    stderr = np.sqrt(np.maximum(np.einsum("kai,ai->ka", matrix @ sandwich.cov, matrix), 0))
+    stderr[~determined | np.isnan(dof)[:, None]] = np.nan
+
+    answers = fits.answers
+    answers["n"] = counts
+    answers["contamination"] = np.maximum(1 - sandwich.kept / np.where(counts > 0, counts, np.nan), 0)
+    for name in ("mean", "scale", "reach_below", "reach_above"):
+        answers[name] /= frame.unit
+    for name in ("slope_below", "slope_above"):
+        answers[name] *= frame.unit
+    scale = np.where(np.isnan(dof), np.nan, answers["scale"] * sandwich.typical_scale)
+    rounding = rounding + VALUE_ROUNDING * np.abs(coefs[:, 1:]) @ np.abs(basis.whitening.center)
+    return Lines(coefs, determined, stderr, dof, answers, scale, fits.scale_slopes, rounding, remote, frame.outline)
 
 
-def _sums(problem: Problem, coefs: Array, answers: Any, shapes: Array, grams: Array, block: Block) -> Array:
-    parts = (block[start : start + WEIGHED_ROWS] for start in range(0, len(block), WEIGHED_ROWS))
-    fit = coefs, answers, shapes, grams
-    sums = (problem.regressor(problem.columns(p), problem.errors(p)).sums(problem.centred(p), *fit) for p in parts)
-    return sum(sums, np.zeros(1))
+def _determined(frame: Frame, sandwich: Sandwich) -> Mask:
+    """The coefficients that no change moves without moving the line at some row that is kept. A constant predictor
+    leaves the constant to the intercept."""
+    basis = frame.basis
+    whitening = basis.whitening
+    matrix = basis.in_units()
+    if basis.rank == frame.problem.d and (sandwich.rank == basis.size).all():
+        return np.ones((len(sandwich.rank), len(matrix)), bool)
+    count = len(sandwich.rank)
+    unseen = np.broadcast_to(matrix[:, basis.size :], (count, len(matrix), matrix.shape[1] - basis.size))
+    changes = np.concatenate([matrix[:, : basis.size] @ sandwich.open_axes, unseen], axis=2)
+    # In units of each predictor's standard deviation, where rounding is alike for all.
+    slopes = np.abs(changes[:, 1:]) / whitening.inverse_scale[:, None]
+    moved = slopes > LEAST_OPENING * slopes.max(axis=1, keepdims=True)
+    varies = np.ptp(frame.outline.knots, axis=1) > 0
+    # The intercept's change, without the predictors that only rounding moves, and without constant ones.
+    terms = whitening.center[:, None] * changes[:, 1:]
+    counted = moved & varies[:, None]
+    intercept = changes[:, 0] + (terms * ~counted).sum(axis=1)
+    size = np.abs(terms * counted).sum(axis=1) + slopes.max(axis=1)
+    intercept_moved = np.abs(intercept) > LEAST_OPENING * size
+    return ~np.column_stack([intercept_moved.any(axis=1) & basis.has_intercept, moved.any(axis=2)])
 
 
-def _residuals(problem: Problem, k: int, coef: Array, rounding: float, block: Block) -> tuple[Array, Array | None]:
-    d, errors, own = problem.responses.start, problem.errors(block), problem.in_units() @ coef
-    residuals = block[:, d + k] - problem.origins[k] - coef[0] * problem.has_intercept
-    if problem.whitening is not None:
-        scaling = problem.whitening.without_matrix()
-        residuals -= project(block[:, :d], scaling, (own[1:] / scaling.inverse_scale)[None])[0][0]
-    return residuals * (np.abs(residuals) > rounding), None if errors is None else errors / problem.unit
+def _locations(rows: Rows, problem: Problem) -> Lines:
+    """With no predictors, each response has the one-feature fit."""
+    count = len(problem.scales)
+    answers = np.zeros(count, ANSWER)
+    for name in ("mean", "scale", "stderr", "contamination"):
+        answers[name] = np.nan
+    for k in range(count):
+        own = rows.present_in(k)
+        if own.n:
+            stated = replace(problem.stated, scale=float(problem.scales[k]))
+            found = in_passes(own, stated, partial(_response, problem, k))[0]
+            answers[k] = tuple(found[name] for name in ANSWER.names)
+    coefs = answers["mean"][:, None].copy()
+    answers["mean"] = 0
+    dof = np.maximum(answers["n"] * (1 - answers["contamination"]) - 1, 1)
+    zeros = np.zeros(count)
+    stderr = answers["stderr"][:, None]
+    return Lines(coefs, np.isfinite(coefs), stderr, dof, answers, answers["scale"], np.empty((count, 0)), zeros, zeros, None)
 
 
-def _solved(sums: Array, p: int) -> tuple[Array, Array, Array]:
-    """Newton's step, the sandwich covariance, and the weighted Gram matrix."""
-    lower = sums[:, p:].reshape(-1, 3, p, p)
-    gram, meat, slopes = np.moveaxis(lower + np.triu(lower.swapaxes(-1, -2), 1), 1, 0)
-    roots = np.sqrt(np.maximum(np.einsum("kii->ki", gram), 1))[:, :, None]
-    sizes, axes = np.linalg.eigh(gram / roots / roots.swapaxes(1, 2))
-    whitener = axes / roots / np.sqrt(np.where(sizes > NULL_SIZE * sizes[:, -1:], sizes, np.inf))[:, None]
-    # Where the noise is wider, more of the scores have turned back, so each direction has its own slope.
-    ratios, turns = np.linalg.eigh(whitener.swapaxes(1, 2) @ slopes @ whitener)
-    root = whitener @ turns / np.sqrt(np.maximum(ratios, settings.regressions.least_slope))[:, None]
-    bread = root @ root.swapaxes(1, 2)
-    return np.einsum("kij,kj->ki", bread, sums[:, :p]), bread @ meat @ bread, np.ascontiguousarray(gram)
+def _response(problem: Problem, k: int, block: Block) -> tuple[Array, Array | None]:
+    values = np.ascontiguousarray(block[:, k], float)
+    if problem.has_errors:
+        return values, problem.errors(block)
+    return values, None

@@ -1,7 +1,8 @@
 """``Settings`` has the fields of ``_model.settings.Regressions`` that the kernels use, which explains them."""
 
 cdef struct Settings:
-    int huber_steps, screened_rows, screened_rows_per_column, screening_steps, finalists, refined_rows, refining_steps
-    int most_rounds
-    double tuning, start_gain, scale_weight, knee, settled, least_variance, rounding, reach
+    int median_steps, screened_rows, screened_rows_per_column, screening_steps, finalists, refined_rows, refining_steps
+    int most_probes, most_rounds, most_steps, scale_steps
+    double tuning, start_gain, start_chance, pile_share, pile_gap, fence_reach, fence_harm
+    double scale_evidence, settled_scale, few_rows, knee, least_knee, settled, settled_step, modelled_leverage, rounding
     double[2] neighbours

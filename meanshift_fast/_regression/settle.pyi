@@ -2,21 +2,15 @@ from typing import Any, final
 
 from .._native.arrays import Array, Indices
 from .._univariate.fit import Fitter
-from .design import Design
+from .scales import ScaleModel
+from .weights import Weigher
 
 ANSWER: Any
+RULE: Any
 
 @final
 class Regressor:
-    def __init__(self, design: Design, settings: dict[str, Any], has_intercept: bool, has_errors: bool) -> None: ...
+    def __init__(self, weigher: Weigher, model: ScaleModel, fitter: Fitter, stated: dict[str, Any]) -> None: ...
     def fit(
-        self,
-        responses: Array,
-        sizes: Array,
-        scales: Array,
-        stated: dict[str, Any],
-        subsets: Indices,
-        central: Array,
-        fitter: Fitter,
-    ) -> tuple[Array, Any, Array, Array]: ...
-    def sums(self, responses: Array, coefs: Array, answers: Any, shapes: Array, grams: Array) -> Array: ...
+        self, responses: Array, roundings: Array, scales: Array, subsets: Indices, inner: Array, keep_rules: bool
+    ) -> tuple[Array, Array, Any, Any, Array]: ...

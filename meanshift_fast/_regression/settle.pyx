@@ -1,203 +1,288 @@
-"""Steps 2 and 3: the one-feature fit judges the residuals, the line is fitted to what it keeps, and so on in turn."""
+"""The fit to rows at hand. From a start, the one-feature fit judges the residuals, Huber's line is fitted to what it
+keeps, the scale is fitted to that line, and so on in turn."""
 
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
-from libc.math cimport exp, fabs
+from libc.math cimport INFINITY, fabs, sqrt
 from libc.string cimport memcpy, memset
 
 from meanshift_fast._native.simd cimport Memory, active, padded, zeros
 from meanshift_fast._regression.design cimport Design
+from meanshift_fast._regression.fence cimport fence_room, follow_majorities
 from meanshift_fast._regression.rules cimport Settings
+from meanshift_fast._regression.scales cimport ScaleModel
 from meanshift_fast._regression.start cimport find_start
+from meanshift_fast._regression.ties cimport Ties, find_ties, step_about_line
+from meanshift_fast._regression.weights cimport COUNTS, Rule, Weigher
 from meanshift_fast._univariate.fit cimport Fitter
-from meanshift_fast._univariate.grid cimport Grid, lay_out
-from meanshift_fast._univariate.job cimport Answer, Job
+from meanshift_fast._univariate.histogram cimport nodes
+from meanshift_fast._univariate.job cimport Answer, Description, Job
 from meanshift_fast._univariate.rules cimport Stated
 
 import numpy as np
 
+from meanshift_fast._regression.weights import RULE
 from meanshift_fast._univariate.fit import ANSWER
 
-cdef double SURE = 40  # log odds
-
-cdef enum:
-    # What a row's weight depends on besides the one-feature answer.
-    CENTRE, REACH, STEP, ROUNDING, SHAPE
+cdef double NORMAL_MAD = 0.6744897501960817
+# A row whose residual has less than this share of the noise's variance fixes a coefficient alone, and is not judged.
+cdef double LEAST_VARIANCE = 0.02
+# A round's steps end once they explain this share of what its first did, since the next round moves the target.
+cdef double ROUND_SHARE = 0.01
+cdef double MOST_KNEE = 1e150  # in medians
 
 
 @cython.final
 cdef class Regressor:
-    """For one design, whose first column is the constant if there is an intercept."""
+    """For one design, and one response after another."""
 
     cdef Design design
+    cdef Weigher weigher
+    cdef ScaleModel model
+    cdef Fitter fitter
     cdef Settings settings
-    cdef bint has_intercept, has_errors
+    cdef Stated stated
+    cdef Description description
     cdef Memory memory
-    cdef double* present
+    # For each row: its residual over the standard deviation that this would have if the noise's were one; one if it
+    # is judged; and room for two more values.
+    cdef double* studentised
+    cdef double* judged
+    cdef double* shares
     cdef double* values
-    cdef double* errors
-    cdef double* slopes  # of each row's score, by its residual
 
-    def __init__(self, Design design not None, Settings settings, bint has_intercept, bint has_errors):
-        self.design, self.settings, self.has_intercept, self.has_errors = design, settings, has_intercept, has_errors
-        self.memory = zeros(4 * design.ld)
-        self.present = self.memory.doubles
-        self.values, self.errors = self.present + design.ld, self.present + 2 * design.ld
-        self.slopes = self.present + 3 * design.ld
+    def __init__(self, Weigher weigher not None, ScaleModel model not None, Fitter fitter not None, Stated stated):
+        cdef Py_ssize_t ld = weigher.design.ld
+        if model.n != weigher.design.n:
+            raise ValueError("the ranks do not fit the design")
+        self.design = weigher.design
+        self.weigher = weigher
+        self.model = model
+        self.fitter = fitter
+        self.settings = weigher.settings
+        self.stated = stated
+        self.memory = zeros(5 * ld)
+        self.studentised = self.memory.doubles
+        self.judged = self.studentised + ld
+        self.shares = self.judged + ld
+        self.values = self.shares + ld
 
-    def fit(self, const double[:, :] responses, const double[::1] sizes, const double[::1] scales, Stated stated,
-            const Py_ssize_t[:, ::1] subsets, const double[::1] central, Fitter fitter not None):
-        """For each column of responses, centred on their median, whose values are about ``sizes`` large: (the
-        coefficients; the answer for the residuals; the weights' shape; the sums of `sums`)."""
+    def fit(self, const double[:, :] responses, const double[::1] roundings, const double[::1] scales,
+            const Py_ssize_t[:, ::1] subsets, const double[::1] inner, bint keep_rules):
+        """For each column of responses, centred on their median: (the coefficients; the slopes of the log scale; the
+        answer for the scaled residuals; the rule, if those are kept; the weigher's sums)."""
         cdef Design design = self.design
-        cdef Py_ssize_t i, k, q = responses.shape[1], p = design.p
-        if not (responses.shape[0] == central.shape[0] == design.n and sizes.shape[0] == scales.shape[0] == q):
+        cdef Py_ssize_t q = responses.shape[1]
+        cdef Py_ssize_t p = design.p
+        cdef Py_ssize_t k
+        if not (responses.shape[0] == inner.shape[0] == design.n and roundings.shape[0] == scales.shape[0] == q):
             raise ValueError("the responses do not fit the design")
-        cdef double[:, ::1] coefs = np.zeros((q, p)), shapes = np.zeros((q, SHAPE)), sums = self.empty_sums(q)
+        cdef double[:, ::1] coefs = np.zeros((q, p))
+        cdef double[:, ::1] scale_slopes = np.zeros((q, self.model.d + 1))
+        cdef double[:, ::1] sums = np.zeros((q, p + 3 * p * p + COUNTS))
         cdef Answer[::1] answers = np.zeros(q, ANSWER)
-        cdef Memory work = zeros((subsets.shape[0] + 2) * (p + 1))
+        cdef Rule[::1] rules = np.zeros(q * keep_rules, RULE)
+        cdef Memory candidates = zeros((subsets.shape[0] + 2) * (p + 1))
+        cdef Memory fence = zeros(fence_room(design))
+        cdef Rule rule
+        memset(&rule, 0, sizeof(Rule))
+        rule.knee = MOST_KNEE if self.stated.plain_mean else self.settings.knee
         for k in range(q):
             PyErr_CheckSignals()
             with nogil:
-                self.respond(responses[:, k])
-                stated.scale, shapes[k, ROUNDING] = scales[k], self.settings.rounding * sizes[k]
-                for i in range(design.n):
-                    self.values[i] = self.present[i] * (central[i] >= 0)
-                find_start(design, self.values, subsets, &central[0], &self.settings, work.doubles, &coefs[k, 0])
-                stated.step = shapes[k, STEP] = self.step_of_levels(fitter, stated, &coefs[k, 0], shapes[k, ROUNDING])
-                self.settle(fitter, stated, &coefs[k, 0], &answers[k], &shapes[k, 0])
-                self.add_sums(&sums[k, 0])
-        return coefs.base, answers.base, shapes.base, sums.base
+                rule.rounding = roundings[k]
+                design.respond(responses[:, k])
+                self.begin(responses[:, k], subsets, &inner[0], candidates.doubles, fence.doubles, &coefs[k, 0], &rule)
+                self.settle(scales[k], &coefs[k, 0], &scale_slopes[k, 0], &answers[k], &rule)
+                self.conclude(&coefs[k, 0], &rule, &sums[k, 0])
+            if keep_rules:
+                rules[k] = rule
+        return coefs.base, scale_slopes.base[:, :-1], answers.base, rules.base, sums.base
 
-    def sums(self, const double[:, :] responses, const double[:, ::1] coefs, const Answer[::1] answers,
-             const double[:, ::1] shapes, const double[:, :, ::1] grams):
-        """For each column of responses, with a row's weight w and score s: the sum of s a, and the lower triangles of
-        those of w a a', s^2 a a' and s' a a'. The rows are new to the fit that had these grams."""
-        cdef Design design = self.design
-        cdef Py_ssize_t i, k, q = responses.shape[1], p = design.p
-        shape = (responses.shape[0], *np.shape(coefs), len(answers), *np.shape(shapes), *np.shape(grams))
-        if shape != (design.n, q, p, q, q, SHAPE, q, p, p):
-            raise ValueError("the responses or their fits do not fit the design")
-        cdef double[:, ::1] sums = self.empty_sums(q)
-        with nogil:
-            for k in range(q):
-                self.respond(responses[:, k])
-                memcpy(design.gram, &grams[k, 0, 0], p * p * sizeof(double))
-                memset(design.weights, 0, design.n * sizeof(double))
-                design.factorise()
-                self.studentise(&coefs[k, 0], shapes[k, ROUNDING])
-                self.weigh(&answers[k], &shapes[k, 0])
-                for i in range(design.n):
-                    design.leverages[i] = 1
-                self.add_sums(&sums[k, 0])
-        return sums.base
-
-    cdef empty_sums(self, Py_ssize_t q):
-        return np.zeros((q, self.design.p * (1 + 3 * self.design.p)))
-
-    cdef void respond(self, const double[:] values) noexcept nogil:
+    cdef void begin(self, const double[:] responses, const Py_ssize_t[:, ::1] subsets, const double* inner,
+                    double* candidates, double* fence, double* coef, Rule* rule) noexcept nogil:
+        """It leaves the start's weights and their factor."""
+        cdef double* voters = self.shares
         cdef Py_ssize_t i
-        self.design.respond(values)
+        cdef Ties ties = find_ties(self.design, responses, self.fitter, &self.settings, voters)
+        cdef double scale = find_start(self.design, voters, subsets, inner, &self.settings, candidates, coef)
+        self.weigher.find_residuals(coef, rule)
+        rule.step = step_about_line(self.design, ties, &self.settings)
+        scale = max(max(scale, rule.step), rule.rounding)
+        follow_majorities(self.design, scale, &self.settings, fence, coef)
+        self.design.subtract(coef, self.design.n)
         for i in range(self.design.n):
-            self.present[i] = values[i] == values[i]
+            self.design.weights[i] = self.design.present[i] * (fabs(self.design.residuals[i]) < self.settings.fence_reach * scale)
+            self.weigher.scales[i] = 1
+        self.design.weigh(self.design.n)
 
-    cdef double step_of_levels(self, Fitter fitter, Stated stated, const double* coef, double rounding) noexcept nogil:
-        """Of responses such as ratings or counts, or zero. A line through one level leaves no outliers on the next."""
-        cdef const double* precisions = self.design.precisions
-        cdef Py_ssize_t i, count = 0, off = 0, near = 0, n = self.design.n
-        cdef Grid grid
-        for i in range(min(n, <Py_ssize_t> fitter.queue.settings.sample_size)):
-            self.values[count] = self.design.response[i] / precisions[i]
-            count += self.present[i] > 0
-        if count == 0 or self.design.p == self.has_intercept:
-            return 0
-        stated.scale = stated.step = 0
-        lay_out(self.values, NULL, count, count // 2 + 1, count, stated, &fitter.queue.settings, &grid)
-        cdef double size, step = grid.step * grid.spacing
-        self.design.subtract(coef, n if step else 0)
-        for i in range(n if step else 0):
-            size = self.present[i] * fabs(self.design.residuals[i]) / precisions[i]
-            off, near = off + (size > rounding), near + (rounding < size < self.settings.neighbours[0] * step)
-        return step if near > self.settings.neighbours[1] * off else 0
-
-    cdef void settle(self, Fitter fitter, Stated stated, double* coef, Answer* answer,
-                     double* shape) noexcept nogil:
-        cdef Py_ssize_t i, count, n = self.design.n
-        cdef const double* precisions = self.design.precisions
-        cdef const double* errors = self.errors if self.has_errors else <double*> NULL
-        cdef Job job
-        cdef double scale
-        cdef bint is_last = False
+    cdef void settle(self, double given_scale, double* coef, double* scale_slopes, Answer* answer,
+                     Rule* rule) noexcept nogil:
+        cdef bint scale_moved = True
+        cdef bint line_moved
         cdef int turn
         for turn in range(self.settings.most_rounds):
-            self.studentise(coef, shape[ROUNDING])
-            count = 0
-            for i in range(n):
-                self.errors[count] = 1 / precisions[i]
-                self.values[count] = self.design.scores[i] * self.errors[count]
-                count += self.present[i] > 0
-            if count == 0:
+            self.studentise(coef, rule)
+            if turn:
+                scale_moved = self.fit_scales(rule, scale_slopes)
+            self.judge(given_scale, answer, rule)
+            line_moved = self.fit_line(coef, rule)
+            if not (line_moved or scale_moved):
                 return
-            fitter.fit_values(self.values, errors, count, stated, &job)
-            answer[0] = job.answer
-            scale = 0 if job.grid.identical else min(job.grid.spread * job.grid.spacing / job.grid.error, answer.scale)
-            shape[CENTRE] = answer.mean * self.has_intercept
-            shape[REACH] = self.settings.reach * max(scale, stated.step)
-            self.weigh(answer, shape)
-            if is_last or turn == self.settings.most_rounds - 1:
+
+    cdef void studentise(self, const double* coef, const Rule* rule) noexcept nogil:
+        """A row of weight w and leverage h has a residual of variance 1 + h (1 - 2 w), so a good leverage point that
+        was left out comes back."""
+        cdef const double* leverages = self.weigher.leverages
+        cdef double* variances = self.values
+        cdef double variance
+        cdef Py_ssize_t i
+        self.weigher.find_residuals(coef, rule)
+        self.design.find_leverages(self.weigher.leverages)
+        for i in range(self.design.n):
+            variance = 1 + leverages[i] * (1 - 2 * self.design.weights[i])
+            self.judged[i] = self.design.present[i] * (variance > LEAST_VARIANCE)
+            variances[i] = max(variance, LEAST_VARIANCE)
+        active().root(variances, self.design.n, variances)
+        for i in range(self.design.n):
+            self.studentised[i] = self.design.residuals[i] / variances[i]
+
+    cdef bint fit_scales(self, const Rule* rule, double* slopes) noexcept nogil:
+        """Returns whether they moved. Noise goes both ways, so rows that were set aside count as far as there are as
+        many on the other side. A noisy group then comes back, and a shifted one does not."""
+        cdef const double* chances = self.weigher.chances
+        cdef double* scales = self.weigher.scales
+        cdef double* sizes = self.weigher.scaled
+        cdef Py_ssize_t n = self.design.n
+        cdef double[2] aside = [0, 0]
+        cdef double[2] balance
+        cdef double typical
+        cdef bint moved = False
+        cdef Py_ssize_t i
+        for i in range(n):
+            aside[self.studentised[i] > 0] += self.judged[i] * (1 - chances[i])
+        balance[0] = min(aside[0], aside[1]) / max(aside[0], 1.0)
+        balance[1] = min(aside[0], aside[1]) / max(aside[1], 1.0)
+        for i in range(n):
+            self.shares[i] = self.judged[i] * (chances[i] + (1 - chances[i]) * balance[self.studentised[i] > 0])
+        for _ in range(self.settings.scale_steps):
+            for i in range(n):
+                sizes[i] = max(fabs(self.studentised[i]), rule.step / 2) / scales[i]
+            typical = self.median_size(sizes, self.shares, 0)
+            if typical == 0 or not self.model.improve(sizes, self.shares, typical, &self.settings, slopes, scales):
                 break
-            is_last = self.design.step(n, coef) <= (self.settings.settled * scale) ** 2
-            if self.has_intercept:
-                coef[0] += shape[CENTRE]
+            moved = True
+        return moved
 
-    cdef void studentise(self, const double* coef, double rounding) noexcept nogil:
-        """A row of weight w and leverage h has a residual of variance 1 + h (1 - 2 w). Those variances replace the
-        leverages, and the residuals over their roots go to the scores."""
+    cdef void judge(self, double given_scale, Answer* answer, Rule* rule) noexcept nogil:
+        """The one-feature fit to the scaled residuals gives each row its chance."""
+        cdef Py_ssize_t n = self.design.n
+        cdef Py_ssize_t count = 0
         cdef Py_ssize_t i
-        cdef double* residuals = self.design.residuals
-        cdef double* variances = self.design.leverages
-        cdef const double* weights = self.design.weights
-        cdef const double* precisions = self.design.precisions
-        self.design.subtract(coef, self.design.n)
-        self.design.find_leverages()
-        for i in range(self.design.n):
-            residuals[i] *= fabs(residuals[i]) > rounding * precisions[i]
-            variances[i] = max(1 + variances[i] * (1 - 2 * weights[i]), self.settings.least_variance)
-        active().root(variances, self.design.n, self.design.scores)
-        for i in range(self.design.n):
-            self.design.scores[i] = residuals[i] / self.design.scores[i]
+        cdef double squares = 0
+        cdef Stated stated = self.stated
+        cdef Job job
+        for i in range(n):
+            self.weigher.scaled[i] = self.judged[i] * self.studentised[i] / self.weigher.scales[i]
+            self.values[count] = self.weigher.scaled[i]
+            count += self.judged[i] > 0
+        if count == 0:
+            memset(answer, 0, sizeof(Answer))
+            answer.slope_below = answer.slope_above = INFINITY
+            rule.center = rule.length = 0
+            memcpy(self.weigher.chances, self.design.present, n * sizeof(double))
+            return
+        if given_scale:
+            for i in range(n):
+                squares += self.judged[i] * self.weigher.scales[i] ** 2
+            stated.scale = given_scale / sqrt(squares / count)
+        stated.step = rule.step
+        describe(self.fitter, self.values, count, stated, &self.description, &job)
+        answer[0] = job.answer
 
-    cdef void weigh(self, const Answer* answer, const double* shape) noexcept nogil:
-        """A weight is the chance of being an inlier, times Tukey's. The residuals become those from the centre."""
-        cdef const double* precisions = self.design.precisions
-        cdef double* residuals = self.design.residuals
-        cdef double offset, size, slope, log_odds, chance, inside, weight, fall
+        # With few rows for each coefficient, some line passes close to most of any noise. So the bounds move out.
+        cdef double spare = max(count * (1 - answer.contamination) - self.design.p, 1.0)
+        cdef double leniency = 1 + self.settings.few_rows * (self.design.p / spare) ** 2
+        rule.center = job.grid.center
+        rule.factor = 1 / (job.grid.spacing * leniency)
+        rule.first = nodes()[self.description.first].place
+        rule.length = self.description.length
+        memcpy(rule.kept, self.description.kept, rule.length * sizeof(double))
+        answer.reach_below *= leniency
+        answer.reach_above *= leniency
+        self.weigher.look_up(rule, 0, self.weigher.chances)
+        for i in range(n):
+            self.weigher.chances[i] = max(self.weigher.chances[i], self.design.present[i] - self.judged[i])
+
+    cdef bint fit_line(self, double* coef, Rule* rule) noexcept nogil:
+        """Huber's, by reweighted least squares. Returns whether it moved. It leaves the weights and their factor."""
+        cdef double first = -1
+        cdef double explained, variance
+        for _ in range(self.settings.most_steps):
+            self.weigher.find_residuals(coef, rule)
+            self.find_medians(rule)
+            self.weigher.weigh(rule)
+            explained = self.design.step(self.design.n, coef)
+            variance = (max(rule.median, rule.step) / NORMAL_MAD) ** 2
+            if first < 0:
+                first = explained
+            if explained <= max(self.settings.settled_step ** 2 * variance, ROUND_SHARE * first):
+                break
+        return first > self.settings.settled ** 2 * variance
+
+    cdef void find_medians(self, Rule* rule) noexcept nogil:
+        cdef const double* residuals = self.design.residuals
+        cdef const double* scales = self.weigher.scales
+        cdef double* sizes = self.shares
+        cdef bint varies = False
+        cdef Py_ssize_t i
+        rule.median = rule.scaled_median = self.median_size(residuals, self.weigher.chances, self.design.p)
+        for i in range(self.design.n):
+            sizes[i] = residuals[i] / scales[i]
+            varies |= scales[i] != 1
+        if varies:
+            rule.scaled_median = self.median_size(sizes, self.weigher.chances, self.design.p)
+
+    cdef double median_size(self, const double* values, const double* shares, Py_ssize_t zeros) noexcept nogil:
+        """Of the values with over half a share, beyond so many that a fit can make zero."""
+        cdef double* sizes = self.values
+        cdef Py_ssize_t count = 0
         cdef Py_ssize_t i
         for i in range(self.design.n):
-            offset = self.design.scores[i] - answer.mean * precisions[i]
-            size, slope = fabs(offset), answer.slope_below if offset < 0 else answer.slope_above
-            if shape[REACH] == 0:  # an exact fit
-                weight = slope = size == 0
-            else:
-                log_odds = slope * (size - (answer.reach_below if offset < 0 else answer.reach_above))
-                chance = 1 if log_odds < -SURE / 4 else 0 if log_odds > SURE else 1 / (1 + exp(log_odds))
-                inside = 1 - min(size / shape[REACH], 1.0) ** 2
-                weight = chance * inside * inside
-                fall = size * slope * (1 - chance) if 0 < chance < 1 and weight else 0
-                slope = weight * (1 - fall) - 4 * chance * inside * (1 - inside)
-            self.design.weights[i], self.slopes[i] = weight * self.present[i], slope * self.present[i]
-            residuals[i] -= shape[CENTRE] * precisions[i]
+            sizes[count] = fabs(values[i])
+            count += shares[i] > 0.5
+        if count == 0:
+            return 0
+        active().sort(sizes, count)
+        return sizes[min((count + zeros) // 2, count - 1)]
 
-    cdef void add_sums(self, double* out) noexcept nogil:
-        """A fitted row's squared score counts over its variance, as in MacKinnon and White's HC2."""
-        cdef Py_ssize_t i, j, p = self.design.p, n = self.design.n
-        cdef double* scores = self.design.scores
-        for i in range(n):
-            scores[i] = self.design.weights[i] * self.design.residuals[i]
-        for j in range(p):
-            out[j] = active().dot(scores, self.design.columns + j * self.design.ld, padded(n))
-        for i in range(n):
-            scores[i] *= scores[i] / min(self.design.leverages[i], 1.0)
-        self.design.add_gram(self.design.weights, n, out + p)
-        self.design.add_gram(scores, n, out + p + p * p)
-        self.design.add_gram(self.slopes, n, out + p + 2 * p * p)
+    cdef void conclude(self, const double* coef, Rule* rule, double* sums) noexcept nogil:
+        cdef double count = 0
+        cdef double freedom = 0
+        cdef double slopes = 0
+        cdef double squares = 0
+        cdef Py_ssize_t i
+        self.design.find_leverages(self.weigher.leverages)
+        self.weigher.find_residuals(coef, rule)
+        self.weigher.find_scores(rule)
+        for i in range(self.design.n):
+            count += self.weigher.chances[i]
+            freedom += self.weigher.chances[i] * (1 - self.design.weights[i] * self.weigher.leverages[i])
+            slopes += self.weigher.slopes[i]
+            squares += (self.weigher.scores[i] / self.weigher.scales[i]) ** 2
+        rule.mean_slope = slopes / max(count, 1.0)
+        rule.mean_square = squares / max(freedom, LEAST_VARIANCE)
+        self.weigher.add_sums(rule, sums)
+
+
+cdef void describe(Fitter fitter, const double* values, Py_ssize_t n, Stated stated, Description* description,
+                   Job* job) noexcept nogil:
+    """As ``Fitter.fit_values``, with the share that is kept at each node."""
+    memset(job, 0, sizeof(Job))
+    job.n = n
+    job.stated = stated
+    job.description = description
+    job.is_open = True
+    while job.is_open:
+        fitter.make_pass(job, values, NULL)
+        fitter.queue.finish()

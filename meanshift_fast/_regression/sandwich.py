@@ -1,0 +1,51 @@
+"""From the weigher's sums to Newton's step, the covariance of the coefficients, and what the rows leave open."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._data.algebra import TINY
+from .._model import settings
+from .._native.arrays import Array
+
+# A smaller share of the Gram matrix's largest eigenvalue is a direction that the rows do not determine.
+NULL_SIZE = 1e-12
+
+
+@dataclass(frozen=True)
+class Sandwich:
+    """For each response."""
+
+    move: Array
+    cov: Array
+    gram: Array
+    open_axes: Array  # as columns, of which the determined ones are zero
+    rank: Array
+    kept: Array  # the count of rows
+    median_move: Array  # Newton's step for their median distance
+    typical_scale: Array  # the root mean square of their relative scales
+
+    @classmethod
+    def of(cls, sums: Array, p: int) -> "Sandwich":
+        scores = sums[:, :p]
+        lower = np.tril(sums[:, p : p + 3 * p * p].reshape(-1, 3, p, p))
+        gram, meat, slopes = np.moveaxis(lower + np.triu(lower.swapaxes(-1, -2), 1), 1, 0)
+        kept, below_median, density, scale_squares = sums[:, p + 3 * p * p :].T
+
+        sizes, axes = np.linalg.eigh(gram)
+        determined = sizes > NULL_SIZE * sizes[:, -1:]
+        whitener = axes / np.sqrt(np.where(determined, sizes, np.inf))[:, None]
+        # Where many rows lie at the edge of what is kept, the scores hardly rise, so each direction has its own slope.
+        ratios, turns = np.linalg.eigh(whitener.swapaxes(1, 2) @ slopes @ whitener)
+        root = whitener @ turns / np.sqrt(np.maximum(ratios, settings.regressions.least_slope))[:, None]
+        bread = root @ root.swapaxes(1, 2)
+        return cls(
+            move=np.einsum("kij,kj->ki", bread, scores),
+            cov=bread @ meat @ bread,
+            gram=np.ascontiguousarray(gram),
+            open_axes=axes * ~determined[:, None],
+            rank=determined.sum(axis=1),
+            kept=kept,
+            median_move=(kept / 2 - below_median) / np.where(density > 0, density, np.inf),
+            typical_scale=np.sqrt(np.maximum(scale_squares, TINY) / np.maximum(kept, TINY)),
+        )

@@ -1,0 +1,153 @@
+"""A row's weight, its score, and the sums that give Newton's step and the standard errors.
+
+The score is c ψ(r): the chance c of being kept, times the residual clipped at the knee. The line makes the scores
+orthogonal to the columns.
+"""
+
+cimport cython
+from libc.math cimport fabs
+from libc.string cimport memcpy
+
+from meanshift_fast._native.simd cimport LANES, active, zeros
+
+import numpy as np
+
+cdef Rule a_rule
+RULE = np.asarray(<Rule[:1]> &a_rule).dtype
+
+cdef double MEDIAN_WINDOW = 0.1  # of the median, on each side: where the density of the distances is taken
+cdef double LEAST_FREEDOM = 1e-6  # one less a leverage
+
+
+cdef inline double knee_at(double scale, const Rule* rule, const Settings* settings) noexcept nogil:
+    return rule.knee * max(max(rule.median, rule.step), settings.least_knee * rule.scaled_median * scale)
+
+
+@cython.final
+cdef class Weigher:
+    def __init__(self, Design design not None, Settings settings):
+        cdef Py_ssize_t ld = design.ld + LANES
+        self.design = design
+        self.settings = settings
+        self.memory = zeros(6 * ld)
+        self.scales = self.memory.doubles
+        self.leverages = self.scales + ld
+        self.scaled = self.leverages + ld
+        self.chances = self.scaled + ld
+        self.scores = self.chances + ld
+        self.slopes = self.scores + ld
+
+    def sums(self, const double[:] responses, const double[::1] scales, const double[::1] coef, const Rule[::1] rule,
+             const double[:, ::1] gram, double leverage):
+        """Those of `add_sums`, under the one rule. Leverages come from the Gram matrix, or without one are all as
+        given."""
+        cdef Design design = self.design
+        cdef Py_ssize_t p = design.p
+        cdef Py_ssize_t i
+        if responses.shape[0] != design.n or scales.shape[0] != design.n or coef.shape[0] != p:
+            raise ValueError("the responses, scales or coefficients do not fit the design")
+        if rule.shape[0] != 1 or not 0 <= rule[0].length <= NODES or (gram is not None and np.shape(gram) != (p, p)):
+            raise ValueError("the rule or the Gram matrix does not fit the design")
+        cdef double[::1] sums = np.zeros(p + 3 * p * p + COUNTS)
+        with nogil:
+            design.respond(responses)
+            self.find_residuals(&coef[0], &rule[0])
+            for i in range(design.n):
+                self.scales[i] = scales[i]
+                self.scaled[i] = design.residuals[i] / scales[i]
+                self.leverages[i] = leverage
+            if gram is not None:
+                memcpy(design.lower, &gram[0, 0], p * p * sizeof(double))
+                design.factorise()
+                design.find_leverages(self.leverages)
+            self.look_up(&rule[0], 0, self.chances)
+            self.weigh(&rule[0])
+            self.find_scores(&rule[0])
+            self.add_sums(&rule[0], &sums[0])
+        return sums.base
+
+    cdef void find_residuals(self, const double* coef, const Rule* rule) noexcept nogil:
+        cdef const double* precisions = self.design.precisions
+        cdef const double* response = self.design.response
+        cdef double* residuals = self.design.residuals
+        cdef double share = self.settings.rounding
+        cdef double rounding = rule.rounding
+        cdef Py_ssize_t i
+        self.design.subtract(coef, self.design.n)
+        for i in range(self.design.n):
+            residuals[i] *= fabs(residuals[i]) > rounding * precisions[i] + share * fabs(response[i])
+
+    cdef void look_up(self, const Rule* rule, double offset, double* out) noexcept nogil:
+        """The chances that the scaled residuals would have if they were larger by the offset."""
+        cdef const double* present = self.design.present
+        cdef Py_ssize_t n = self.design.n
+        cdef Py_ssize_t i
+        if rule.length < 2:
+            for i in range(n):
+                out[i] = present[i] * (self.scaled[i] == rule.center)
+            return
+        active().look_up(rule.kept, rule.length, rule.first, self.scaled, rule.center - offset, rule.factor, n, out)
+        for i in range(n):
+            out[i] *= present[i]
+
+    cdef void weigh(self, const Rule* rule) noexcept nogil:
+        """A weight is the score over the residual."""
+        cdef const double* residuals = self.design.residuals
+        cdef double* weights = self.design.weights
+        cdef double knee
+        cdef Py_ssize_t i
+        for i in range(self.design.n):
+            knee = knee_at(self.scales[i], rule, &self.settings)
+            weights[i] = self.chances[i]
+            if fabs(residuals[i]) > knee:
+                weights[i] *= knee / fabs(residuals[i])
+
+    cdef void find_scores(self, const Rule* rule) noexcept nogil:
+        """And their slopes c ψ' + c' ψ, where c' is taken over one node of the table."""
+        cdef const double* residuals = self.design.residuals
+        cdef const double* weights = self.design.weights
+        cdef double clipped, change
+        cdef double node = 1
+        cdef Py_ssize_t i
+        if rule.length >= 2:
+            node = 1 / rule.factor
+        self.look_up(rule, node / 2, self.slopes)
+        self.look_up(rule, -node / 2, self.scores)
+        for i in range(self.design.n):
+            change = (self.slopes[i] - self.scores[i]) / (node * self.scales[i])
+            self.scores[i] = weights[i] * residuals[i]
+            self.slopes[i] = 0
+            if self.chances[i] > 0:
+                clipped = self.scores[i] / self.chances[i]
+                self.slopes[i] = self.chances[i] * (weights[i] == self.chances[i]) + change * clipped
+
+    cdef void add_sums(self, const Rule* rule, double* out) noexcept nogil:
+        """The sum of score times row; the lower triangles of the Gram matrices weighted by the weights, by the scores'
+        variances and by their slopes; and the counts.
+
+        A row's variance is its squared score over (1 - h)², which is MacKinnon and White's HC3. As far as its leverage h
+        is high, the residual says little of the noise, and the row takes the variance and slope that its scale implies.
+        """
+        cdef Py_ssize_t p = self.design.p
+        cdef double* counts = out + p + 3 * p * p
+        cdef double window = 2 * MEDIAN_WINDOW * rule.median
+        cdef double chance, leverage, modelled, own, implied, below
+        cdef Py_ssize_t i
+        self.design.correlate(self.scores, self.design.n, out)
+        for i in range(self.design.n):
+            chance = self.chances[i]
+            leverage = self.design.weights[i] * self.leverages[i]
+            modelled = min(leverage / self.settings.modelled_leverage, 1.0)
+            own = (self.scores[i] / max(1 - leverage, LEAST_FREEDOM)) ** 2
+            implied = chance * rule.mean_square * self.scales[i] ** 2
+            self.scores[i] = (1 - modelled) * own + modelled * implied
+            self.slopes[i] += modelled * (chance * rule.mean_slope - self.slopes[i])
+            counts[<int> KEPT] += chance
+            counts[<int> SCALE_SQUARES] += chance * self.scales[i] ** 2
+            if window > 0:
+                below = min(max(0.5 + (rule.median - fabs(self.design.residuals[i])) / window, 0.0), 1.0)
+                counts[<int> BELOW_MEDIAN] += chance * below
+                counts[<int> DENSITY] += chance * (0 < below < 1) / window
+        self.design.add_gram(self.design.weights, self.design.n, out + p)
+        self.design.add_gram(self.scores, self.design.n, out + p + p * p)
+        self.design.add_gram(self.slopes, self.design.n, out + p + 2 * p * p)
