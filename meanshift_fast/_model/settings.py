@@ -426,6 +426,8 @@ class Regressions:
     tuning: float = 1.547
     start_gain: float = 1.02
     start_chance: float = 0.0
+    polish_steps: int = 0
+    polish_reach: float = 3.0
     most_probes: int = 6
     fence_reach: float = 3.0
     fence_harm: float = 1.25

@@ -11,7 +11,7 @@ from meanshift_fast._regression.design cimport Design
 from meanshift_fast._regression.fence cimport fence_room, follow_majorities
 from meanshift_fast._regression.rules cimport Settings
 from meanshift_fast._regression.scales cimport ScaleModel
-from meanshift_fast._regression.start cimport find_start
+from meanshift_fast._regression.start cimport find_start, weigh_by_tukey
 from meanshift_fast._regression.ties cimport Ties, find_ties, step_about_line
 from meanshift_fast._regression.weights cimport COUNTS, Rule, Weigher
 from meanshift_fast._univariate.fit cimport Fitter
@@ -109,6 +109,10 @@ cdef class Regressor:
         self.weigher.find_residuals(coef, rule)
         rule.step = step_about_line(self.design, ties, &self.settings)
         scale = max(max(scale, rule.step), rule.rounding)
+        for i in range(self.settings.polish_steps):
+            self.design.subtract(coef, self.design.n)
+            weigh_by_tukey(self.design, self.design.present, self.design.n, self.settings.polish_reach * scale)
+            self.design.step(self.design.n, coef)
         follow_majorities(self.design, scale, &self.settings, fence, coef)
         self.design.subtract(coef, self.design.n)
         for i in range(self.design.n):
@@ -217,7 +221,8 @@ cdef class Regressor:
     cdef bint fit_line(self, double* coef, Rule* rule) noexcept nogil:
         """Huber's, by reweighted least squares. Returns whether it moved. It leaves the weights and their factor."""
         cdef double first = -1
-        cdef double explained, variance
+        cdef double variance = 0
+        cdef double explained
         for _ in range(self.settings.most_steps):
             self.weigher.find_residuals(coef, rule)
             self.find_medians(rule)
