@@ -28,6 +28,9 @@ configure_file(
   configuration: {'DECLARATION': found ? blas_int : 'ctypedef int blas_int'},
 )
 
+# The regression's loops over rows are in Cython, and vectorise only if a comparison cannot trap.
+branchless_args = cc.get_supported_arguments('-fno-trapping-math')
+
 compiled = {
   '_native': ['simd', 'matrices', 'tiles', 'sums', 'bins', 'columns', 'sheet', 'conditionals'],
   '_univariate': [
@@ -35,7 +38,7 @@ compiled = {
     'rates',
   ],
   '_multivariate': ['sorted_columns', 'splits', 'sides'],
-  '_regression': ['outline', 'design', 'ties', 'start', 'fence', 'scales', 'weights', 'settle'],
+  '_regression': ['outline', 'design', 'ties', 'start', 'outvoting', 'scales', 'weights', 'settle'],
   '_paper': ['points'],
 }
 foreach package, names : compiled
@@ -44,6 +47,7 @@ foreach package, names : compiled
       name,
       'meanshift_fast' / package / name + '.pyx',
       cython_args: cython_args,
+      c_args: package == '_regression' ? branchless_args : [],
       dependencies: vector_math,
       limited_api: '3.11',
       subdir: 'meanshift_fast' / package,

@@ -411,8 +411,9 @@ class Regressions:
     rare_length: float = 3
     rare_share: float = 1/16
     most_passes: int = 6
-    settled_pass: float = 0.5
+    settled_pass: float = 3.0
     remote: float = 30.0
+    outlined_rows: int = 2048
     median_steps: int = 5
     inner_share: float = 0.25
     random_starts: int = 24
@@ -426,8 +427,9 @@ class Regressions:
     tuning: float = 1.547
     start_gain: float = 1.02
     start_chance: float = 0.0
-    polish_steps: int = 0
+    polish_steps: int = 2
     polish_reach: float = 3.0
+    sharp: float = 1
     most_probes: int = 6
     fence_reach: float = 3.0
     fence_harm: float = 1.25

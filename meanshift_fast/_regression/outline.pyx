@@ -1,6 +1,7 @@
 """What each predictor says by itself: its place and width, from where it is remote, and its ranks."""
 
 from libc.math cimport INFINITY, fabs, pow
+from libc.string cimport memcpy
 
 from meanshift_fast._native.simd cimport LANES, Memory, active, zeros
 
@@ -9,34 +10,61 @@ import numpy as np
 cdef enum:
     PIECES = 8  # of the piecewise linear function that stands for the ranks
 
+cdef enum:
+    MEDIAN, WIDTH, REACH, FARTHEST, FIGURES
+
 cdef double MOST = 1e300  # keeps differences finite
 
 
-def outline(const double[:, :] values, double remote):
+def outline(const double[:, ::1] columns, double remote, Py_ssize_t some):
     """For each column: (its median; the median distance of the other values from it; the distance beyond which a value
-    is remote; the knots of its ranks, evenly spaced among its distinct values)."""
-    cdef Py_ssize_t n = values.shape[0]
-    cdef Py_ssize_t d = values.shape[1]
-    if n == 0:
+    is remote; that of the farthest; the knots of its ranks, evenly spaced among its distinct values).
+
+    The values come in random order. The first ``some`` and the two extremes stand for them all, unless they are mostly
+    tied or some are remote.
+    """
+    cdef Py_ssize_t d = columns.shape[0]
+    cdef Py_ssize_t n = columns.shape[1]
+    if n == 0 or some < 1:
         raise ValueError("there are no rows to describe")
-    cdef double[:, ::1] found = np.empty((3, d))
+    cdef double[:, ::1] found = np.empty((d, FIGURES))
     cdef double[:, ::1] knots = np.empty((d, PIECES + 1))
     cdef Memory memory = zeros(n + LANES)
     cdef double* ordered = memory.doubles
-    cdef Py_ssize_t i, j
+    cdef Py_ssize_t j, count
     with nogil:
         for j in range(d):
-            for i in range(n):
-                ordered[i] = min(max(values[i, j], -MOST), MOST)
-            active().sort(ordered, n)
-            found[0, j] = ordered[n // 2]
-            walk_outwards(ordered, n, remote, &found[1, j], &found[2, j])
-            place_knots(ordered, n, found[2, j], &knots[j, 0])
-    return (*found.base, knots.base)
+            count = sort_some(&columns[j, 0], n, some, ordered)
+            walk_outwards(ordered, count, remote, &found[j, 0])
+            if count < n and (found[j, <int> FARTHEST] > found[j, <int> REACH] or ordered[count // 4] == ordered[count // 2]
+                              or ordered[count // 2] == ordered[3 * count // 4]):
+                count = sort_some(&columns[j, 0], n, n, ordered)
+                walk_outwards(ordered, count, remote, &found[j, 0])
+            place_knots(ordered, count, found[j, <int> REACH], &knots[j, 0])
+    return (*found.base.T.copy(), knots.base)
 
 
-cdef void walk_outwards(const double* ordered, Py_ssize_t n, double remote, double* width,
-                        double* reach) noexcept nogil:
+cdef Py_ssize_t sort_some(const double* values, Py_ssize_t n, Py_ssize_t some, double* ordered) noexcept nogil:
+    """The first ones, and the extremes of the others. Returns their number."""
+    cdef Py_ssize_t count = n
+    cdef Py_ssize_t i
+    cdef double low = INFINITY
+    cdef double high = -INFINITY
+    memcpy(ordered, values, min(n, some + 2) * sizeof(double))
+    if n > some + 2:
+        for i in range(some, n):
+            low = min(low, values[i])
+            high = max(high, values[i])
+        ordered[some] = low
+        ordered[some + 1] = high
+        count = some + 2
+    for i in range(count):
+        ordered[i] = min(max(ordered[i], -MOST), MOST)
+    active().sort(ordered, count)
+    return count
+
+
+cdef void walk_outwards(const double* ordered, Py_ssize_t n, double remote, double* found) noexcept nogil:
     """From the median, until most rows and half of the distinct values are passed, and the next is remote from them.
 
     Few distinct values say little of a range, so the factor on that of k of them is remote^(k / (k - 1)).
@@ -55,8 +83,10 @@ cdef void walk_outwards(const double* ordered, Py_ssize_t n, double remote, doub
     while high < n - 1 and ordered[high + 1] == median:
         high += 1
     tied = high - low + 1
-    width[0] = 0
-    reach[0] = INFINITY
+    found[<int> MEDIAN] = median
+    found[<int> FARTHEST] = max(median - ordered[0], ordered[n - 1] - median)
+    found[<int> WIDTH] = 0
+    found[<int> REACH] = INFINITY
     while True:
         below = INFINITY
         above = INFINITY
@@ -67,13 +97,13 @@ cdef void walk_outwards(const double* ordered, Py_ssize_t n, double remote, doub
         distance = min(below, above)
         span = ordered[high] - ordered[low]
         if distance > remote * span > 0 and 2 * (high - low + 1) > n and 2 * passed >= distinct:
-            reach[0] = span * pow(remote, passed / (passed - 1.0))
-            if distance >= reach[0]:
+            found[<int> REACH] = span * pow(remote, passed / (passed - 1.0))
+            if distance >= found[<int> REACH]:
                 return
         if distance == INFINITY:
             return
         if 2 * (high - low + 1 - tied) <= n - tied:
-            width[0] = distance
+            found[<int> WIDTH] = distance
         if below < above:
             low -= 1
             passed += ordered[low] != ordered[low + 1]

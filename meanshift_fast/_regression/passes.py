@@ -10,7 +10,7 @@ from .._data.rows import Rows
 from .._model import settings
 from .._native.arrays import Array, Block, Mask
 from .._native.sums import project
-from .._univariate.feature import in_passes
+from .._univariate.feature import Answer, in_passes
 from .predictors import Predictors
 from .problem import Fits, Frame
 from .sandwich import Sandwich
@@ -50,22 +50,25 @@ def with_rare_rows(sample: Block, rows: Rows, predictors: Predictors, length: fl
     return np.concatenate([sample[~predictors.remote][predictors.lengths <= length], rare[:, :-1]])
 
 
-def finished(fits: Fits, rows: Rows, frame: Frame, has_rare_rows: bool) -> tuple[Fits, Array]:
-    """Newton's steps. After the first, the residuals of all rows are judged. Also each response's remote rows."""
+def finished(fits: Fits, rows: Rows, frame: Frame, has_rare_rows: bool, has_remote_rows: bool) -> tuple[Fits, Array]:
+    """The residuals of all rows are judged, and Newton's steps follow. Also the count of each response's remote rows."""
     rules = settings.regressions
     size = frame.basis.size
     sandwich = Sandwich.of(fits.sums, size)
+    _judge(fits, rows, frame, has_remote_rows, sandwich)
     remote = np.zeros(len(fits.coefs))
-    for turn in range(rules.most_passes):
+    for _ in range(rules.most_passes):
         grams = sandwich.gram if has_rare_rows else None
         sums, remote = rows.sum(partial(_sums, frame, fits, grams, size / rows.n))
         sandwich = Sandwich.of(sums, size)
         fits = replace(fits, coefs=fits.coefs + sandwich.move, sums=sums)
-        medians = fits.rules["median"]
-        medians += np.clip(sandwich.median_move, -medians / 10, medians / 10)
-        if turn == 0:
-            _judge(fits, rows, frame, remote, sandwich)
-        elif (sandwich.move**2 <= rules.settled_pass**2 * np.einsum("kii->ki", sandwich.cov)).all():
+        fits.rules["median"] *= 1 + sandwich.median_move
+        fits.rules["scaled_median"] *= 1 + sandwich.median_move
+
+        # In units of the noise, a step leaves an error of the order of its square; a standard error is 1 / sqrt(n).
+        explained = np.einsum("ki,kij,kj->k", sandwich.move, sandwich.gram, sandwich.move)
+        variance = fits.rules["mean_square"] * sandwich.typical_scale**2
+        if (explained <= rules.settled_pass * variance * np.sqrt(sandwich.kept))[variance > 0].all():
             break
     return fits, remote
 
@@ -96,29 +99,37 @@ def _remote(frame: Frame, block: Block, lengths: Array) -> Mask:
     """A row's whitened length is at least its distance in any one predictor's standard deviations, and one of those
     is at most half of a range. So only long rows need a look."""
     suspects = lengths > settings.regressions.remote**2 * frame.basis.has_intercept - 1
-    suspects[suspects] = frame.outline.remote(block[suspects, : frame.problem.d])
+    if suspects.any():
+        suspects[suspects] = frame.outline.remote(block[suspects, : frame.problem.d])
     return suspects
 
 
-def _judge(fits: Fits, rows: Rows, frame: Frame, remote: Array, sandwich: Sandwich) -> None:
+def _judge(fits: Fits, rows: Rows, frame: Frame, has_remote_rows: bool, sandwich: Sandwich) -> None:
     """Renew the answers and the rules' tables, in place."""
     problem = frame.problem
     for k in np.flatnonzero(sandwich.kept).tolist():
         own = rows.present_in(problem.d + k)
-        if remote[k]:
+        if has_remote_rows:
             own = own.where(partial(_is_near, frame))
         rule = fits.rules[k]
         scale = problem.scales[k] * frame.unit / sandwich.typical_scale[k]
         stated = replace(problem.stated, scale=float(scale), step=float(rule["step"]))
         answer, _, grid, (places, _, _, kept) = in_passes(own, stated, partial(_scaled_residuals, frame, fits, k))
+        _set_table(rule, answer, grid, places, kept)
+        # The table is right where it is. The line is about to move as the mean has, and would take the table along.
+        if len(places):
+            rule["center"] -= answer["mean"] - fits.answers["mean"][k]
+            answer["mean"] = fits.answers["mean"][k]
         fits.answers[k] = tuple(answer[name] for name in ANSWER.names)
-        _set_table(rule, grid, places, kept)
 
 
-def _set_table(rule: Any, grid: dict[str, Any], places: Array, kept: Array) -> None:
-    rule["center"] = grid["center"]
+def _set_table(rule: Any, answer: Answer, grid: dict[str, Any], places: Array, kept: Array) -> None:
+    rule["center"] = answer["mean"]
+    rule["reach_below"] = answer["reach_below"]
+    rule["reach_above"] = answer["reach_above"]
     rule["length"] = len(places)
     if len(places):
+        rule["center"] = grid["center"]
         rule["factor"] = 1 / grid["spacing"]
         rule["first"] = places[0]
         rule["kept"][: len(places)] = kept[0]

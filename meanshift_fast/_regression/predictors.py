@@ -41,6 +41,8 @@ class Outline:
     def scales(self, values: Block, slopes: Array) -> Array:
         """Responses by rows: the noise's scale, relative to its geometric mean."""
         used = np.flatnonzero(slopes.any(axis=0))
+        if len(used) == 0:
+            return np.broadcast_to(1.0, (len(slopes), len(values)))
         own = ranks(np.asarray(values[:, used], float), self.knots[used]) - self.mean_ranks[used, None]
         return np.asarray(np.exp(np.clip(slopes[:, used] @ own, -MOST_LOG_SCALE, MOST_LOG_SCALE)))
 
@@ -97,11 +99,13 @@ class Predictors:
     @classmethod
     def of(cls, values: Block, has_intercept: bool) -> "Predictors":
         rules = settings.regressions
-        values = np.asarray(values, float)
+        values = np.asfortranarray(values, float)
         d = values.shape[1]
-        median, width, reach, knots = outline(values, rules.remote)
+        median, width, reach, farthest, knots = outline(values.T, rules.remote, rules.outlined_rows)
         found = Outline(median, reach, knots, np.zeros(d))
-        remote = found.remote(values)
+        remote = np.zeros(len(values), bool)
+        if (farthest > reach).any():
+            remote = found.remote(values)
         if remote.all():
             found = replace(found, reach=np.full(d, np.inf))
             remote = ~remote

@@ -51,7 +51,7 @@ def regress(rows: Rows, problem: Problem, rng: np.random.Generator, progress: Pr
     rules = settings.regressions
     sample = rows.sample(max(rules.sample_rows, rules.sample_rows_per_column * problem.d), rng)
     is_whole = len(sample) == rows.n
-    sample = sample[rng.permutation(len(sample))]
+    sample = sample.take(rng.permutation(len(sample)), axis=0)
     predictors = Predictors.of(sample[:, : problem.d], problem.has_intercept)
 
     rare_length = passes.rare_length(predictors)
@@ -87,7 +87,7 @@ def regress(rows: Rows, problem: Problem, rng: np.random.Generator, progress: Pr
     fits = Fits(*map(np.concatenate, zip(*parts, strict=True)))
 
     if not is_whole:
-        fits, remote = passes.finished(fits, rows, frame, has_rare_rows)
+        fits, remote = passes.finished(fits, rows, frame, has_rare_rows, bool(predictors.remote.any()))
         counts = np.full(len(origins), rows.n)
         if rows.has_gaps:
             counts = rows.present[problem.responses]

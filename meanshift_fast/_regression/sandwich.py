@@ -10,6 +10,8 @@ from .._native.arrays import Array
 
 # A smaller share of the Gram matrix's largest eigenvalue is a direction that the rows do not determine.
 NULL_SIZE = 1e-12
+# The density that gives the median's step was taken only this far out.
+MOST_MEDIAN_MOVE = 0.1
 
 
 @dataclass(frozen=True)
@@ -22,15 +24,18 @@ class Sandwich:
     open_axes: Array  # as columns, of which the determined ones are zero
     rank: Array
     kept: Array  # the count of rows
-    median_move: Array  # Newton's step for their median distance
+    median_move: Array  # Newton's step for the log of their median distance
     typical_scale: Array  # the root mean square of their relative scales
 
     @classmethod
     def of(cls, sums: Array, p: int) -> "Sandwich":
-        scores = sums[:, :p]
-        lower = np.tril(sums[:, p : p + 3 * p * p].reshape(-1, 3, p, p))
+        lower = np.tril(sums[:, 2 * p : 2 * p + 3 * p * p].reshape(-1, 3, p, p))
         gram, meat, slopes = np.moveaxis(lower + np.triu(lower.swapaxes(-1, -2), 1), 1, 0)
-        kept, below_median, density, scale_squares = sums[:, p + 3 * p * p :].T
+        kept, below_median, density, scale_squares = sums[:, 2 * p + 3 * p * p :].T
+        # The knee is unknown too. Its equation says that half of what is kept lies within the median distance.
+        median_move = (kept / 2 - below_median) / np.where(density > 0, density, np.inf)
+        median_move = np.clip(median_move, -MOST_MEDIAN_MOVE, MOST_MEDIAN_MOVE)
+        scores = sums[:, :p] + median_move[:, None] * sums[:, p : 2 * p]
 
         sizes, axes = np.linalg.eigh(gram)
         determined = sizes > NULL_SIZE * sizes[:, -1:]
@@ -46,6 +51,6 @@ class Sandwich:
             open_axes=axes * ~determined[:, None],
             rank=determined.sum(axis=1),
             kept=kept,
-            median_move=(kept / 2 - below_median) / np.where(density > 0, density, np.inf),
+            median_move=median_move,
             typical_scale=np.sqrt(np.maximum(scale_squares, TINY) / np.maximum(kept, TINY)),
         )

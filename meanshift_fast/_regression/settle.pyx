@@ -8,12 +8,12 @@ from libc.string cimport memcpy, memset
 
 from meanshift_fast._native.simd cimport Memory, active, padded, zeros
 from meanshift_fast._regression.design cimport Design
-from meanshift_fast._regression.fence cimport fence_room, follow_majorities
+from meanshift_fast._regression.outvoting cimport fence_room, follow_majorities
 from meanshift_fast._regression.rules cimport Settings
 from meanshift_fast._regression.scales cimport ScaleModel
 from meanshift_fast._regression.start cimport find_start, weigh_by_tukey
 from meanshift_fast._regression.ties cimport Ties, find_ties, step_about_line
-from meanshift_fast._regression.weights cimport COUNTS, Rule, Weigher
+from meanshift_fast._regression.weights cimport Rule, Weigher, sums_size
 from meanshift_fast._univariate.fit cimport Fitter
 from meanshift_fast._univariate.histogram cimport nodes
 from meanshift_fast._univariate.job cimport Answer, Description, Job
@@ -79,7 +79,7 @@ cdef class Regressor:
             raise ValueError("the responses do not fit the design")
         cdef double[:, ::1] coefs = np.zeros((q, p))
         cdef double[:, ::1] scale_slopes = np.zeros((q, self.model.d + 1))
-        cdef double[:, ::1] sums = np.zeros((q, p + 3 * p * p + COUNTS))
+        cdef double[:, ::1] sums = np.zeros((q, sums_size(p)))
         cdef Answer[::1] answers = np.zeros(q, ANSWER)
         cdef Rule[::1] rules = np.zeros(q * keep_rules, RULE)
         cdef Memory candidates = zeros((subsets.shape[0] + 2) * (p + 1))
@@ -124,15 +124,21 @@ cdef class Regressor:
                      Rule* rule) noexcept nogil:
         cdef bint scale_moved = True
         cdef bint line_moved
-        cdef int turn
+        cdef int turn, i
         for turn in range(self.settings.most_rounds):
             self.studentise(coef, rule)
             if turn:
                 scale_moved = self.fit_scales(rule, scale_slopes)
             self.judge(given_scale, answer, rule)
+            for i in range(self.design.n):
+                self.weigher.chances[i] = self.weigher.chances[i] ** self.settings.sharp
             line_moved = self.fit_line(coef, rule)
+            for i in range(self.design.n):
+                self.weigher.chances[i] = self.weigher.chances[i] ** (1 / self.settings.sharp)
             if not (line_moved or scale_moved):
-                return
+                break
+        if self.settings.sharp != 1:
+            self.fit_line(coef, rule)
 
     cdef void studentise(self, const double* coef, const Rule* rule) noexcept nogil:
         """A row of weight w and leverage h has a residual of variance 1 + h (1 - 2 w), so a good leverage point that
@@ -193,7 +199,7 @@ cdef class Regressor:
         if count == 0:
             memset(answer, 0, sizeof(Answer))
             answer.slope_below = answer.slope_above = INFINITY
-            rule.center = rule.length = 0
+            rule.center = rule.length = rule.reach_below = rule.reach_above = 0
             memcpy(self.weigher.chances, self.design.present, n * sizeof(double))
             return
         if given_scale:
@@ -214,6 +220,10 @@ cdef class Regressor:
         memcpy(rule.kept, self.description.kept, rule.length * sizeof(double))
         answer.reach_below *= leniency
         answer.reach_above *= leniency
+        rule.reach_below = answer.reach_below
+        rule.reach_above = answer.reach_above
+        if rule.length == 0:
+            rule.center = answer.mean
         self.weigher.look_up(rule, 0, self.weigher.chances)
         for i in range(n):
             self.weigher.chances[i] = max(self.weigher.chances[i], self.design.present[i] - self.judged[i])

@@ -4,11 +4,11 @@ The *step* is the least distance that the responses resolve. It bounds the scale
 """
 
 from libc.math cimport fabs
-from libc.string cimport memcpy, memset
+from libc.string cimport memcpy
 
 from meanshift_fast._native.simd cimport LANES, MOST_SORTED, active
-from meanshift_fast._univariate.grid cimport Grid, lay_out
-from meanshift_fast._univariate.rules cimport Stated
+from meanshift_fast._univariate.halves cimport Half, Pile, thinned_half
+from meanshift_fast._univariate.steps cimport step_of
 
 
 cdef Ties find_ties(Design design, const double[:] responses, Fitter fitter, const Settings* settings,
@@ -51,11 +51,13 @@ cdef Ties find_ties(Design design, const double[:] responses, Fitter fitter, con
 
 
 cdef double step_of_levels(const double* values, Py_ssize_t count, Fitter fitter) noexcept nogil:
-    cdef Stated nothing
-    cdef Grid grid
-    memset(&nothing, 0, sizeof(Stated))
-    lay_out(values, NULL, count, count // 2 + 1, count, nothing, &fitter.queue.settings, &grid)
-    return grid.step * grid.spacing
+    cdef double[MOST_SORTED + LANES] thinned
+    cdef double[MOST_SORTED + LANES] scratch
+    cdef Py_ssize_t half = count // 2 + 1
+    cdef Pile pile
+    memcpy(thinned, values, count * sizeof(double))
+    cdef Half found = thinned_half(thinned, &count, &half, &fitter.queue.settings, scratch, &pile)
+    return step_of(thinned, count, half, &found, False, &fitter.queue.settings)
 
 
 cdef double step_from_pile(double* values, Py_ssize_t count, double pile, const Settings* settings) noexcept nogil:

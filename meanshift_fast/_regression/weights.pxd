@@ -9,8 +9,8 @@ from meanshift_fast._regression.rules cimport Settings
 cdef struct Rule:
     # All that a row's weight depends on, besides its residual r and its scale s.
     # Its chance of being kept is the table's at the place (r / s - center) * factor. The table starts at the place
-    # `first`. If it has no length, only r / s = center is kept.
-    double center, factor, first
+    # `first`. If it has no length, what lies within the reaches of the centre is kept.
+    double center, factor, first, reach_below, reach_above
     long long length
     double[NODES] kept
     double median, scaled_median  # of |r| and of |r| / s, among the rows that are kept
@@ -23,6 +23,10 @@ cdef struct Rule:
 cdef enum:
     # What follows the matrices in the sums.
     KEPT, BELOW_MEDIAN, DENSITY, SCALE_SQUARES, COUNTS
+
+
+cdef inline Py_ssize_t sums_size(Py_ssize_t p) noexcept nogil:
+    return 2 * p + 3 * p * p + COUNTS
 
 
 @cython.final

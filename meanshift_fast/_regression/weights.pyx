@@ -37,7 +37,7 @@ cdef class Weigher:
         self.scores = self.chances + ld
         self.slopes = self.scores + ld
 
-    def sums(self, const double[:] responses, const double[::1] scales, const double[::1] coef, const Rule[::1] rule,
+    def sums(self, const double[:] responses, const double[:] scales, const double[::1] coef, const Rule[::1] rule,
              const double[:, ::1] gram, double leverage):
         """Those of `add_sums`, under the one rule. Leverages come from the Gram matrix, or without one are all as
         given."""
@@ -48,7 +48,7 @@ cdef class Weigher:
             raise ValueError("the responses, scales or coefficients do not fit the design")
         if rule.shape[0] != 1 or not 0 <= rule[0].length <= NODES or (gram is not None and np.shape(gram) != (p, p)):
             raise ValueError("the rule or the Gram matrix does not fit the design")
-        cdef double[::1] sums = np.zeros(p + 3 * p * p + COUNTS)
+        cdef double[::1] sums = np.zeros(sums_size(p))
         with nogil:
             design.respond(responses)
             self.find_residuals(&coef[0], &rule[0])
@@ -84,7 +84,7 @@ cdef class Weigher:
         cdef Py_ssize_t i
         if rule.length < 2:
             for i in range(n):
-                out[i] = present[i] * (self.scaled[i] == rule.center)
+                out[i] = present[i] * (-rule.reach_below <= self.scaled[i] - rule.center <= rule.reach_above)
             return
         active().look_up(rule.kept, rule.length, rule.first, self.scaled, rule.center - offset, rule.factor, n, out)
         for i in range(n):
@@ -122,18 +122,23 @@ cdef class Weigher:
                 self.slopes[i] = self.chances[i] * (weights[i] == self.chances[i]) + change * clipped
 
     cdef void add_sums(self, const Rule* rule, double* out) noexcept nogil:
-        """The sum of score times row; the lower triangles of the Gram matrices weighted by the weights, by the scores'
-        variances and by their slopes; and the counts.
+        """The sum of score times row, and its derivative by the log of the medians; the lower triangles of the Gram
+        matrices weighted by the weights, by the scores' variances and by their slopes; and the counts.
 
         A row's variance is its squared score over (1 - h)², which is MacKinnon and White's HC3. As far as its leverage h
         is high, the residual says little of the noise, and the row takes the variance and slope that its scale implies.
         """
         cdef Py_ssize_t p = self.design.p
-        cdef double* counts = out + p + 3 * p * p
+        cdef double* matrices = out + 2 * p
+        cdef double* counts = matrices + 3 * p * p
         cdef double window = 2 * MEDIAN_WINDOW * rule.median
         cdef double chance, leverage, modelled, own, implied, below
         cdef Py_ssize_t i
         self.design.correlate(self.scores, self.design.n, out)
+        for i in range(self.design.n):
+            self.scaled[i] = self.scores[i] * (self.design.weights[i] < self.chances[i])
+        if rule.median > rule.step:
+            self.design.correlate(self.scaled, self.design.n, out + p)
         for i in range(self.design.n):
             chance = self.chances[i]
             leverage = self.design.weights[i] * self.leverages[i]
@@ -147,7 +152,7 @@ cdef class Weigher:
             if window > 0:
                 below = min(max(0.5 + (rule.median - fabs(self.design.residuals[i])) / window, 0.0), 1.0)
                 counts[<int> BELOW_MEDIAN] += chance * below
-                counts[<int> DENSITY] += chance * (0 < below < 1) / window
-        self.design.add_gram(self.design.weights, self.design.n, out + p)
-        self.design.add_gram(self.scores, self.design.n, out + p + p * p)
-        self.design.add_gram(self.slopes, self.design.n, out + p + 2 * p * p)
+                counts[<int> DENSITY] += chance * (0 < below < 1) / (2 * MEDIAN_WINDOW)
+        self.design.add_gram(self.design.weights, self.design.n, matrices)
+        self.design.add_gram(self.scores, self.design.n, matrices + p * p)
+        self.design.add_gram(self.slopes, self.design.n, matrices + 2 * p * p)
