@@ -426,7 +426,6 @@ class Regressions:
     refining_steps: int = 8
     tuning: float = 1.547
     start_gain: float = 1.02
-    start_chance: float = 0.0
     polish_steps: int = 2
     polish_reach: float = 3.0
     sharp: float = 1
@@ -439,7 +438,7 @@ class Regressions:
     scale_evidence: float = 5.0
     scale_steps: int = 12
     settled_scale: float = 0.02
-    few_rows: float = 3.0
+    few_rows: float = 6.0
     most_rounds: int = 15
     settled: float = 0.2
     most_steps: int = 10

@@ -212,7 +212,7 @@ cdef class Regressor:
 
         # With few rows for each coefficient, some line passes close to most of any noise. So the bounds move out.
         cdef double spare = max(count * (1 - answer.contamination) - self.design.p, 1.0)
-        cdef double leniency = 1 + self.settings.few_rows * (self.design.p / spare) ** 2
+        cdef double leniency = 1 + self.settings.few_rows * self.design.p / (spare * spare)
         rule.center = job.grid.center
         rule.factor = 1 / (job.grid.spacing * leniency)
         rule.first = nodes()[self.description.first].place

@@ -40,7 +40,7 @@ cdef double find_start(Design design, const double* voters, const Py_ssize_t[:, 
         scales[k] = descend(design, voters, few, settings.screening_steps, settings, work + k * p)
 
     # The first two are always finalists. The median line is the steadiest, so another must beat it clearly.
-    cdef double gain = settings.start_gain + settings.start_chance * p / more
+    cdef double gain = settings.start_gain
     cdef double least = INFINITY
     cdef double found = 0
     cdef double scale, size
