@@ -428,7 +428,6 @@ class Regressions:
     start_gain: float = 1.02
     polish_steps: int = 2
     polish_reach: float = 3.0
-    sharp: float = 1
     most_probes: int = 6
     fence_reach: float = 3.0
     fence_harm: float = 1.25
@@ -438,7 +437,7 @@ class Regressions:
     scale_evidence: float = 5.0
     scale_steps: int = 12
     settled_scale: float = 0.02
-    few_rows: float = 6.0
+    few_rows: float = 8.0
     most_rounds: int = 15
     settled: float = 0.2
     most_steps: int = 10

@@ -3,7 +3,7 @@
 cdef struct Settings:
     int median_steps, screened_rows, screened_rows_per_column, screening_steps, finalists, refined_rows, refining_steps
     int most_probes, most_rounds, most_steps, scale_steps, polish_steps
-    double polish_reach, sharp
+    double polish_reach
     double tuning, start_gain, pile_share, pile_gap, fence_reach, fence_harm
     double scale_evidence, settled_scale, few_rows, knee, least_knee, settled, settled_step, modelled_leverage, rounding
     double[2] neighbours

@@ -124,21 +124,15 @@ cdef class Regressor:
                      Rule* rule) noexcept nogil:
         cdef bint scale_moved = True
         cdef bint line_moved
-        cdef int turn, i
+        cdef int turn
         for turn in range(self.settings.most_rounds):
             self.studentise(coef, rule)
             if turn:
                 scale_moved = self.fit_scales(rule, scale_slopes)
             self.judge(given_scale, answer, rule)
-            for i in range(self.design.n):
-                self.weigher.chances[i] = self.weigher.chances[i] ** self.settings.sharp
             line_moved = self.fit_line(coef, rule)
-            for i in range(self.design.n):
-                self.weigher.chances[i] = self.weigher.chances[i] ** (1 / self.settings.sharp)
             if not (line_moved or scale_moved):
-                break
-        if self.settings.sharp != 1:
-            self.fit_line(coef, rule)
+                return
 
     cdef void studentise(self, const double* coef, const Rule* rule) noexcept nogil:
         """A row of weight w and leverage h has a residual of variance 1 + h (1 - 2 w), so a good leverage point that
