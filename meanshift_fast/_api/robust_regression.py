@@ -133,7 +133,7 @@ class Regression:
         slopes = self._lines.scale_slopes
         if outline is None:
             return np.ones((1, len(slopes))), np.zeros(1, bool)
-        values = Held(tables.new_rows(X, own.labels, slopes.shape[1], unit=own.unit).values).sized().values
+        values = Held(tables.new_rows(X, own.labels, len(outline.median), unit=own.unit).values).sized().values
         step = max(BLOCK_VALUES // slopes.shape[1], 1)
         scales = []
         remote = []

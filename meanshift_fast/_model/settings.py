@@ -415,7 +415,7 @@ class Regressions:
     remote: float = 30.0
     outlined_rows: int = 2048
     median_steps: int = 5
-    inner_share: float = 0.25
+    inner_share: float = 0.5
     random_starts: int = 24
     most_random_columns: int = 20
     screened_rows: int = 256
@@ -426,11 +426,13 @@ class Regressions:
     refining_steps: int = 8
     tuning: float = 1.547
     start_gain: float = 1.02
-    polish_steps: int = 2
-    polish_reach: float = 3.0
-    most_probes: int = 6
-    fence_reach: float = 3.0
-    fence_harm: float = 1.25
+    most_trials: int = 32
+    x1: int = 0
+    x2: int = 0
+    x3: int = 0
+    most_probes: int = 4
+    first_reach: float = 3.0
+    most_harm: float = 1.25
     pile_share: float = 0.1
     pile_gap: float = 0.5
     neighbours: tuple[float, float] = (1.5, 0.25)

@@ -27,7 +27,7 @@ cdef class Design:
     cdef void subtract(self, const double* coef, Py_ssize_t m) noexcept nogil
     cdef void correlate(self, const double* values, Py_ssize_t m, double* out) noexcept nogil
     cdef void add_gram(self, const double* weights, Py_ssize_t m, double* out) noexcept nogil
-    cdef void weigh(self, Py_ssize_t m) noexcept nogil
+    cdef void weigh(self, const double* weights, Py_ssize_t m) noexcept nogil
     cdef void factorise(self) noexcept nogil
     cdef double solve(self, double* x) noexcept nogil
     cdef double step(self, Py_ssize_t m, double* coef) noexcept nogil

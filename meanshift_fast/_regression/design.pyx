@@ -101,10 +101,10 @@ cdef class Design:
                 dgemm("T", "N", &order, &order, &size, &one, plain, &ld, weighted, &ld, &one, out, &order)
             start += TILE_ROWS
 
-    cdef void weigh(self, Py_ssize_t m) noexcept nogil:
-        """Factorise the Gram matrix of the present weights."""
+    cdef void weigh(self, const double* weights, Py_ssize_t m) noexcept nogil:
+        """Factorise the Gram matrix of these weights."""
         memset(self.lower, 0, self.p * self.p * sizeof(double))
-        self.add_gram(self.weights, m, self.lower)
+        self.add_gram(weights, m, self.lower)
         self.factorise()
 
     cdef void factorise(self) noexcept nogil:
@@ -150,7 +150,7 @@ cdef class Design:
         """Add the weighted fit of the residuals to the coefficients, and return the sum of squares that it explains.
         The residuals are used up."""
         cdef Py_ssize_t j
-        self.weigh(m)
+        self.weigh(self.weights, m)
         active().multiply(self.residuals, self.weights, padded(m), self.residuals)
         self.correlate(self.residuals, m, self.vector)
         cdef double explained = self.solve(self.vector)

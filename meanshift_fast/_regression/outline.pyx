@@ -1,6 +1,6 @@
 """What each predictor says by itself: its place and width, from where it is remote, and its ranks."""
 
-from libc.math cimport INFINITY, fabs, pow
+from libc.math cimport INFINITY, erfc, fabs, log, pow, sqrt
 from libc.string cimport memcpy
 
 from meanshift_fast._native.simd cimport LANES, Memory, active, zeros
@@ -122,28 +122,41 @@ cdef void place_knots(double* ordered, Py_ssize_t n, double reach, double* knots
         if fabs(ordered[i] - median) <= reach and (count == 0 or ordered[i] != ordered[count - 1]):
             ordered[count] = ordered[i]
             count += 1
+    cdef double end = sqrt(max(2 * log(count) - 2, 0.5))  # about the largest of so many normal scores
     for k in range(PIECES + 1):
-        place = k * (count - 1.0) / PIECES
+        place = normal_share(end * (2.0 * k / PIECES - 1)) - normal_share(-end)
+        place = min(place / (1 - 2 * normal_share(-end)), 1.0) * (count - 1)
         i = <Py_ssize_t> place
         knots[k] = ordered[i] + (place - i) * (ordered[min(i + 1, count - 1)] - ordered[i])
 
 
+cdef inline double normal_share(double score) noexcept nogil:
+    return erfc(-score / sqrt(2)) / 2
+
+
 def ranks(const double[:, :] values, const double[:, ::1] knots):
-    """Columns by rows. They rise from zero at the first knot to one at the last, equally from each to the next."""
+    """Two rows for each column of values. Its rank rises from -1/2 at the first knot to 1/2 at the last, equally from
+    each to the next. The second row is the rank's size."""
     cdef Py_ssize_t n = values.shape[0]
-    if knots.shape[0] != values.shape[1] or knots.shape[1] != PIECES + 1:
+    cdef Py_ssize_t d = values.shape[1]
+    if knots.shape[0] != d or knots.shape[1] != PIECES + 1:
         raise ValueError("the knots do not fit the values")
-    cdef double[:, ::1] found = np.zeros((knots.shape[0], n))
-    cdef Memory memory = zeros(n)
-    cdef double* column = memory.doubles
+    cdef double[:, :, ::1] found = np.empty((d, 2, n))
+    cdef double* rank
+    cdef double* column
     cdef Py_ssize_t i, j, k
     with nogil:
-        for j in range(knots.shape[0] * (n > 0)):
+        for j in range(d * (n > 0)):
+            rank = &found[j, 0, 0]
+            column = &found[j, 1, 0]
             for i in range(n):
                 column[i] = values[i, j]
+                rank[i] = -0.5
             for k in range(PIECES):
-                add_piece(column, n, knots[j, k], knots[j, k + 1], &found[j, 0])
-    return found.base
+                add_piece(column, n, knots[j, k], knots[j, k + 1], rank)
+            for i in range(n):
+                column[i] = fabs(rank[i])
+    return found.base.reshape(2 * d, n)
 
 
 cdef void add_piece(const double* values, Py_ssize_t n, double low, double high, double* out) noexcept nogil:

@@ -3,5 +3,5 @@ from meanshift_fast._regression.rules cimport Settings
 
 
 cdef Py_ssize_t fence_room(Design design) noexcept nogil
-cdef void follow_majorities(Design design, double scale, const Settings* settings, double* work,
+cdef void follow_majorities(Design design, double reach, const Settings* settings, double* work,
                             double* coef) noexcept nogil

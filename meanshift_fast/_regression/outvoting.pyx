@@ -14,32 +14,30 @@ from meanshift_fast._regression.start cimport weigh_by_tukey
 cdef enum:
     TRIAL_STEPS = 3
 
-# A row is in the probe's level if a move of the line that brings in the probe takes it along by this share.
+# A row may be in the probe's level if it has this share of the probe's vote.
 cdef double CARRIED = 0.5
-cdef double LEAST_GAIN = 0.5  # in rows
+cdef double EXACT = 1e-3  # a smaller sum of squares, in reaches, is rounding
 
 
 cdef Py_ssize_t fence_room(Design design) noexcept nogil:
     return 2 * design.ld + design.p
 
 
-cdef void follow_majorities(Design design, double scale, const Settings* settings, double* work,
+cdef void follow_majorities(Design design, double reach, const Settings* settings, double* work,
                             double* coef) noexcept nogil:
-    """``work`` has `fence_room`."""
+    """A row is on the line within the reach. ``work`` has `fence_room`."""
     cdef double* before = work  # the residuals
     cdef double* untried = work + design.ld
     cdef double* trial = work + 2 * design.ld
-    cdef double reach = settings.fence_reach * scale
-    cdef double count
     cdef Py_ssize_t i, probe
+    cdef int failures = 0
     memcpy(untried, design.present, design.n * sizeof(double))
-    for _ in range(settings.most_probes):
+    for _ in range(settings.most_trials):
         design.subtract(coef, design.n)
-        memcpy(before, design.residuals, design.n * sizeof(double))
-        count = weigh_by_tukey(design, design.present, design.n, reach)
         probe = outvoting_row(design, untried, reach)
-        if probe < 0:
+        if probe < 0 or failures == settings.most_probes:
             return
+        memcpy(before, design.residuals, design.n * sizeof(double))
         memcpy(trial, coef, design.p * sizeof(double))
         pass_through(design, probe, trial)
         for _ in range(TRIAL_STEPS):
@@ -47,9 +45,10 @@ cdef void follow_majorities(Design design, double scale, const Settings* setting
             weigh_by_tukey(design, design.present, design.n, reach)
             design.step(design.n, trial)
         design.subtract(trial, design.n)
-        if weigh_by_tukey(design, design.present, design.n, reach) > count + LEAST_GAIN:
-            if not harms(design, before, reach, settings):
-                memcpy(coef, trial, design.p * sizeof(double))
+        if is_better(design, before, reach, settings):
+            memcpy(coef, trial, design.p * sizeof(double))
+        else:
+            failures += 1
         untried[probe] = 0
         for i in range(design.n):
             if fabs(design.residuals[i]) < reach <= fabs(before[i]):
@@ -57,7 +56,8 @@ cdef void follow_majorities(Design design, double scale, const Settings* setting
 
 
 cdef Py_ssize_t outvoting_row(Design design, const double* untried, double reach) noexcept nogil:
-    """The row that does so by most, or -1. It leaves a weight of one on the rows on the line, and their factor."""
+    """The row that does so by most, or -1. It leaves a weight of one on the rows on the line, and the votes in
+    the design's spare values."""
     cdef const double* residuals = design.residuals
     cdef double* votes = design.spare
     cdef double most = 1
@@ -67,7 +67,7 @@ cdef Py_ssize_t outvoting_row(Design design, const double* untried, double reach
     for i in range(design.n):
         design.weights[i] = design.present[i] * (fabs(residuals[i]) < reach)
         votes[i] = copysign(untried[i] * (1 - design.weights[i]), residuals[i])
-    design.weigh(design.n)
+    design.weigh(design.weights, design.n)
     design.correlate(votes, design.n, design.vector)
     design.solve(design.vector)
     design.combine(design.vector, design.n, votes)
@@ -80,26 +80,28 @@ cdef Py_ssize_t outvoting_row(Design design, const double* untried, double reach
 
 
 cdef void pass_through(Design design, Py_ssize_t probe, double* coef) noexcept nogil:
-    """Fit the probe, and the rows on the line that are not in its level."""
-    cdef double* moves = design.spare
-    cdef Py_ssize_t i, j
-    for j in range(design.p):
-        design.vector[j] = design.columns[j * design.ld + probe]
-    design.solve(design.vector)
-    design.combine(design.vector, design.n, moves)
+    """Fit the probe, and the rows on the line that are not outvoted with it."""
+    cdef const double* votes = design.spare
+    cdef Py_ssize_t i
     for i in range(design.n):
-        design.weights[i] *= moves[i] < CARRIED * moves[probe]
+        design.weights[i] *= votes[i] / votes[probe] < CARRIED
     design.weights[probe] = design.n
     design.step(design.n, coef)
 
 
-cdef bint harms(Design design, const double* before, double reach, const Settings* settings) noexcept nogil:
-    """Whether the rows that are on both lines fit worse, as when a line tilts to take in bad leverage points."""
+cdef bint is_better(Design design, const double* before, double reach, const Settings* settings) noexcept nogil:
+    """Whether more rows are on the line than before, and those that are on both fit about as well. They do not when a
+    line tilts to take in bad leverage points."""
     cdef double squares_before = 0
     cdef double squares_after = 0
+    cdef double gain = 0
+    cdef bint was_on, is_on
     cdef Py_ssize_t i
     for i in range(design.n):
-        if design.weights[i] > 0 and fabs(before[i]) < reach:
+        was_on = design.present[i] and fabs(before[i]) < reach
+        is_on = design.present[i] and fabs(design.residuals[i]) < reach
+        gain += is_on - was_on
+        if was_on and is_on:
             squares_before += (before[i] / reach) ** 2
             squares_after += (design.residuals[i] / reach) ** 2
-    return squares_after > settings.fence_harm * squares_before
+    return gain > 0 and squares_after <= settings.most_harm * squares_before + EXACT

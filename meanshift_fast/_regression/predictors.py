@@ -34,16 +34,14 @@ class Outline:
         with np.errstate(over="ignore", invalid="ignore"):
             return np.asarray((np.abs(values - self.median) > self.reach).any(axis=1))
 
-    def ranks(self, values: Block) -> Array:
-        """Predictors by rows, with a mean of zero in the sample."""
-        return ranks(np.asarray(values, float), self.knots) - self.mean_ranks[:, None]
-
     def scales(self, values: Block, slopes: Array) -> Array:
         """Responses by rows: the noise's scale, relative to its geometric mean."""
-        used = np.flatnonzero(slopes.any(axis=0))
-        if len(used) == 0:
+        used = slopes.reshape(len(slopes), -1, 2).any(axis=(0, 2))
+        if not used.any():
             return np.broadcast_to(1.0, (len(slopes), len(values)))
-        own = ranks(np.asarray(values[:, used], float), self.knots[used]) - self.mean_ranks[used, None]
+        own = ranks(np.asarray(values[:, np.flatnonzero(used)], float), self.knots[used])
+        used = used.repeat(2)
+        own -= self.mean_ranks[used, None]
         return np.asarray(np.exp(np.clip(slopes[:, used] @ own, -MOST_LOG_SCALE, MOST_LOG_SCALE)))
 
 

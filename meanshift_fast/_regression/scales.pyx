@@ -11,6 +11,7 @@ from meanshift_fast._native.simd cimport CACHE_LINE, active, padded, zeros
 
 # The mean score's derivative by the log of the noise, for a Gaussian. For no noise is it twice this, so steps converge.
 cdef double SCORE_SLOPE = 0.29
+cdef double NO_INFORMATION = 1e-9  # the rounding in a constant rank
 cdef double MOST_LOG = 30  # keeps the scale of rows without noise positive
 
 
@@ -60,7 +61,7 @@ cdef class ScaleModel:
         cdef Py_ssize_t chosen = -1
         for j in range(self.d):
             information = self.squares[j] * total / self.n
-            if information == 0:
+            if information < NO_INFORMATION:
                 continue
             free = slopes[j] + active().dot(scores, self.ranks + j * self.ld, size) / (SCORE_SLOPE * information)
             drawn = 0

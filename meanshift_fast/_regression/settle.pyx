@@ -11,7 +11,7 @@ from meanshift_fast._regression.design cimport Design
 from meanshift_fast._regression.outvoting cimport fence_room, follow_majorities
 from meanshift_fast._regression.rules cimport Settings
 from meanshift_fast._regression.scales cimport ScaleModel
-from meanshift_fast._regression.start cimport find_start, weigh_by_tukey
+from meanshift_fast._regression.start cimport find_start
 from meanshift_fast._regression.ties cimport Ties, find_ties, step_about_line
 from meanshift_fast._regression.weights cimport Rule, Weigher, sums_size
 from meanshift_fast._univariate.fit cimport Fitter
@@ -101,7 +101,7 @@ cdef class Regressor:
 
     cdef void begin(self, const double[:] responses, const Py_ssize_t[:, ::1] subsets, const double* inner,
                     double* candidates, double* fence, double* coef, Rule* rule) noexcept nogil:
-        """It leaves the start's weights and their factor."""
+        """It leaves a chance of one on the rows that are on the first line."""
         cdef double* voters = self.shares
         cdef Py_ssize_t i
         cdef Ties ties = find_ties(self.design, responses, self.fitter, &self.settings, voters)
@@ -109,16 +109,12 @@ cdef class Regressor:
         self.weigher.find_residuals(coef, rule)
         rule.step = step_about_line(self.design, ties, &self.settings)
         scale = max(max(scale, rule.step), rule.rounding)
-        for i in range(self.settings.polish_steps):
-            self.design.subtract(coef, self.design.n)
-            weigh_by_tukey(self.design, self.design.present, self.design.n, self.settings.polish_reach * scale)
-            self.design.step(self.design.n, coef)
-        follow_majorities(self.design, scale, &self.settings, fence, coef)
+        cdef double reach = self.settings.first_reach * scale
+        follow_majorities(self.design, reach, &self.settings, fence, coef)
         self.design.subtract(coef, self.design.n)
         for i in range(self.design.n):
-            self.design.weights[i] = self.design.present[i] * (fabs(self.design.residuals[i]) < self.settings.fence_reach * scale)
+            self.weigher.chances[i] = self.design.present[i] * (fabs(self.design.residuals[i]) < reach)
             self.weigher.scales[i] = 1
-        self.design.weigh(self.design.n)
 
     cdef void settle(self, double given_scale, double* coef, double* scale_slopes, Answer* answer,
                      Rule* rule) noexcept nogil:
@@ -127,24 +123,25 @@ cdef class Regressor:
         cdef int turn
         for turn in range(self.settings.most_rounds):
             self.studentise(coef, rule)
-            if turn:
+            if turn or self.settings.x1:
                 scale_moved = self.fit_scales(rule, scale_slopes)
+                scale_moved |= turn == 0
             self.judge(given_scale, answer, rule)
             line_moved = self.fit_line(coef, rule)
             if not (line_moved or scale_moved):
                 return
 
     cdef void studentise(self, const double* coef, const Rule* rule) noexcept nogil:
-        """A row of weight w and leverage h has a residual of variance 1 + h (1 - 2 w), so a good leverage point that
+        """A row of chance c and leverage h has a residual of variance 1 + h (1 - 2 c), so a good leverage point that
         was left out comes back."""
         cdef const double* leverages = self.weigher.leverages
         cdef double* variances = self.values
         cdef double variance
         cdef Py_ssize_t i
         self.weigher.find_residuals(coef, rule)
-        self.design.find_leverages(self.weigher.leverages)
+        self.weigher.find_leverages()
         for i in range(self.design.n):
-            variance = 1 + leverages[i] * (1 - 2 * self.design.weights[i])
+            variance = 1 + leverages[i] * (1 - 2 * self.weigher.chances[i])
             self.judged[i] = self.design.present[i] * (variance > LEAST_VARIANCE)
             variances[i] = max(variance, LEAST_VARIANCE)
         active().root(variances, self.design.n, variances)
@@ -165,8 +162,10 @@ cdef class Regressor:
         cdef Py_ssize_t i
         for i in range(n):
             aside[self.studentised[i] > 0] += self.judged[i] * (1 - chances[i])
-        balance[0] = min(aside[0], aside[1]) / max(aside[0], 1.0)
-        balance[1] = min(aside[0], aside[1]) / max(aside[1], 1.0)
+        cdef double matched = min(aside[0], aside[1])
+        matched += self.settings.x2 * sqrt(matched)
+        balance[0] = min(matched / max(aside[0], 1.0), 1.0)
+        balance[1] = min(matched / max(aside[1], 1.0), 1.0)
         for i in range(n):
             self.shares[i] = self.judged[i] * (chances[i] + (1 - chances[i]) * balance[self.studentised[i] > 0])
         for _ in range(self.settings.scale_steps):
@@ -223,7 +222,7 @@ cdef class Regressor:
             self.weigher.chances[i] = max(self.weigher.chances[i], self.design.present[i] - self.judged[i])
 
     cdef bint fit_line(self, double* coef, Rule* rule) noexcept nogil:
-        """Huber's, by reweighted least squares. Returns whether it moved. It leaves the weights and their factor."""
+        """Huber's, by reweighted least squares. Returns whether it moved."""
         cdef double first = -1
         cdef double variance = 0
         cdef double explained
@@ -271,12 +270,13 @@ cdef class Regressor:
         cdef double slopes = 0
         cdef double squares = 0
         cdef Py_ssize_t i
-        self.design.find_leverages(self.weigher.leverages)
+        self.weigher.find_leverages()
         self.weigher.find_residuals(coef, rule)
+        self.weigher.weigh(rule)
         self.weigher.find_scores(rule)
         for i in range(self.design.n):
             count += self.weigher.chances[i]
-            freedom += self.weigher.chances[i] * (1 - self.design.weights[i] * self.weigher.leverages[i])
+            freedom += self.weigher.chances[i] * (1 - self.weigher.chances[i] * self.weigher.leverages[i])
             slopes += self.weigher.slopes[i]
             squares += (self.weigher.scores[i] / self.weigher.scales[i]) ** 2
         rule.mean_slope = slopes / max(count, 1.0)

@@ -26,14 +26,14 @@ cdef double find_start(Design design, const double* voters, const Py_ssize_t[:, 
     cdef double* scales = work + count * p
     cdef Py_ssize_t i, k
 
-    fit_median_line(design, settings, work)
+    memset(work, 0, p * sizeof(double))
+    fit_median_line(design, design.present, design.n, settings, work)
     for k in range(1, count):
         memcpy(work + k * p, work, p * sizeof(double))
 
-    design.subtract(work, more)
     for i in range(more):
-        design.weights[i] = voters[i] * inner[i]
-    design.step(more, work + p)
+        design.spare[i] = voters[i] * inner[i]
+    fit_median_line(design, design.spare, more, settings, work + p)
 
     for k in range(2, count):
         fit_subset(design, voters, &subsets[k - 2, 0], subsets.shape[1], few, work + k * p)
@@ -62,21 +62,20 @@ cdef double find_start(Design design, const double* voters, const Py_ssize_t[:, 
     return found
 
 
-cdef void fit_median_line(Design design, const Settings* settings, double* coef) noexcept nogil:
+cdef void fit_median_line(Design design, const double* present, Py_ssize_t m, const Settings* settings,
+                          double* coef) noexcept nogil:
     """Huber's line with a knee of one median distance, which is nearly that of least absolute deviations. It starts
     from zero, which is the responses' median, so that no wild one enters in full."""
     cdef const double* residuals = design.residuals
-    cdef const double* present = design.present
     cdef double* weights = design.weights
     cdef Py_ssize_t i
     cdef double knee
-    memset(coef, 0, design.p * sizeof(double))
     for _ in range(settings.median_steps):
-        design.subtract(coef, design.n)
-        knee = median_distance(design, present, design.n)
-        for i in range(design.n):
+        design.subtract(coef, m)
+        knee = median_distance(design, present, m)
+        for i in range(m):
             weights[i] = present[i] * knee / max(fabs(residuals[i]), knee)
-        design.step(design.n, coef)
+        design.step(m, coef)
 
 
 cdef void fit_subset(Design design, const double* voters, const Py_ssize_t* draws, Py_ssize_t size, Py_ssize_t m,

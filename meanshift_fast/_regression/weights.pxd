@@ -43,6 +43,7 @@ cdef class Weigher:
     cdef double* slopes
 
     cdef void find_residuals(self, const double* coef, const Rule* rule) noexcept nogil
+    cdef void find_leverages(self) noexcept nogil
     cdef void look_up(self, const Rule* rule, double offset, double* out) noexcept nogil
     cdef void weigh(self, const Rule* rule) noexcept nogil
     cdef void find_scores(self, const Rule* rule) noexcept nogil

@@ -77,6 +77,11 @@ cdef class Weigher:
         for i in range(self.design.n):
             residuals[i] *= fabs(residuals[i]) > rounding * precisions[i] + share * fabs(response[i])
 
+    cdef void find_leverages(self) noexcept nogil:
+        """Among the rows that are kept."""
+        self.design.weigh(self.chances, self.design.n)
+        self.design.find_leverages(self.leverages)
+
     cdef void look_up(self, const Rule* rule, double offset, double* out) noexcept nogil:
         """The chances that the scaled residuals would have if they were larger by the offset."""
         cdef const double* present = self.design.present
@@ -123,7 +128,7 @@ cdef class Weigher:
 
     cdef void add_sums(self, const Rule* rule, double* out) noexcept nogil:
         """The sum of score times row, and its derivative by the log of the medians; the lower triangles of the Gram
-        matrices weighted by the weights, by the scores' variances and by their slopes; and the counts.
+        matrices weighted by the chances, by the scores' variances and by their slopes; and the counts.
 
         A row's variance is its squared score over (1 - h)², which is MacKinnon and White's HC3. As far as its leverage h
         is high, the residual says little of the noise, and the row takes the variance and slope that its scale implies.
@@ -141,10 +146,12 @@ cdef class Weigher:
             self.design.correlate(self.scaled, self.design.n, out + p)
         for i in range(self.design.n):
             chance = self.chances[i]
-            leverage = self.design.weights[i] * self.leverages[i]
+            leverage = chance * self.leverages[i]
             modelled = min(leverage / self.settings.modelled_leverage, 1.0)
             own = (self.scores[i] / max(1 - leverage, LEAST_FREEDOM)) ** 2
             implied = chance * rule.mean_square * self.scales[i] ** 2
+            if self.settings.x3:
+                implied = max(implied, own * (1 - leverage) / self.settings.x3)
             self.scores[i] = (1 - modelled) * own + modelled * implied
             self.slopes[i] += modelled * (chance * rule.mean_slope - self.slopes[i])
             counts[<int> KEPT] += chance
@@ -153,6 +160,6 @@ cdef class Weigher:
                 below = min(max(0.5 + (rule.median - fabs(self.design.residuals[i])) / window, 0.0), 1.0)
                 counts[<int> BELOW_MEDIAN] += chance * below
                 counts[<int> DENSITY] += chance * (0 < below < 1) / (2 * MEDIAN_WINDOW)
-        self.design.add_gram(self.design.weights, self.design.n, matrices)
+        self.design.add_gram(self.chances, self.design.n, matrices)
         self.design.add_gram(self.scores, self.design.n, matrices + p * p)
         self.design.add_gram(self.slopes, self.design.n, matrices + 2 * p * p)
