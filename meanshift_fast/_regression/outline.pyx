@@ -9,6 +9,7 @@ import numpy as np
 
 cdef enum:
     PIECES = 8  # of the piecewise linear function that stands for the ranks
+    LONE_ROWS = 2  # more can be a level of the design, such as its highest dose
 
 cdef enum:
     MEDIAN, WIDTH, REACH, FARTHEST, FIGURES
@@ -67,14 +68,15 @@ cdef Py_ssize_t sort_some(const double* values, Py_ssize_t n, Py_ssize_t some, d
 cdef void walk_outwards(const double* ordered, Py_ssize_t n, double remote, double* found) noexcept nogil:
     """From the median, until most rows and half of the distinct values are passed, and the next is remote from them.
 
-    Few distinct values say little of a range, so the factor on that of k of them is remote^(k / (k - 1)).
+    Few values say little of a range, so the factor on that of k of them is remote^(k / (k - 1)). Against lone rows all
+    values count in k, and otherwise only distinct ones.
     """
     cdef double median = ordered[n // 2]
     cdef Py_ssize_t low = n // 2
     cdef Py_ssize_t high = n // 2
     cdef Py_ssize_t distinct = 1
     cdef Py_ssize_t passed = 1
-    cdef Py_ssize_t i, tied
+    cdef Py_ssize_t i, tied, witnesses
     cdef double below, above, distance, span
     for i in range(1, n):
         distinct += ordered[i] != ordered[i - 1]
@@ -97,7 +99,10 @@ cdef void walk_outwards(const double* ordered, Py_ssize_t n, double remote, doub
         distance = min(below, above)
         span = ordered[high] - ordered[low]
         if distance > remote * span > 0 and 2 * (high - low + 1) > n and 2 * passed >= distinct:
-            found[<int> REACH] = span * pow(remote, passed / (passed - 1.0))
+            witnesses = passed
+            if n - (high - low + 1) <= LONE_ROWS:
+                witnesses = high - low + 1
+            found[<int> REACH] = span * pow(remote, witnesses / (witnesses - 1.0))
             if distance >= found[<int> REACH]:
                 return
         if distance == INFINITY:

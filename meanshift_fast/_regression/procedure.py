@@ -14,6 +14,7 @@ from .._model import settings
 from .._multivariate.columns import described, upper_median
 from .._native.arrays import Array, Block, Mask
 from .._univariate.feature import fitter, in_passes
+from .._univariate.reading import Seen
 from . import passes
 from .predictors import Outline, Predictors
 from .problem import Fits, Frame, Problem
@@ -131,7 +132,9 @@ def _in_units(fits: Fits, frame: Frame, counts: Array, remote: Array, rounding: 
         answers[name] /= frame.unit
     for name in ("slope_below", "slope_above"):
         answers[name] *= frame.unit
-    scale = np.where(np.isnan(dof), np.nan, answers["scale"] * sandwich.typical_scale)
+    given = frame.problem.scales
+    is_given = (given > 0) & (answers["seen"] & Seen.SCALE_CONTRADICTED == 0)
+    scale = np.where(is_given, given, np.sqrt(sandwich.squares / dof) / frame.unit)
     rounding = rounding + VALUE_ROUNDING * np.abs(coefs[:, 1:]) @ np.abs(basis.whitening.center)
     return Lines(coefs, determined, stderr, dof, answers, scale, fits.scale_slopes, rounding, remote, frame.outline)
 

@@ -24,6 +24,7 @@ class Sandwich:
     open_axes: Array  # as columns, of which the determined ones are zero
     rank: Array
     kept: Array  # the count of rows
+    squares: Array  # the sum of their squared residuals
     median_move: Array  # Newton's step for the log of their median distance
     typical_scale: Array  # the root mean square of their relative scales
 
@@ -31,7 +32,7 @@ class Sandwich:
     def of(cls, sums: Array, p: int) -> "Sandwich":
         lower = np.tril(sums[:, 2 * p : 2 * p + 3 * p * p].reshape(-1, 3, p, p))
         gram, meat, slopes = np.moveaxis(lower + np.triu(lower.swapaxes(-1, -2), 1), 1, 0)
-        kept, below_median, density, scale_squares = sums[:, 2 * p + 3 * p * p :].T
+        kept, below_median, density, squares, scale_squares = sums[:, 2 * p + 3 * p * p :].T
         # The knee is unknown too. Its equation says that half of what is kept lies within the median distance.
         median_move = (kept / 2 - below_median) / np.where(density > 0, density, np.inf)
         median_move = np.clip(median_move, -MOST_MEDIAN_MOVE, MOST_MEDIAN_MOVE)
@@ -51,6 +52,7 @@ class Sandwich:
             open_axes=axes * ~determined[:, None],
             rank=determined.sum(axis=1),
             kept=kept,
+            squares=squares,
             median_move=median_move,
             typical_scale=np.sqrt(np.maximum(scale_squares, TINY) / np.maximum(kept, TINY)),
         )

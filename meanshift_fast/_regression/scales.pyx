@@ -66,7 +66,7 @@ cdef class ScaleModel:
             free = slopes[j] + active().dot(scores, self.ranks + j * self.ld, size) / (SCORE_SLOPE * information)
             drawn = 0
             if free * free * information > demand:
-                drawn = free - demand / (free * information)
+                drawn = free * (1 - (demand / (free * free * information)) ** 2)
             move = fabs(drawn - slopes[j]) * sqrt(information / total)
             if move > most:
                 most = move

@@ -120,16 +120,21 @@ cdef class Regressor:
                      Rule* rule) noexcept nogil:
         cdef bint scale_moved = True
         cdef bint line_moved
-        cdef int turn
+        cdef int turn, i
         for turn in range(self.settings.most_rounds):
             self.studentise(coef, rule)
-            if turn or self.settings.x1:
+            if turn:
                 scale_moved = self.fit_scales(rule, scale_slopes)
-                scale_moved |= turn == 0
             self.judge(given_scale, answer, rule)
+            for i in range(self.design.n):
+                self.weigher.chances[i] = self.weigher.chances[i] ** (1.0 + self.settings.x3)
             line_moved = self.fit_line(coef, rule)
+            for i in range(self.design.n):
+                self.weigher.chances[i] = self.weigher.chances[i] ** (1 / (1.0 + self.settings.x3))
             if not (line_moved or scale_moved):
-                return
+                break
+        if self.settings.x3:
+            self.fit_line(coef, rule)
 
     cdef void studentise(self, const double* coef, const Rule* rule) noexcept nogil:
         """A row of chance c and leverage h has a residual of variance 1 + h (1 - 2 c), so a good leverage point that
@@ -163,11 +168,10 @@ cdef class Regressor:
         for i in range(n):
             aside[self.studentised[i] > 0] += self.judged[i] * (1 - chances[i])
         cdef double matched = min(aside[0], aside[1])
-        matched += self.settings.x2 * sqrt(matched)
         balance[0] = min(matched / max(aside[0], 1.0), 1.0)
         balance[1] = min(matched / max(aside[1], 1.0), 1.0)
         for i in range(n):
-            self.shares[i] = self.judged[i] * (chances[i] + (1 - chances[i]) * balance[self.studentised[i] > 0])
+            self.shares[i] = self.judged[i] * (chances[i] ** (1.0 + self.settings.x1) * (1 - balance[self.studentised[i] > 0]) + balance[self.studentised[i] > 0])
         for _ in range(self.settings.scale_steps):
             for i in range(n):
                 sizes[i] = max(fabs(self.studentised[i]), rule.step / 2) / scales[i]
@@ -200,11 +204,17 @@ cdef class Regressor:
                 squares += self.judged[i] * self.weigher.scales[i] ** 2
             stated.scale = given_scale / sqrt(squares / count)
         stated.step = rule.step
+        stated.search = self.settings.x2
         describe(self.fitter, self.values, count, stated, &self.description, &job)
         answer[0] = job.answer
 
         # With few rows for each coefficient, some line passes close to most of any noise. So the bounds move out.
-        cdef double spare = max(count * (1 - answer.contamination) - self.design.p, 1.0)
+        cdef double fourths = 0
+        squares = 0
+        for i in range(n):
+            squares += self.judged[i] * self.weigher.scales[i] ** 2
+            fourths += self.judged[i] * self.weigher.scales[i] ** 4
+        cdef double spare = max(squares * squares / fourths * (1 - answer.contamination) - self.design.p, 1.0)
         cdef double leniency = 1 + self.settings.few_rows * self.design.p / (spare * spare)
         rule.center = job.grid.center
         rule.factor = 1 / (job.grid.spacing * leniency)

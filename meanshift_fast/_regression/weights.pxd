@@ -22,7 +22,7 @@ cdef struct Rule:
 
 cdef enum:
     # What follows the matrices in the sums.
-    KEPT, BELOW_MEDIAN, DENSITY, SCALE_SQUARES, COUNTS
+    KEPT, BELOW_MEDIAN, DENSITY, SQUARES, SCALE_SQUARES, COUNTS
 
 
 cdef inline Py_ssize_t sums_size(Py_ssize_t p) noexcept nogil:

@@ -150,11 +150,10 @@ cdef class Weigher:
             modelled = min(leverage / self.settings.modelled_leverage, 1.0)
             own = (self.scores[i] / max(1 - leverage, LEAST_FREEDOM)) ** 2
             implied = chance * rule.mean_square * self.scales[i] ** 2
-            if self.settings.x3:
-                implied = max(implied, own * (1 - leverage) / self.settings.x3)
             self.scores[i] = (1 - modelled) * own + modelled * implied
             self.slopes[i] += modelled * (chance * rule.mean_slope - self.slopes[i])
             counts[<int> KEPT] += chance
+            counts[<int> SQUARES] += chance * (self.design.residuals[i] * (chance > 0)) ** 2
             counts[<int> SCALE_SQUARES] += chance * self.scales[i] ** 2
             if window > 0:
                 below = min(max(0.5 + (rule.median - fabs(self.design.residuals[i])) / window, 0.0), 1.0)
