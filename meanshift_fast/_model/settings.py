@@ -445,7 +445,6 @@ class Regressions:
     most_steps: int = 10
     settled_step: float = 0.02
     knee: float = 3.0
-    least_knee: float = 0.5
     modelled_leverage: float = 0.33
     least_slope: float = 0.3
     rounding: float = 1e-13

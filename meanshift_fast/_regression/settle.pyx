@@ -275,22 +275,11 @@ cdef class Regressor:
         return sizes[min((count + zeros) // 2, count - 1)]
 
     cdef void conclude(self, const double* coef, Rule* rule, double* sums) noexcept nogil:
-        cdef double count = 0
-        cdef double freedom = 0
-        cdef double slopes = 0
-        cdef double squares = 0
-        cdef Py_ssize_t i
         self.weigher.find_leverages()
         self.weigher.find_residuals(coef, rule)
         self.weigher.weigh(rule)
         self.weigher.find_scores(rule)
-        for i in range(self.design.n):
-            count += self.weigher.chances[i]
-            freedom += self.weigher.chances[i] * (1 - self.weigher.chances[i] * self.weigher.leverages[i])
-            slopes += self.weigher.slopes[i]
-            squares += (self.weigher.scores[i] / self.weigher.scales[i]) ** 2
-        rule.mean_slope = slopes / max(count, 1.0)
-        rule.mean_square = squares / max(freedom, LEAST_VARIANCE)
+        self.weigher.calibrate(rule)
         self.weigher.add_sums(rule, sums)
 
 

@@ -47,4 +47,6 @@ cdef class Weigher:
     cdef void look_up(self, const Rule* rule, double offset, double* out) noexcept nogil
     cdef void weigh(self, const Rule* rule) noexcept nogil
     cdef void find_scores(self, const Rule* rule) noexcept nogil
+    cdef double inside_knee(self, const Rule* rule, Py_ssize_t i) noexcept nogil
+    cdef void calibrate(self, Rule* rule) noexcept nogil
     cdef void add_sums(self, const Rule* rule, double* out) noexcept nogil

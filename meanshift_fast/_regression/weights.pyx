@@ -16,11 +16,13 @@ cdef Rule a_rule
 RULE = np.asarray(<Rule[:1]> &a_rule).dtype
 
 cdef double MEDIAN_WINDOW = 0.1  # of the median, on each side: where the density of the distances is taken
-cdef double LEAST_FREEDOM = 1e-6  # one less a leverage
+cdef double LEAST_SHARE = 1e-6  # for one that divides
+# In median distances, the half-width of the flat density that is as high as a Gaussian's peak.
+cdef double FLAT_WIDTH = 1.86
 
 
-cdef inline double knee_at(double scale, const Rule* rule, const Settings* settings) noexcept nogil:
-    return rule.knee * max(max(rule.median, rule.step), settings.least_knee * rule.scaled_median * scale)
+cdef inline double knee_of(const Rule* rule) noexcept nogil:
+    return rule.knee * max(rule.median, rule.step)
 
 
 @cython.final
@@ -99,10 +101,9 @@ cdef class Weigher:
         """A weight is the score over the residual."""
         cdef const double* residuals = self.design.residuals
         cdef double* weights = self.design.weights
-        cdef double knee
+        cdef double knee = knee_of(rule)
         cdef Py_ssize_t i
         for i in range(self.design.n):
-            knee = knee_at(self.scales[i], rule, &self.settings)
             weights[i] = self.chances[i]
             if fabs(residuals[i]) > knee:
                 weights[i] *= knee / fabs(residuals[i])
@@ -126,9 +127,34 @@ cdef class Weigher:
                 clipped = self.scores[i] / self.chances[i]
                 self.slopes[i] = self.chances[i] * (weights[i] == self.chances[i]) + change * clipped
 
+    cdef double inside_knee(self, const Rule* rule, Py_ssize_t i) noexcept nogil:
+        """About the share of the noise at this row that lies within the knee, which scales both its score and slope."""
+        cdef double width = FLAT_WIDTH * rule.scaled_median * self.scales[i]
+        if width <= knee_of(rule):
+            return 1
+        return max(knee_of(rule) / width, LEAST_SHARE)
+
+    cdef void calibrate(self, Rule* rule) noexcept nogil:
+        """Find the rule's mean slope and mean square, from the scores."""
+        cdef double count = 0
+        cdef double freedom = 0
+        cdef double slopes = 0
+        cdef double squares = 0
+        cdef double chance, inside
+        cdef Py_ssize_t i
+        for i in range(self.design.n):
+            chance = self.chances[i]
+            inside = self.inside_knee(rule, i)
+            count += chance * inside
+            freedom += chance * (1 - chance * self.leverages[i])
+            slopes += self.slopes[i]
+            squares += (self.scores[i] / (inside * self.scales[i])) ** 2
+        rule.mean_slope = slopes / max(count, LEAST_SHARE)
+        rule.mean_square = squares / max(freedom, LEAST_SHARE)
+
     cdef void add_sums(self, const Rule* rule, double* out) noexcept nogil:
         """The sum of score times row, and its derivative by the log of the medians; the lower triangles of the Gram
-        matrices weighted by the chances, by the scores' variances and by their slopes; and the counts.
+        matrices weighted by the chance of being kept and inside the knee, by the scores' variances and by their slopes; and the counts.
 
         A row's variance is its squared score over (1 - h)², which is MacKinnon and White's HC3. As far as its leverage h
         is high, the residual says little of the noise, and the row takes the variance and slope that its scale implies.
@@ -137,7 +163,7 @@ cdef class Weigher:
         cdef double* matrices = out + 2 * p
         cdef double* counts = matrices + 3 * p * p
         cdef double window = 2 * MEDIAN_WINDOW * rule.median
-        cdef double chance, leverage, modelled, own, implied, below
+        cdef double chance, leverage, modelled, own, inside, implied, below
         cdef Py_ssize_t i
         self.design.correlate(self.scores, self.design.n, out)
         for i in range(self.design.n):
@@ -148,10 +174,12 @@ cdef class Weigher:
             chance = self.chances[i]
             leverage = chance * self.leverages[i]
             modelled = min(leverage / self.settings.modelled_leverage, 1.0)
-            own = (self.scores[i] / max(1 - leverage, LEAST_FREEDOM)) ** 2
-            implied = chance * rule.mean_square * self.scales[i] ** 2
+            own = (self.scores[i] / max(1 - leverage, LEAST_SHARE)) ** 2
+            inside = self.inside_knee(rule, i)
+            implied = chance * rule.mean_square * (inside * self.scales[i]) ** 2
             self.scores[i] = (1 - modelled) * own + modelled * implied
-            self.slopes[i] += modelled * (chance * rule.mean_slope - self.slopes[i])
+            self.slopes[i] += max(modelled, 1 - inside) * (chance * inside * rule.mean_slope - self.slopes[i])
+            self.scaled[i] = chance * inside
             counts[<int> KEPT] += chance
             counts[<int> SQUARES] += chance * (self.design.residuals[i] * (chance > 0)) ** 2
             counts[<int> SCALE_SQUARES] += chance * self.scales[i] ** 2
@@ -159,6 +187,6 @@ cdef class Weigher:
                 below = min(max(0.5 + (rule.median - fabs(self.design.residuals[i])) / window, 0.0), 1.0)
                 counts[<int> BELOW_MEDIAN] += chance * below
                 counts[<int> DENSITY] += chance * (0 < below < 1) / (2 * MEDIAN_WINDOW)
-        self.design.add_gram(self.chances, self.design.n, matrices)
+        self.design.add_gram(self.scaled, self.design.n, matrices)
         self.design.add_gram(self.scores, self.design.n, matrices + p * p)
         self.design.add_gram(self.slopes, self.design.n, matrices + 2 * p * p)
