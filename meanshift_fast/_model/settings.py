@@ -405,49 +405,96 @@ class ManyColumns:
 
 @dataclass
 class Regressions:
-    sample_rows: int = 2**14
-    sample_rows_per_column: int = 50
-    rare_rows: float = 32
-    rare_length: float = 3
-    rare_share: float = 1/16
-    most_passes: int = 6
-    settled_pass: float = 3.0
+    # The predictors
+
+    # A value is remote if it is so many times the range of the others from their median. No smooth tail has such a gap,
+    # and any line could pass through the row.
     remote: float = 30.0
+    # Rows that give a predictor's median and ranks, to 3% of its spread.
     outlined_rows: int = 2048
+
+    # Tied responses
+
+    # A value that this share of the responses have is a pile. A flat line through it would win on trimmed squares.
+    pile_share: float = 0.1
+    # The others join a pile if the nearest is within this share of the lower quartile of their distances from it.
+    pile_gap: float = 0.5
+    # Levels are noise if, of the residuals that are not zero, over the second share lie within the first many steps.
+    # Otherwise they are those of an exact line.
+    neighbours: tuple[float, float] = (1.5, 0.25)
+
+    # The start
+
+    # Its candidates are the median line after so many steps, and that of this share of the rows whose predictors are
+    # innermost.
     median_steps: int = 5
     inner_share: float = 0.5
+    # And lines through so many random sets of rows. With more columns than the second, hardly any set would be clean.
     random_starts: int = 24
     most_random_columns: int = 20
+    # Each takes so many steps on a few rows. The finalists take more, on more.
     screened_rows: int = 256
     screened_rows_per_column: int = 16
     screening_steps: int = 2
     finalists: int = 3
     refined_rows: int = 2048
     refining_steps: int = 8
+    # Tukey's constant, at which half of the rows may be wild; and by what factor a finalist must beat the median line.
     tuning: float = 1.547
     start_gain: float = 1.02
-    most_trials: int = 32
-    x1: int = 0
-    x2: int = 0
-    x3: int = 0
-    most_probes: int = 4
+    # A row is on the first line within so many of its S-scales.
     first_reach: float = 3.0
+    # That line is tried through at most so many rows that outvote it, and gives up after so many failures. A trial
+    # fails if the squares of the rows that stay on the line grow by more than the last factor.
+    most_trials: int = 32
+    most_failures: int = 4
     most_harm: float = 1.25
-    pile_share: float = 0.1
-    pile_gap: float = 0.5
-    neighbours: tuple[float, float] = (1.5, 0.25)
+
+    # The scale
+
+    # A slope of its log is zero unless its square exceeds so many of its variances, plus twice the log of their number.
     scale_evidence: float = 5.0
+    # In each round, at most so many slopes are moved, and none that changes the scales by less than this share.
     scale_steps: int = 12
     settled_scale: float = 0.02
+
+    # The line
+
+    # With p coefficients and m more rows kept, some line passes close to most of any noise. So the bounds of what is
+    # kept move out by the factor 1 + this p / m².
     few_rows: float = 8.0
+    # Huber's knee, in median distances. It is that of the fit to one feature.
+    knee: float = 3.0
+    # Rounds of judging and fitting end after so many, or when the line moves by less than so many standard errors.
     most_rounds: int = 15
     settled: float = 0.2
+    # The same for Huber's steps within a round.
     most_steps: int = 10
     settled_step: float = 0.02
-    knee: float = 3.0
-    modelled_leverage: float = 0.33
-    least_slope: float = 0.3
+    # A residual below this share of the responses' distance from their median is rounding, and the fit there is exact.
     rounding: float = 1e-13
+
+    # Standard errors
+
+    # From this leverage on, as in a level of three rows, a row's variance is wholly the modelled one.
+    modelled_leverage: float = 1 / 3
+    # In any direction, the scores' slope counts as at least this share of what it would be with no rows in doubt.
+    least_slope: float = 0.3
+
+    # Many rows
+
+    # The line is found on a sample: so many rows, or so many for each predictor.
+    sample_rows: int = 2**14
+    sample_rows_per_column: int = 50
+    # A row is rare if its leverage in the sample is over that of a level of so many rows, and so many times the mean.
+    # Such rows are fetched from all, up to this share of the sample, lest bad leverage points take it over.
+    rare_rows: float = 32.0
+    rare_leverage: float = 3.0
+    rare_share: float = 1 / 16
+    # Newton's steps on all rows end after so many, or when the square of the move, in units of the noise, is within so
+    # many standard errors. The error that a step leaves is a small share of that square.
+    most_passes: int = 6
+    settled_pass: float = 3.0
 
 
 @dataclass

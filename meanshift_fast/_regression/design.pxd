@@ -26,9 +26,9 @@ cdef class Design:
     cdef void combine(self, const double* coef, Py_ssize_t m, double* out) noexcept nogil
     cdef void subtract(self, const double* coef, Py_ssize_t m) noexcept nogil
     cdef void correlate(self, const double* values, Py_ssize_t m, double* out) noexcept nogil
-    cdef void add_gram(self, const double* weights, Py_ssize_t m, double* out) noexcept nogil
-    cdef void weigh(self, const double* weights, Py_ssize_t m) noexcept nogil
+    cdef int add_gram(self, const double* weights, Py_ssize_t m, double* out) except -1 nogil
+    cdef int weigh(self, const double* weights, Py_ssize_t m) except -1 nogil
     cdef void factorise(self) noexcept nogil
     cdef double solve(self, double* x) noexcept nogil
-    cdef double step(self, Py_ssize_t m, double* coef) noexcept nogil
-    cdef void find_leverages(self, double* out) noexcept nogil
+    cdef double step(self, Py_ssize_t m, double* coef) except -1 nogil
+    cdef int find_leverages(self, double* out) except -1 nogil

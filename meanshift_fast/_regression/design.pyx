@@ -1,6 +1,7 @@
 """Weighted least squares on rows at hand. A method that takes m uses only the first m rows."""
 
 cimport cython
+from cpython.exc cimport PyErr_CheckSignals
 from libc.string cimport memcpy, memset
 from scipy.linalg.cython_blas cimport dgemm, dtrmm
 from scipy.linalg.cython_lapack cimport dpotf2, dpotrf, dtrtri
@@ -13,6 +14,7 @@ cdef enum:
     TILE_ROWS = 256  # products are made on so many rows at a time, which stay in the cache
     TILE_LD = TILE_ROWS + CACHE_LINE
     FEW_COLUMNS = 32  # up to here, blocked LAPACK and BLAS spend longer on setting up than on the work
+    SLOW_COLUMNS = 300  # a tile then takes milliseconds, so it is worth looking for Ctrl-C
 
 # This share of the Gram matrix's largest entry is added to its diagonal, which is well above its rounding. A step then
 # leaves alone what its rows do not determine.
@@ -80,7 +82,7 @@ cdef class Design:
         for j in range(self.p):
             out[j] = active().dot(self.columns + j * self.ld, values, padded(m))
 
-    cdef void add_gram(self, const double* weights, Py_ssize_t m, double* out) noexcept nogil:
+    cdef int add_gram(self, const double* weights, Py_ssize_t m, double* out) except -1 nogil:
         """Add the sum of w a a' over the rows a to the lower triangle. The upper one is not to be read."""
         cdef double* plain = self.tile
         cdef double* weighted = self.tile + self.p * TILE_LD
@@ -100,8 +102,9 @@ cdef class Design:
             else:
                 dgemm("T", "N", &order, &order, &size, &one, plain, &ld, weighted, &ld, &one, out, &order)
             start += TILE_ROWS
+            allow_interrupt(self.p)
 
-    cdef void weigh(self, const double* weights, Py_ssize_t m) noexcept nogil:
+    cdef int weigh(self, const double* weights, Py_ssize_t m) except -1 nogil:
         """Factorise the Gram matrix of these weights."""
         memset(self.lower, 0, self.p * self.p * sizeof(double))
         self.add_gram(weights, m, self.lower)
@@ -146,7 +149,7 @@ cdef class Design:
                 x[b] -= lower[a * p + b] * value
         return square
 
-    cdef double step(self, Py_ssize_t m, double* coef) noexcept nogil:
+    cdef double step(self, Py_ssize_t m, double* coef) except -1 nogil:
         """Add the weighted fit of the residuals to the coefficients, and return the sum of squares that it explains.
         The residuals are used up."""
         cdef Py_ssize_t j
@@ -158,7 +161,7 @@ cdef class Design:
             coef[j] += self.vector[j]
         return explained
 
-    cdef void find_leverages(self, double* out) noexcept nogil:
+    cdef int find_leverages(self, double* out) except -1 nogil:
         """a' inv(gram) a for each row a, which is the squared length of inv(lower) a."""
         cdef double* plain = self.tile
         cdef double* turned = self.tile + self.p * TILE_LD
@@ -185,3 +188,10 @@ cdef class Design:
                 dtrmm("R", "U", "N", "N", &size, &order, &one, self.inverse, &order, turned, &ld)
             active().squared_distance(turned, TILE_LD, self.p, self.vector, size, out + start)
             start += TILE_ROWS
+            allow_interrupt(self.p)
+
+
+cdef int allow_interrupt(Py_ssize_t p) except -1 nogil:
+    if p > SLOW_COLUMNS:
+        with gil:
+            PyErr_CheckSignals()

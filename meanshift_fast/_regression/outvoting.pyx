@@ -19,13 +19,13 @@ cdef double CARRIED = 0.5
 cdef double EXACT = 1e-3  # a smaller sum of squares, in reaches, is rounding
 
 
-cdef Py_ssize_t fence_room(Design design) noexcept nogil:
+cdef Py_ssize_t trial_room(Design design) noexcept nogil:
     return 2 * design.ld + design.p
 
 
-cdef void follow_majorities(Design design, double reach, const Settings* settings, double* work,
-                            double* coef) noexcept nogil:
-    """A row is on the line within the reach. ``work`` has `fence_room`."""
+cdef int follow_majorities(Design design, double reach, const Settings* settings, double* work,
+                           double* coef) except -1 nogil:
+    """A row is on the line within the reach. ``work`` has `trial_room`."""
     cdef double* before = work  # the residuals
     cdef double* untried = work + design.ld
     cdef double* trial = work + 2 * design.ld
@@ -35,8 +35,8 @@ cdef void follow_majorities(Design design, double reach, const Settings* setting
     for _ in range(settings.most_trials):
         design.subtract(coef, design.n)
         probe = outvoting_row(design, untried, reach)
-        if probe < 0 or failures == settings.most_probes:
-            return
+        if probe < 0 or failures == settings.most_failures:
+            break
         memcpy(before, design.residuals, design.n * sizeof(double))
         memcpy(trial, coef, design.p * sizeof(double))
         pass_through(design, probe, trial)
@@ -55,7 +55,7 @@ cdef void follow_majorities(Design design, double reach, const Settings* setting
                 untried[i] = 0
 
 
-cdef Py_ssize_t outvoting_row(Design design, const double* untried, double reach) noexcept nogil:
+cdef Py_ssize_t outvoting_row(Design design, const double* untried, double reach) except -2 nogil:
     """The row that does so by most, or -1. It leaves a weight of one on the rows on the line, and the votes in
     the design's spare values."""
     cdef const double* residuals = design.residuals
@@ -79,7 +79,7 @@ cdef Py_ssize_t outvoting_row(Design design, const double* untried, double reach
     return found
 
 
-cdef void pass_through(Design design, Py_ssize_t probe, double* coef) noexcept nogil:
+cdef int pass_through(Design design, Py_ssize_t probe, double* coef) except -1 nogil:
     """Fit the probe, and the rows on the line that are not outvoted with it."""
     cdef const double* votes = design.spare
     cdef Py_ssize_t i

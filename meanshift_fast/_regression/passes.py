@@ -25,7 +25,7 @@ def rare_length(predictors: Predictors) -> float:
     that there are such."""
     rules = settings.regressions
     d = len(predictors.outline.median)
-    length = max(len(predictors.lengths) / rules.rare_rows, rules.rare_length * d)
+    length = max(len(predictors.lengths) / rules.rare_rows, rules.rare_leverage * d)
     if predictors.basis.rank < d or predictors.lengths.max() > length:
         return length
     return np.inf

@@ -10,6 +10,7 @@ from .._model import settings
 from .._native.arrays import Array, Block, Mask
 from .._native.sums import project, weighted_sums
 from .outline import outline, ranks
+from .scales import MOST_LOG_SCALE
 
 # Eigenvalues of the correlations are raised to this, which is about their rounding.
 LEAST_EIGENVALUE = 1e-14
@@ -43,9 +44,6 @@ class Outline:
         used = used.repeat(2)
         own -= self.mean_ranks[used, None]
         return np.asarray(np.exp(np.clip(slopes[:, used] @ own, -MOST_LOG_SCALE, MOST_LOG_SCALE)))
-
-
-MOST_LOG_SCALE = 30
 
 
 @dataclass(frozen=True)

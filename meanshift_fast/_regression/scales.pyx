@@ -13,6 +13,7 @@ from meanshift_fast._native.simd cimport CACHE_LINE, active, padded, zeros
 cdef double SCORE_SLOPE = 0.29
 cdef double NO_INFORMATION = 1e-9  # the rounding in a constant rank
 cdef double MOST_LOG = 30  # keeps the scale of rows without noise positive
+MOST_LOG_SCALE = MOST_LOG
 
 
 @cython.final

@@ -8,7 +8,7 @@ from libc.string cimport memcpy, memset
 
 from meanshift_fast._native.simd cimport Memory, active, padded, zeros
 from meanshift_fast._regression.design cimport Design
-from meanshift_fast._regression.outvoting cimport fence_room, follow_majorities
+from meanshift_fast._regression.outvoting cimport trial_room, follow_majorities
 from meanshift_fast._regression.rules cimport Settings
 from meanshift_fast._regression.scales cimport ScaleModel
 from meanshift_fast._regression.start cimport find_start
@@ -83,7 +83,7 @@ cdef class Regressor:
         cdef Answer[::1] answers = np.zeros(q, ANSWER)
         cdef Rule[::1] rules = np.zeros(q * keep_rules, RULE)
         cdef Memory candidates = zeros((subsets.shape[0] + 2) * (p + 1))
-        cdef Memory fence = zeros(fence_room(design))
+        cdef Memory fence = zeros(trial_room(design))
         cdef Rule rule
         memset(&rule, 0, sizeof(Rule))
         rule.knee = MOST_KNEE if self.stated.plain_mean else self.settings.knee
@@ -99,8 +99,8 @@ cdef class Regressor:
                 rules[k] = rule
         return coefs.base, scale_slopes.base[:, :-1], answers.base, rules.base, sums.base
 
-    cdef void begin(self, const double[:] responses, const Py_ssize_t[:, ::1] subsets, const double* inner,
-                    double* candidates, double* fence, double* coef, Rule* rule) noexcept nogil:
+    cdef int begin(self, const double[:] responses, const Py_ssize_t[:, ::1] subsets, const double* inner,
+                   double* candidates, double* fence, double* coef, Rule* rule) except -1 nogil:
         """It leaves a chance of one on the rows that are on the first line."""
         cdef double* voters = self.shares
         cdef Py_ssize_t i
@@ -116,27 +116,21 @@ cdef class Regressor:
             self.weigher.chances[i] = self.design.present[i] * (fabs(self.design.residuals[i]) < reach)
             self.weigher.scales[i] = 1
 
-    cdef void settle(self, double given_scale, double* coef, double* scale_slopes, Answer* answer,
-                     Rule* rule) noexcept nogil:
+    cdef int settle(self, double given_scale, double* coef, double* scale_slopes, Answer* answer,
+                    Rule* rule) except -1 nogil:
         cdef bint scale_moved = True
         cdef bint line_moved
-        cdef int turn, i
+        cdef int turn
         for turn in range(self.settings.most_rounds):
             self.studentise(coef, rule)
             if turn:
                 scale_moved = self.fit_scales(rule, scale_slopes)
             self.judge(given_scale, answer, rule)
-            for i in range(self.design.n):
-                self.weigher.chances[i] = self.weigher.chances[i] ** (1.0 + self.settings.x3)
             line_moved = self.fit_line(coef, rule)
-            for i in range(self.design.n):
-                self.weigher.chances[i] = self.weigher.chances[i] ** (1 / (1.0 + self.settings.x3))
             if not (line_moved or scale_moved):
                 break
-        if self.settings.x3:
-            self.fit_line(coef, rule)
 
-    cdef void studentise(self, const double* coef, const Rule* rule) noexcept nogil:
+    cdef int studentise(self, const double* coef, const Rule* rule) except -1 nogil:
         """A row of chance c and leverage h has a residual of variance 1 + h (1 - 2 c), so a good leverage point that
         was left out comes back."""
         cdef const double* leverages = self.weigher.leverages
@@ -171,7 +165,7 @@ cdef class Regressor:
         balance[0] = min(matched / max(aside[0], 1.0), 1.0)
         balance[1] = min(matched / max(aside[1], 1.0), 1.0)
         for i in range(n):
-            self.shares[i] = self.judged[i] * (chances[i] ** (1.0 + self.settings.x1) * (1 - balance[self.studentised[i] > 0]) + balance[self.studentised[i] > 0])
+            self.shares[i] = self.judged[i] * (chances[i] + (1 - chances[i]) * balance[self.studentised[i] > 0])
         for _ in range(self.settings.scale_steps):
             for i in range(n):
                 sizes[i] = max(fabs(self.studentised[i]), rule.step / 2) / scales[i]
@@ -204,7 +198,6 @@ cdef class Regressor:
                 squares += self.judged[i] * self.weigher.scales[i] ** 2
             stated.scale = given_scale / sqrt(squares / count)
         stated.step = rule.step
-        stated.search = self.settings.x2
         describe(self.fitter, self.values, count, stated, &self.description, &job)
         answer[0] = job.answer
 
@@ -231,7 +224,7 @@ cdef class Regressor:
         for i in range(n):
             self.weigher.chances[i] = max(self.weigher.chances[i], self.design.present[i] - self.judged[i])
 
-    cdef bint fit_line(self, double* coef, Rule* rule) noexcept nogil:
+    cdef bint fit_line(self, double* coef, Rule* rule) except -1 nogil:
         """Huber's, by reweighted least squares. Returns whether it moved."""
         cdef double first = -1
         cdef double variance = 0
@@ -274,7 +267,7 @@ cdef class Regressor:
         active().sort(sizes, count)
         return sizes[min((count + zeros) // 2, count - 1)]
 
-    cdef void conclude(self, const double* coef, Rule* rule, double* sums) noexcept nogil:
+    cdef int conclude(self, const double* coef, Rule* rule, double* sums) except -1 nogil:
         self.weigher.find_leverages()
         self.weigher.find_residuals(coef, rule)
         self.weigher.weigh(rule)

@@ -16,7 +16,7 @@ cdef double LEAST = 1e-200
 
 
 cdef double find_start(Design design, const double* voters, const Py_ssize_t[:, ::1] subsets, const double* inner,
-                       const Settings* settings, double* work, double* coef) noexcept nogil:
+                       const Settings* settings, double* work, double* coef) except -1 nogil:
     """Returns its S-scale. ``voters`` and ``inner`` are one for the rows that choose among the candidates, and whose
     predictors are innermost. ``work`` has room for (subsets + 2) (p + 1) values."""
     cdef Py_ssize_t p = design.p
@@ -62,8 +62,8 @@ cdef double find_start(Design design, const double* voters, const Py_ssize_t[:, 
     return found
 
 
-cdef void fit_median_line(Design design, const double* present, Py_ssize_t m, const Settings* settings,
-                          double* coef) noexcept nogil:
+cdef int fit_median_line(Design design, const double* present, Py_ssize_t m, const Settings* settings,
+                         double* coef) except -1 nogil:
     """Huber's line with a knee of one median distance, which is nearly that of least absolute deviations. It starts
     from zero, which is the responses' median, so that no wild one enters in full."""
     cdef const double* residuals = design.residuals
@@ -78,8 +78,8 @@ cdef void fit_median_line(Design design, const double* present, Py_ssize_t m, co
         design.step(m, coef)
 
 
-cdef void fit_subset(Design design, const double* voters, const Py_ssize_t* draws, Py_ssize_t size, Py_ssize_t m,
-                     double* coef) noexcept nogil:
+cdef int fit_subset(Design design, const double* voters, const Py_ssize_t* draws, Py_ssize_t size, Py_ssize_t m,
+                    double* coef) except -1 nogil:
     cdef Py_ssize_t i
     design.subtract(coef, m)
     memset(design.weights, 0, m * sizeof(double))
@@ -140,7 +140,7 @@ cdef double weigh_by_tukey(Design design, const double* present, Py_ssize_t m, d
 
 
 cdef double descend(Design design, const double* voters, Py_ssize_t m, int steps, const Settings* settings,
-                    double* coef) noexcept nogil:
+                    double* coef) except -1 nogil:
     """Lower the scale at which the mean of Tukey's loss is one half, and return it. It leaves the residuals."""
     cdef double count = active().dot(voters, voters, padded(m))
     design.subtract(coef, m)

@@ -43,10 +43,10 @@ cdef class Weigher:
     cdef double* slopes
 
     cdef void find_residuals(self, const double* coef, const Rule* rule) noexcept nogil
-    cdef void find_leverages(self) noexcept nogil
+    cdef int find_leverages(self) except -1 nogil
     cdef void look_up(self, const Rule* rule, double offset, double* out) noexcept nogil
     cdef void weigh(self, const Rule* rule) noexcept nogil
     cdef void find_scores(self, const Rule* rule) noexcept nogil
     cdef double inside_knee(self, const Rule* rule, Py_ssize_t i) noexcept nogil
     cdef void calibrate(self, Rule* rule) noexcept nogil
-    cdef void add_sums(self, const Rule* rule, double* out) noexcept nogil
+    cdef int add_sums(self, const Rule* rule, double* out) except -1 nogil

@@ -79,7 +79,7 @@ cdef class Weigher:
         for i in range(self.design.n):
             residuals[i] *= fabs(residuals[i]) > rounding * precisions[i] + share * fabs(response[i])
 
-    cdef void find_leverages(self) noexcept nogil:
+    cdef int find_leverages(self) except -1 nogil:
         """Among the rows that are kept."""
         self.design.weigh(self.chances, self.design.n)
         self.design.find_leverages(self.leverages)
@@ -152,7 +152,7 @@ cdef class Weigher:
         rule.mean_slope = slopes / max(count, LEAST_SHARE)
         rule.mean_square = squares / max(freedom, LEAST_SHARE)
 
-    cdef void add_sums(self, const Rule* rule, double* out) noexcept nogil:
+    cdef int add_sums(self, const Rule* rule, double* out) except -1 nogil:
         """The sum of score times row, and its derivative by the log of the medians; the lower triangles of the Gram
         matrices weighted by the chance of being kept and inside the knee, by the scores' variances and by their slopes; and the counts.
 

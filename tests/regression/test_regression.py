@@ -17,7 +17,7 @@ from sklearn.utils.estimator_checks import check_estimator
 import meanshift_fast as msf
 from meanshift_fast._model import settings
 from meanshift_fast._regression.design import Design
-from meanshift_fast._regression.settle import ANSWER, Regressor
+
 from meanshift_fast.sklearn import RobustRegressor
 
 tolerant = pytest.mark.filterwarnings("ignore::meanshift_fast.ModelWarning")
