@@ -78,10 +78,8 @@ def located(
     )
 
 
-def judged(answers: Answers, layout: Layout, exact_is_ok: bool = False) -> tuple[Any, Diagnostics, ModelWarning | None]:
+def judged(answers: Answers, layout: Layout) -> tuple[Any, Diagnostics, ModelWarning | None]:
     """Which fits are sound, what any saw, and the one warning."""
-    if exact_is_ok:
-        answers.forget(Seen.IDENTICAL)
     bits = answers.fields["seen"]
     # A majority of identical values leaves no scale to estimate, which among a few rounded values is ordinary.
     doubtful = (bits & DOUBTS > 0) | (bits & (Seen.IDENTICAL | Seen.FEW_VALUES) == Seen.IDENTICAL)

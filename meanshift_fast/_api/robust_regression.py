@@ -41,12 +41,13 @@ class Regression:
     Attributes
     ----------
     coef, stderr : ndarray, Series or DataFrame, shape (d,) or (responses, d)
-        The slopes, and their standard errors, which hold under unequal noise. Collinear columns share theirs.
+        The slopes, and their standard errors, which hold under unequal noise. What the rows do not determine is NaN:
+        the slopes of collinear or constant columns, and of a level without rows.
     intercept, intercept_stderr
     scale
-        The inliers' standard deviation about the line. With ``errors``, it is the factor on them.
+        The inliers' root mean square distance from the line. With ``errors``, it is the factor on them.
     contamination
-        The estimated share of shifted responses.
+        The estimated share of rows that are shifted, or have a remote predictor.
     n_samples
         Rows used.
     model_ok
@@ -71,7 +72,10 @@ class Regression:
     _weighted: bool
 
     def predict(self, X: Any) -> Labelled:
-        """The line at each row. Labelled columns are matched by name, and a row with a missing value gets NaN."""
+        """The line at each row. Labelled columns are matched by name, and a row with a missing value gets NaN.
+
+        Where a coefficient is NaN, this is one of the lines that fit equally well. They agree at the fitted rows.
+        """
         values, rows = self._predicted(X)
         if len(self._layout.shape) == 1:
             return relabelled(values[:, 0], rows, self._layout.unit)
@@ -79,7 +83,10 @@ class Regression:
         return relabelled(values, None, self._layout.unit) if rows is None else _frame(rows, values, names)
 
     def inlier_proba(self, X: Any, y: Any, *, errors: Any = None) -> Labelled:
-        """Each response's probability of being unshifted, in the shape of ``y``. The rows may be new ones."""
+        """Each response's probability of being unshifted, in the shape of ``y``. The rows may be new ones.
+
+        It is zero where a predictor is remote from those that were fitted.
+        """
         data, offsets = self._offsets(X, y, errors)
         order = self._layout.positions(data)[-1] if data.values.ndim == 2 else [0]
         answers = self._lines.answers[order]
@@ -187,6 +194,9 @@ def robust_regression(
     y : array_like, shape (n,) or (n, responses)
         Each column is a regression of its own. Labelled rows are matched to those of ``X``.
     fit_intercept : bool
+    target : {"huber", "mean"}
+        Which line of the unshifted rows. By default it is Huber's, in which no residual counts as larger than three
+        times their median size. "mean" is that of least squares, for revenue, counts and rates.
     errors : array_like, shape (n,), optional
         Each row's standard error, so that its standard deviation is ``scale * errors``.
     scale : float or array_like, optional
@@ -217,8 +227,10 @@ def robust_regression(
 
     Notes
     -----
-    It starts from an S-estimate [1]_. The fit of `robust_location` then judges the residuals, the slopes are fitted to
-    what it keeps, and so on in turn. The intercept is the residuals' mean, so skewed noise does not bias it.
+    It starts from an S-estimate [1]_. The fit of `robust_location` then judges the residuals, in units of a scale that
+    follows the predictors; the line is fitted to what it keeps; and so on in turn. If nothing is set aside, that is a
+    convex problem, and the start does not matter. A row is also set aside if a predictor is thirty times the range of
+    its other values away from them. Standard errors are the sandwich's, with the HC3 correction.
 
     References
     ----------
@@ -257,7 +269,7 @@ def robust_regression(
         lines = regress(rows, problem, validate.generator(rng), bar)
 
     answers = Answers.of(lines.answers.reshape(layout.result_shape), scales.reshape(layout.result_shape))
-    model_ok, diagnostics, warning = judged(answers, layout, exact_is_ok=d > 0)
+    model_ok, diagnostics, warning = judged(answers, layout)
     if warning:
         warnings.warn(warning, stacklevel=2)
     names = Labels([X.name] if predictors.is_vector and is_pandas(X) else predictors.labels.names)

@@ -471,7 +471,7 @@ class Regressions:
     # The same for Huber's steps within a round.
     most_steps: int = 10
     settled_step: float = 0.02
-    # A residual below this share of the responses' distance from their median is rounding, and the fit there is exact.
+    # A residual below this share of the responses' median distance from their median is rounding.
     rounding: float = 1e-13
 
     # Standard errors
@@ -494,7 +494,7 @@ class Regressions:
     # Newton's steps on all rows end after so many, or when the square of the move, in units of the noise, is within so
     # many standard errors. The error that a step leaves is a small share of that square.
     most_passes: int = 6
-    settled_pass: float = 3.0
+    settled_pass: float = 8.0
 
 
 @dataclass

@@ -19,7 +19,7 @@ cdef double MOST = 1e300  # keeps differences finite
 
 def outline(const double[:, ::1] columns, double remote, Py_ssize_t some):
     """For each column: (its median; the median distance of the other values from it; the distance beyond which a value
-    is remote; that of the farthest; the knots of its ranks, evenly spaced among its distinct values).
+    is remote; that of the farthest; the knots of its ranks, at evenly spaced normal scores of its distinct values).
 
     The values come in random order. The first ``some`` and the two extremes stand for them all, unless they are mostly
     tied or some are remote.

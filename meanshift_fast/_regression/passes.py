@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from .._data.missing import FAR_AWAY
 from .._data.rows import Rows
 from .._model import settings
 from .._native.arrays import Array, Block, Mask
@@ -65,12 +66,19 @@ def finished(fits: Fits, rows: Rows, frame: Frame, has_rare_rows: bool, has_remo
         fits.rules["median"] *= 1 + sandwich.median_move
         fits.rules["scaled_median"] *= 1 + sandwich.median_move
 
-        # In units of the noise, a step leaves an error of the order of its square; a standard error is 1 / sqrt(n).
-        explained = np.einsum("ki,kij,kj->k", sandwich.move, sandwich.gram, sandwich.move)
-        variance = fits.rules["mean_square"] * sandwich.typical_scale**2
-        if (explained <= rules.settled_pass * variance * np.sqrt(sandwich.kept))[variance > 0].all():
+        if _is_settled(fits, sandwich, has_rare_rows):
             break
     return fits, remote
+
+
+def _is_settled(fits: Fits, sandwich: Sandwich, has_rare_rows: bool) -> bool:
+    """Newton's step leaves an error of the order of its square, in units of the noise, where a standard error is
+    1 / sqrt(n). If some of the scores' slopes were modelled it leaves a share of itself, and must be a small one."""
+    is_small = (sandwich.move**2 <= np.einsum("kii->ki", sandwich.cov)).all(axis=1)
+    is_exact = ~fits.scale_slopes.any(axis=1) & (not has_rare_rows)
+    explained = np.einsum("ki,kij,kj->k", sandwich.move, sandwich.gram, sandwich.move)
+    allowed = settings.regressions.settled_pass * fits.rules["mean_square"] * np.sqrt(sandwich.kept)
+    return bool((is_small | (is_exact & (explained <= allowed)) | (allowed == 0)).all())
 
 
 def _sums(frame: Frame, fits: Fits, grams: Array | None, leverage: float, block: Block) -> tuple[Array, Array]:
@@ -112,8 +120,10 @@ def _judge(fits: Fits, rows: Rows, frame: Frame, has_remote_rows: bool, sandwich
         if has_remote_rows:
             own = own.where(partial(_is_near, frame))
         rule = fits.rules[k]
-        scale = problem.scales[k] * frame.unit / sandwich.typical_scale[k]
+        scale = frame.given_scales[k] / sandwich.typical_scale[k]
         stated = replace(problem.stated, scale=float(scale), step=float(rule["step"]))
+        if rule["median"] == rule["step"] == 0:  # an exact line
+            stated = replace(stated, plain_mean=False)
         answer, _, grid, (places, _, _, kept) = in_passes(own, stated, partial(_scaled_residuals, frame, fits, k))
         _set_table(rule, answer, grid, places, kept)
         # The table is right where it is. The line is about to move as the mean has, and would take the table along.
@@ -145,7 +155,8 @@ def _scaled_residuals(frame: Frame, fits: Fits, k: int, block: Block) -> tuple[A
     coef = fits.coefs[k]
     assert basis.whitening.matrix is not None
     slopes = coef[int(basis.has_intercept) :] @ basis.whitening.matrix[: basis.rank]
-    responses = block[:, d + k] - frame.origins[k]
+    with np.errstate(over="ignore"):
+        responses = np.clip((block[:, d + k] - frame.origins[k]) / frame.units[k], -FAR_AWAY, FAR_AWAY)
     residuals = responses - project(block[:, :d], basis.whitening.without_matrix(), slopes[None])[0][0]
     residuals -= coef[0] * basis.has_intercept
     residuals *= np.abs(residuals) > fits.rules["rounding"][k] + settings.regressions.rounding * np.abs(responses)

@@ -13,6 +13,9 @@ from .design import Design
 from .predictors import Basis, Outline
 from .weights import Weigher
 
+# A row that is more precise than the typical one counts as by this factor, or the others' digits would be lost.
+MOST_PRECISION = 1e5
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -42,14 +45,20 @@ class Frame:
     outline: Outline
     basis: Basis
     origins: Array  # of the responses
-    unit: float  # of the errors
+    units: Array  # of the responses: powers of two, which keep squares in range
+    error: float  # the typical one
 
     def centred(self, block: Block) -> Array:
         values = block[:, self.problem.responses]
-        return np.where(np.isfinite(values), values - self.origins, np.nan)
+        with np.errstate(over="ignore"):
+            return np.where(np.isfinite(values), (values - self.origins) / self.units, np.nan)
 
     def precisions(self, block: Block) -> Array:
-        return self.unit / self.problem.errors(block)
+        return np.minimum(self.error / self.problem.errors(block), MOST_PRECISION)
+
+    @property
+    def given_scales(self) -> Array:
+        return self.problem.scales * self.error / self.units
 
     def weigher(self, columns: Array, block: Block) -> Weigher:
         return Weigher(Design(columns, self.precisions(block)), vars(settings.regressions))

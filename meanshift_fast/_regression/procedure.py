@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from .._data.algebra import EPSILON
+from .._data.algebra import EPSILON, TINY
 from .._data.progress import Progress
 from .._data.rows import Rows
 from .._data.threads import map_in_order
 from .._model import settings
 from .._multivariate.columns import described, upper_median
-from .._native.arrays import Array, Block, Mask
+from .._native.arrays import Array, Block, Indices, Mask
 from .._univariate.feature import fitter, in_passes
 from .._univariate.reading import Seen
 from . import passes
@@ -67,16 +67,20 @@ def regress(rows: Rows, problem: Problem, rng: np.random.Generator, progress: Pr
     if predictors.remote.any():
         sample = sample[~predictors.remote]
     origins = _medians(sample[:, problem.responses]) * problem.has_intercept
-    frame = Frame(problem, predictors.outline, predictors.basis, origins, upper_median(problem.errors(sample)))
+    error = upper_median(problem.errors(sample))
+    frame = Frame(problem, predictors.outline, predictors.basis, origins, np.ones(len(origins)), error)
+    offsets = np.abs(frame.centred(sample))
+    distances = _medians(offsets)
+    frame = replace(frame, units=_units(distances, offsets))
     responses = frame.centred(sample)
-    rounding = VALUE_ROUNDING * np.abs(origins) + rules.rounding * _medians(np.abs(responses))
+    rounding = VALUE_ROUNDING * np.abs(origins) / frame.units + rules.rounding
     counts = np.isfinite(responses).sum(axis=0) + remote
     subsets = _subsets(frame.basis.size, rng)
 
     def fit(some: slice) -> tuple[Any, ...]:
         weigher = frame.weigher(predictors.columns, sample)
         regressor = Regressor(weigher, ScaleModel(predictors.ranks), fitter(), vars(problem.stated))
-        given = problem.scales[some] * frame.unit
+        given = frame.given_scales[some]
         return regressor.fit(responses[:, some], rounding[some], given, subsets, predictors.inner, not is_whole)
 
     step = max(CALL_VALUES // len(sample), 1)
@@ -92,6 +96,10 @@ def regress(rows: Rows, problem: Problem, rng: np.random.Generator, progress: Pr
         counts = np.full(len(origins), rows.n)
         if rows.has_gaps:
             counts = rows.present[problem.responses]
+
+    # An exact line is no cause for doubt, unless it is the flat one through tied responses, and others were set aside.
+    is_sound = (distances > 0) | (fits.answers["contamination"] == 0)
+    fits.answers["seen"][is_sound] &= ~int(Seen.IDENTICAL)
     return _in_units(fits, frame, counts, remote, rounding)
 
 
@@ -103,7 +111,15 @@ def _medians(values: Block) -> Array:
     return np.nan_to_num(ordered[np.arange(len(ordered)), np.isfinite(ordered).sum(axis=1) // 2])
 
 
-def _subsets(p: int, rng: np.random.Generator) -> Any:
+def _units(distances: Array, offsets: Array) -> Array:
+    """The powers of two below the median distances. Where those are zero, the nearest other response stands in."""
+    if not distances.all():
+        nearest = np.min(offsets, axis=0, where=offsets > 0, initial=np.inf)
+        distances = np.where((distances > 0) | np.isinf(nearest), distances, nearest)
+    return np.ldexp(0.5, np.frexp(distances)[1])
+
+
+def _subsets(p: int, rng: np.random.Generator) -> Indices:
     """For each random start, numbers whose remainders pick its rows."""
     rules = settings.regressions
     count = rules.random_starts * (p <= rules.most_random_columns)
@@ -113,29 +129,32 @@ def _subsets(p: int, rng: np.random.Generator) -> Any:
 def _in_units(fits: Fits, frame: Frame, counts: Array, remote: Array, rounding: Array) -> Lines:
     basis = frame.basis
     sandwich = Sandwich.of(fits.sums, basis.size)
-    whole = basis.in_units()
-    matrix = whole[:, : basis.size]
-    coefs = fits.coefs @ matrix.T
+    matrix = basis.in_units()[:, : basis.size]
+    coefs = fits.coefs @ matrix.T * frame.units[:, None]
     coefs[:, 0] += frame.origins
     coefs[sandwich.kept == 0] = np.nan
     determined = _determined(frame, sandwich) & (sandwich.kept > 0)[:, None]
 
     dof = sandwich.kept - sandwich.rank
     dof[dof < 0.5] = np.nan
-    stderr = np.sqrt(np.maximum(np.einsum("kai,ai->ka", matrix @ sandwich.cov, matrix), 0))
+    lengths = np.maximum(np.abs(matrix).max(axis=1), TINY)
+    directions = matrix / lengths[:, None]
+    variances = np.einsum("kai,ai->ka", directions @ sandwich.cov, directions)
+    stderr = np.sqrt(np.maximum(variances, 0)) * lengths * frame.units[:, None]
     stderr[~determined | np.isnan(dof)[:, None]] = np.nan
 
     answers = fits.answers
     answers["n"] = counts
     answers["contamination"] = np.maximum(1 - sandwich.kept / np.where(counts > 0, counts, np.nan), 0)
+    unit = frame.units / frame.error
     for name in ("mean", "scale", "reach_below", "reach_above"):
-        answers[name] /= frame.unit
+        answers[name] *= unit
     for name in ("slope_below", "slope_above"):
-        answers[name] *= frame.unit
+        answers[name] /= unit
     given = frame.problem.scales
     is_given = (given > 0) & (answers["seen"] & Seen.SCALE_CONTRADICTED == 0)
-    scale = np.where(is_given, given, np.sqrt(sandwich.squares / dof) / frame.unit)
-    rounding = rounding + VALUE_ROUNDING * np.abs(coefs[:, 1:]) @ np.abs(basis.whitening.center)
+    scale = np.where(is_given, given, np.sqrt(sandwich.squares / dof) * unit)
+    rounding = rounding * frame.units + VALUE_ROUNDING * np.abs(coefs[:, 1:]) @ np.abs(basis.whitening.center)
     return Lines(coefs, determined, stderr, dof, answers, scale, fits.scale_slopes, rounding, remote, frame.outline)
 
 
@@ -180,7 +199,9 @@ def _locations(rows: Rows, problem: Problem) -> Lines:
     dof = np.maximum(answers["n"] * (1 - answers["contamination"]) - 1, 1)
     zeros = np.zeros(count)
     stderr = answers["stderr"][:, None]
-    return Lines(coefs, np.isfinite(coefs), stderr, dof, answers, answers["scale"], np.empty((count, 0)), zeros, zeros, None)
+    return Lines(
+        coefs, np.isfinite(coefs), stderr, dof, answers, answers["scale"], np.empty((count, 0)), zeros, zeros, None
+    )
 
 
 def _response(problem: Problem, k: int, block: Block) -> tuple[Array, Array | None]:

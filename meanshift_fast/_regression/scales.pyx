@@ -1,4 +1,4 @@
-"""The noise's scale as a function of the predictors: log s = slopes . ranks.
+"""The noise's scale as a function of the predictors: log s = slopes . ranks, with two ranks for each.
 
 A row of size z, in units of its scale, has the bounded score z² / (z² + (2 median z)²). The slopes are found by
 Fisher scoring, one at a time. Each is drawn to zero as far as chance explains it, so equal noise gets a constant scale.
@@ -18,7 +18,7 @@ MOST_LOG_SCALE = MOST_LOG
 
 @cython.final
 cdef class ScaleModel:
-    """From each predictor's ranks, which have a mean of zero."""
+    """From ranks by rows, which have a mean of zero."""
 
     def __init__(self, const double[:, ::1] ranks):
         cdef Py_ssize_t i, j

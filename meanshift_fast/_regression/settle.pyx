@@ -6,7 +6,7 @@ from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY, fabs, sqrt
 from libc.string cimport memcpy, memset
 
-from meanshift_fast._native.simd cimport Memory, active, padded, zeros
+from meanshift_fast._native.simd cimport LANES, Memory, active, zeros
 from meanshift_fast._regression.design cimport Design
 from meanshift_fast._regression.outvoting cimport trial_room, follow_majorities
 from meanshift_fast._regression.rules cimport Settings
@@ -29,7 +29,7 @@ cdef double NORMAL_MAD = 0.6744897501960817
 cdef double LEAST_VARIANCE = 0.02
 # A round's steps end once they explain this share of what its first did, since the next round moves the target.
 cdef double ROUND_SHARE = 0.01
-cdef double MOST_KNEE = 1e150  # in medians
+cdef double NO_KNEE = 1e150  # in medians
 
 
 @cython.final
@@ -61,7 +61,7 @@ cdef class Regressor:
         self.fitter = fitter
         self.settings = weigher.settings
         self.stated = stated
-        self.memory = zeros(5 * ld)
+        self.memory = zeros(4 * ld + LANES)
         self.studentised = self.memory.doubles
         self.judged = self.studentised + ld
         self.shares = self.judged + ld
@@ -83,16 +83,19 @@ cdef class Regressor:
         cdef Answer[::1] answers = np.zeros(q, ANSWER)
         cdef Rule[::1] rules = np.zeros(q * keep_rules, RULE)
         cdef Memory candidates = zeros((subsets.shape[0] + 2) * (p + 1))
-        cdef Memory fence = zeros(trial_room(design))
+        cdef Memory trials = zeros(trial_room(design))
         cdef Rule rule
         memset(&rule, 0, sizeof(Rule))
-        rule.knee = MOST_KNEE if self.stated.plain_mean else self.settings.knee
+        rule.knee = self.settings.knee
+        if self.stated.plain_mean:
+            rule.knee = NO_KNEE
         for k in range(q):
             PyErr_CheckSignals()
             with nogil:
                 rule.rounding = roundings[k]
                 design.respond(responses[:, k])
-                self.begin(responses[:, k], subsets, &inner[0], candidates.doubles, fence.doubles, &coefs[k, 0], &rule)
+                self.begin(responses[:, k], subsets, &inner[0], candidates.doubles, trials.doubles, &coefs[k, 0],
+                           &rule)
                 self.settle(scales[k], &coefs[k, 0], &scale_slopes[k, 0], &answers[k], &rule)
                 self.conclude(&coefs[k, 0], &rule, &sums[k, 0])
             if keep_rules:
@@ -100,17 +103,17 @@ cdef class Regressor:
         return coefs.base, scale_slopes.base[:, :-1], answers.base, rules.base, sums.base
 
     cdef int begin(self, const double[:] responses, const Py_ssize_t[:, ::1] subsets, const double* inner,
-                   double* candidates, double* fence, double* coef, Rule* rule) except -1 nogil:
+                   double* candidates, double* trials, double* coef, Rule* rule) except -1 nogil:
         """It leaves a chance of one on the rows that are on the first line."""
         cdef double* voters = self.shares
         cdef Py_ssize_t i
-        cdef Ties ties = find_ties(self.design, responses, self.fitter, &self.settings, voters)
+        cdef Ties ties = find_ties(self.design, responses, self.stated.plain_mean, self.fitter, &self.settings, voters)
         cdef double scale = find_start(self.design, voters, subsets, inner, &self.settings, candidates, coef)
         self.weigher.find_residuals(coef, rule)
         rule.step = step_about_line(self.design, ties, &self.settings)
         scale = max(max(scale, rule.step), rule.rounding)
         cdef double reach = self.settings.first_reach * scale
-        follow_majorities(self.design, reach, &self.settings, fence, coef)
+        follow_majorities(self.design, reach, &self.settings, trials, coef)
         self.design.subtract(coef, self.design.n)
         for i in range(self.design.n):
             self.weigher.chances[i] = self.design.present[i] * (fabs(self.design.residuals[i]) < reach)
@@ -161,9 +164,8 @@ cdef class Regressor:
         cdef Py_ssize_t i
         for i in range(n):
             aside[self.studentised[i] > 0] += self.judged[i] * (1 - chances[i])
-        cdef double matched = min(aside[0], aside[1])
-        balance[0] = min(matched / max(aside[0], 1.0), 1.0)
-        balance[1] = min(matched / max(aside[1], 1.0), 1.0)
+        balance[0] = min(aside[0], aside[1]) / max(aside[0], 1.0)
+        balance[1] = min(aside[0], aside[1]) / max(aside[1], 1.0)
         for i in range(n):
             self.shares[i] = self.judged[i] * (chances[i] + (1 - chances[i]) * balance[self.studentised[i] > 0])
         for _ in range(self.settings.scale_steps):
@@ -177,52 +179,47 @@ cdef class Regressor:
 
     cdef void judge(self, double given_scale, Answer* answer, Rule* rule) noexcept nogil:
         """The one-feature fit to the scaled residuals gives each row its chance."""
+        cdef const double* scales = self.weigher.scales
+        cdef const double* judged = self.judged
+        cdef double* scaled = self.weigher.scaled
+        cdef double* chances = self.weigher.chances
         cdef Py_ssize_t n = self.design.n
         cdef Py_ssize_t count = 0
         cdef Py_ssize_t i
         cdef double squares = 0
-        cdef Stated stated = self.stated
-        cdef Job job
+        cdef double fourths = 0
+        cdef Py_ssize_t off_line = 0
         for i in range(n):
-            self.weigher.scaled[i] = self.judged[i] * self.studentised[i] / self.weigher.scales[i]
-            self.values[count] = self.weigher.scaled[i]
-            count += self.judged[i] > 0
+            scaled[i] = judged[i] * self.studentised[i] / scales[i]
+        for i in range(n):
+            self.values[count] = scaled[i]
+            count += judged[i] > 0
+            off_line += scaled[i] != 0
+            squares += judged[i] * scales[i] * scales[i]
+            fourths += judged[i] * (scales[i] * scales[i]) * (scales[i] * scales[i])
         if count == 0:
             memset(answer, 0, sizeof(Answer))
             answer.slope_below = answer.slope_above = INFINITY
             rule.center = rule.length = rule.reach_below = rule.reach_above = 0
-            memcpy(self.weigher.chances, self.design.present, n * sizeof(double))
+            memcpy(chances, self.design.present, n * sizeof(double))
             return
-        if given_scale:
-            for i in range(n):
-                squares += self.judged[i] * self.weigher.scales[i] ** 2
-            stated.scale = given_scale / sqrt(squares / count)
-        stated.step = rule.step
-        describe(self.fitter, self.values, count, stated, &self.description, &job)
-        answer[0] = job.answer
 
-        # With few rows for each coefficient, some line passes close to most of any noise. So the bounds move out.
-        cdef double fourths = 0
-        squares = 0
+        cdef Stated stated = self.stated
+        cdef Job job
+        stated.scale = given_scale / sqrt(squares / count)
+        stated.step = rule.step
+        if 2 * off_line < count and not rule.step:  # these zeros are an exact line, and no pile among the data
+            stated.plain_mean = False
+        describe(self.fitter, self.values, count, stated, &self.description, &job)
+
+        # The line's error comes from the noisy rows, so those are the ones that count: Kish's effective number.
+        cdef double kept = squares * squares / fourths * (1 - job.answer.contamination)
+        cdef double spare = max(kept - self.design.p, 1.0)
+        adopt(&job, 1 + self.settings.few_rows * self.design.p / (spare * spare), rule)
+        answer[0] = job.answer
+        self.weigher.look_up(rule, 0, chances)
         for i in range(n):
-            squares += self.judged[i] * self.weigher.scales[i] ** 2
-            fourths += self.judged[i] * self.weigher.scales[i] ** 4
-        cdef double spare = max(squares * squares / fourths * (1 - answer.contamination) - self.design.p, 1.0)
-        cdef double leniency = 1 + self.settings.few_rows * self.design.p / (spare * spare)
-        rule.center = job.grid.center
-        rule.factor = 1 / (job.grid.spacing * leniency)
-        rule.first = nodes()[self.description.first].place
-        rule.length = self.description.length
-        memcpy(rule.kept, self.description.kept, rule.length * sizeof(double))
-        answer.reach_below *= leniency
-        answer.reach_above *= leniency
-        rule.reach_below = answer.reach_below
-        rule.reach_above = answer.reach_above
-        if rule.length == 0:
-            rule.center = answer.mean
-        self.weigher.look_up(rule, 0, self.weigher.chances)
-        for i in range(n):
-            self.weigher.chances[i] = max(self.weigher.chances[i], self.design.present[i] - self.judged[i])
+            chances[i] = max(chances[i], self.design.present[i] - judged[i])
 
     cdef bint fit_line(self, double* coef, Rule* rule) except -1 nogil:
         """Huber's, by reweighted least squares. Returns whether it moved."""
@@ -287,3 +284,18 @@ cdef void describe(Fitter fitter, const double* values, Py_ssize_t n, Stated sta
     while job.is_open:
         fitter.make_pass(job, values, NULL)
         fitter.queue.finish()
+
+
+cdef void adopt(Job* job, double leniency, Rule* rule) noexcept nogil:
+    """What the job keeps, with its bounds moved out by this factor."""
+    job.answer.reach_below *= leniency
+    job.answer.reach_above *= leniency
+    rule.reach_below = job.answer.reach_below
+    rule.reach_above = job.answer.reach_above
+    rule.center = job.answer.mean
+    rule.length = job.description.length
+    if rule.length:
+        rule.center = job.grid.center
+        rule.factor = 1 / (job.grid.spacing * leniency)
+        rule.first = nodes()[job.description.first].place
+        memcpy(rule.kept, job.description.kept, rule.length * sizeof(double))

@@ -11,8 +11,8 @@ from meanshift_fast._univariate.halves cimport Half, Pile, thinned_half
 from meanshift_fast._univariate.steps cimport step_of
 
 
-cdef Ties find_ties(Design design, const double[:] responses, Fitter fitter, const Settings* settings,
-                    double* voters) noexcept nogil:
+cdef Ties find_ties(Design design, const double[:] responses, bint plain_mean, Fitter fitter,
+                    const Settings* settings, double* voters) noexcept nogil:
     """``voters`` becomes one for the rows that have a response, unless a large minority of them share it."""
     cdef double[MOST_SORTED + LANES] values
     cdef Ties ties = Ties(0, 0)
@@ -43,7 +43,7 @@ cdef Ties find_ties(Design design, const double[:] responses, Fitter fitter, con
 
     ties.level_step = step_of_levels(values, count, fitter)
     if 2 * longest >= count:
-        ties.pile_step = step_from_pile(values, count, pile, settings)
+        ties.pile_step = step_from_pile(values, count, pile, plain_mean, settings)
     elif longest > settings.pile_share * count:
         for i in range(design.n):
             voters[i] *= responses[i] != pile
@@ -60,9 +60,10 @@ cdef double step_of_levels(const double* values, Py_ssize_t count, Fitter fitter
     return step_of(thinned, count, half, &found, False, &fitter.queue.settings)
 
 
-cdef double step_from_pile(double* values, Py_ssize_t count, double pile, const Settings* settings) noexcept nogil:
-    """The lower quartile of the others' distances from a majority's one value, unless a gap parts them from it. The
-    values are used up."""
+cdef double step_from_pile(double* values, Py_ssize_t count, double pile, bint plain_mean,
+                           const Settings* settings) noexcept nogil:
+    """The lower quartile of the others' distances from a majority's one value, unless a gap parts them from it. To
+    the plain mean they are data even then, as purchases are beside zeros. The values are used up."""
     cdef Py_ssize_t others = 0
     cdef Py_ssize_t i
     for i in range(count):
@@ -71,7 +72,7 @@ cdef double step_from_pile(double* values, Py_ssize_t count, double pile, const 
     if others == 0:
         return 0
     active().sort(values, others)
-    if values[0] > settings.pile_gap * values[others // 4]:
+    if values[0] > settings.pile_gap * values[others // 4] and not plain_mean:
         return 0
     return values[others // 4]
 

@@ -98,19 +98,66 @@ def wild_cell(seed):
     return X
 
 
-def giants():
-    slopes = []
-    for seed in range(200):
-        x, y = np.r_[0.17 * gaussian(43, seed), [-0.9] * 4], 0.4 * gaussian(47, seed + 200) + (np.arange(47) > 42) * 3.3
-        slopes.append(msf.robust_regression(x, y).coef[0])
-    return rms(slopes)
+def hidden_leverage():
+    """A group that is inside each predictor's range, but off their correlation."""
+    X = gaussian((300, 1)) + 0.1 * gaussian((300, 2), 1)
+    X[:45] = [0.6, -0.6]
+    return slope_error(X, gaussian((300, 20), 2) + 30 * (np.arange(300) < 45)[:, None])
 
 
-def sentinels():
-    X = gaussian((5000, 4))
-    table = np.c_[X, X.sum(axis=1) + gaussian(5000, 1)]
-    table[:1000] = -9999
-    return rms(msf.robust_regression(table[:, :4], table[:, 4]).coef - 1)
+def steep_and_wild():
+    X = gaussian((300, 30))
+    return slope_error(
+        X, 10 * X.sum(axis=1)[:, None] + gaussian((300, 10), 1) + 300 * (np.arange(300) < 90)[:, None], 10
+    )
+
+
+def steep_leverage():
+    x = gaussian(100) + 5 * (np.arange(100) < 30)
+    return slope_error(x, gaussian((100, 200), 1) + 8 * (np.arange(100) < 30)[:, None])
+
+
+def slope_error(X, Y, truth=0):
+    return rms(msf.robust_regression(X, Y).coef - truth)
+
+
+def slopes_uncovered(X, Y, truth=0):
+    fit = msf.robust_regression(X, Y)
+    return np.mean(np.abs(fit.coef - truth) > 3 * fit.stderr) + 1e-3
+
+
+def rows_lost(X, Y):
+    return np.mean(msf.robust_regression(X, Y).contamination) + 1e-3
+
+
+def outvoted_levels():
+    level = np.arange(500) % 10
+    X = np.c_[gaussian(500), level[:, None] == np.arange(1, 10)]
+    out = (np.arange(500) < 200)[:, None] & (rng().random((10, 20)) < 0.5)[level]
+    return slope_error(X, gaussian((500, 20), 1) * np.where(out, 0.01, 1) + 30 * out)
+
+
+def missed_level():
+    X = np.c_[gaussian(100_000), np.arange(100_000) < 3]
+    fit = msf.robust_regression(X, 50 * X[:, 1] + gaussian(100_000, 1))
+    return np.nan_to_num(abs(fit.coef[1] - 50), nan=50)
+
+
+def floored(floor):
+    x = gaussian(600)
+    Y = np.maximum(0.7 * x[:, None] + gaussian((600, 20), 1), floor)
+    return slope_error(x, Y, np.polyfit(x, Y, 1)[0][:, None])
+
+
+def idle_hours():
+    x = gaussian(700)
+    Y = (gaussian((700, 20), 1) < 0.1 + 0.5 * x[:, None]) * (3 + gaussian((700, 20), 2))
+    return slope_error(x, Y, np.polyfit(x, Y, 1)[0][:, None])
+
+
+def noisy_group(ratio=50):
+    noisy = np.arange(600) < 200
+    return noisy, gaussian((600, 50)) * np.where(noisy, ratio, 1)[:, None]
 
 
 def false_share(law, n, count=30):
@@ -211,12 +258,23 @@ CASES = {
     "a wrong null scale": lambda: discovered(1.2 * gaussian((5000, 20)), scale=1.0),
     "a small null with effects": lambda: false_share(stats.norm(), 300),
     "zeros in a null": lambda: 1.01 - msf.empirical_null(np.r_[gaussian(2000), np.zeros(200)]).null_fraction,
-    "four bad leverage points": giants,
-    "rows of sentinels": sentinels,
-    "heavy noise": lambda: rms(msf.robust_regression(gaussian((300, 3)), rng(1).standard_t(1.5, (300, 50))).coef),
-    "an exact line": lambda: (
-        msf.robust_regression(X := gaussian((100, 3)), X @ [0.1, 0.2, 0.3] + 0.7).contamination + 1e-3
+    "hidden leverage": hidden_leverage,
+    "a steep line and wild responses": steep_and_wild,
+    "a third of bad leverage": steep_leverage,
+    "heavy noise": lambda: slope_error(gaussian((300, 3)), rng(1).standard_t(3, (300, 50))),
+    "outvoted levels": outvoted_levels,
+    "a level that the sample misses": missed_level,
+    "scores at a floor": lambda: floored(1.0),
+    "idle hours": idle_hours,
+    "a noisy group": lambda: rows_lost(*noisy_group()),
+    "few clean rows": lambda: rows_lost(gaussian((12, 3)), gaussian((12, 200), 1)),
+    "a level of one row": lambda: slopes_uncovered(np.arange(100) < 1, gaussian((100, 200))),
+    "coverage of equal noise": lambda: slopes_uncovered(np.eye(100, 8).repeat(2, axis=0), gaussian((200, 300))),
+    "wide bad leverage": lambda: line_error(1500, -20, 10, 30, 3),
+    "one sentinel": lambda: slope_error(
+        np.r_[-9999, gaussian(29)], 0.5 * np.r_[0, gaussian(29)][:, None] + gaussian((30, 50), 1), 0.5
     ),
+    "an exact line": lambda: msf.robust_regression(X := gaussian((100, 3)), X @ [0.1, 0.2, 0.3]).scale + 1e-30,
     "responses of yes or no": lambda: (
         msf.robust_regression(np.arange(1000) % 2, rng().random(1000) < 0.2).contamination + 1e-3
     ),
