@@ -33,12 +33,15 @@ def outline(const double[:, ::1] columns, double remote, Py_ssize_t some):
     cdef Memory memory = zeros(n + LANES)
     cdef double* ordered = memory.doubles
     cdef Py_ssize_t j, count
+    cdef double middle
+    cdef bint is_tied
     with nogil:
         for j in range(d):
             count = sort_some(&columns[j, 0], n, some, ordered)
             walk_outwards(ordered, count, remote, &found[j, 0])
-            if count < n and (found[j, <int> FARTHEST] > found[j, <int> REACH] or ordered[count // 4] == ordered[count // 2]
-                              or ordered[count // 2] == ordered[3 * count // 4]):
+            middle = ordered[count // 2]
+            is_tied = ordered[count // 4] == middle or ordered[3 * count // 4] == middle
+            if count < n and (is_tied or found[j, <int> FARTHEST] > found[j, <int> REACH]):
                 count = sort_some(&columns[j, 0], n, n, ordered)
                 walk_outwards(ordered, count, remote, &found[j, 0])
             place_knots(ordered, count, found[j, <int> REACH], &knots[j, 0])

@@ -3,7 +3,7 @@
 Let G be the Gram matrix of the rows on the line, and g the sum of the others, each signed as its residual. For a row a
 of one level of a factor, a' inv(G) g is the net count of the level's rows that lie off the line, over the count on it.
 So a row with more than one is outvoting the line, however the factor is coded, and likewise the few rows that are not
-zero in a sparse predictor. The line is then tried through that row, and goes there if it gains rows and harms no others.
+zero in a sparse predictor. The line is tried through that row, and goes there if it gains rows and harms no others.
 """
 
 from libc.math cimport copysign, fabs

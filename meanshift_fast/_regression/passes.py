@@ -52,7 +52,7 @@ def with_rare_rows(sample: Block, rows: Rows, predictors: Predictors, length: fl
 
 
 def finished(fits: Fits, rows: Rows, frame: Frame, has_rare_rows: bool, has_remote_rows: bool) -> tuple[Fits, Array]:
-    """The residuals of all rows are judged, and Newton's steps follow. Also the count of each response's remote rows."""
+    """The residuals of all rows are judged, and Newton's steps follow. It also counts each response's remote rows."""
     rules = settings.regressions
     size = frame.basis.size
     sandwich = Sandwich.of(fits.sums, size)

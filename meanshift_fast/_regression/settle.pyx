@@ -251,7 +251,7 @@ cdef class Regressor:
         if varies:
             rule.scaled_median = self.median_size(sizes, self.weigher.chances, self.design.p)
 
-    cdef double median_size(self, const double* values, const double* shares, Py_ssize_t zeros) noexcept nogil:
+    cdef double median_size(self, const double* values, const double* shares, Py_ssize_t fitted) noexcept nogil:
         """Of the values with over half a share, beyond so many that a fit can make zero."""
         cdef double* sizes = self.values
         cdef Py_ssize_t count = 0
@@ -262,7 +262,7 @@ cdef class Regressor:
         if count == 0:
             return 0
         active().sort(sizes, count)
-        return sizes[min((count + zeros) // 2, count - 1)]
+        return sizes[min((count + fitted) // 2, count - 1)]
 
     cdef int conclude(self, const double* coef, Rule* rule, double* sums) except -1 nogil:
         self.weigher.find_leverages()

@@ -154,10 +154,12 @@ cdef class Weigher:
 
     cdef int add_sums(self, const Rule* rule, double* out) except -1 nogil:
         """The sum of score times row, and its derivative by the log of the medians; the lower triangles of the Gram
-        matrices weighted by the chance of being kept and inside the knee, by the scores' variances and by their slopes; and the counts.
+        matrices weighted by the chance of being kept and inside the knee, by the scores' variances and by their slopes;
+        and the counts.
 
-        A row's variance is its squared score over (1 - h)², which is MacKinnon and White's HC3. As far as its leverage h
-        is high, the residual says little of the noise, and the row takes the variance and slope that its scale implies.
+        A row's variance is its squared score over (1 - h)², which is MacKinnon and White's HC3. As far as its leverage
+        h is high, the residual says little of the noise, and the row takes the variance and slope that its scale
+        implies. It takes that slope too as far as its noise is wider than the knee, since few rows then have any.
         """
         cdef Py_ssize_t p = self.design.p
         cdef double* matrices = out + 2 * p

@@ -105,11 +105,11 @@ def hidden_leverage():
     return slope_error(X, gaussian((300, 20), 2) + 30 * (np.arange(300) < 45)[:, None])
 
 
-def steep_and_wild():
-    X = gaussian((300, 30))
-    return slope_error(
-        X, 10 * X.sum(axis=1)[:, None] + gaussian((300, 10), 1) + 300 * (np.arange(300) < 90)[:, None], 10
-    )
+def many_far_levels():
+    level = np.maximum(np.arange(-900, 600) // 10, 0)
+    X = level[:, None] == np.arange(1, 60)
+    effects = 1000 * gaussian(59)
+    return slope_error(X, X @ effects + gaussian(1500, 1) + 50 * (np.arange(1500) % 10 < 2), effects)
 
 
 def steep_leverage():
@@ -259,7 +259,7 @@ CASES = {
     "a small null with effects": lambda: false_share(stats.norm(), 300),
     "zeros in a null": lambda: 1.01 - msf.empirical_null(np.r_[gaussian(2000), np.zeros(200)]).null_fraction,
     "hidden leverage": hidden_leverage,
-    "a steep line and wild responses": steep_and_wild,
+    "many far levels": many_far_levels,
     "a third of bad leverage": steep_leverage,
     "heavy noise": lambda: slope_error(gaussian((300, 3)), rng(1).standard_t(3, (300, 50))),
     "outvoted levels": outvoted_levels,
