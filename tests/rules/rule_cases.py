@@ -105,11 +105,11 @@ def hidden_leverage():
     return slope_error(X, gaussian((300, 20), 2) + 30 * (np.arange(300) < 45)[:, None])
 
 
-def many_far_levels():
-    level = np.maximum(np.arange(-900, 600) // 10, 0)
-    X = level[:, None] == np.arange(1, 60)
-    effects = 1000 * gaussian(59)
-    return slope_error(X, X @ effects + gaussian(1500, 1) + 50 * (np.arange(1500) % 10 < 2), effects)
+def wide_leverage():
+    X = gaussian((1500, 30))
+    out = np.arange(1500) < 400
+    X[out, 0] += 10
+    return slope_error(X, 3 * X[:, 0] + gaussian(1500, 1) - 30 * out, 3 * (np.arange(30) == 0))
 
 
 def steep_leverage():
@@ -259,7 +259,6 @@ CASES = {
     "a small null with effects": lambda: false_share(stats.norm(), 300),
     "zeros in a null": lambda: 1.01 - msf.empirical_null(np.r_[gaussian(2000), np.zeros(200)]).null_fraction,
     "hidden leverage": hidden_leverage,
-    "many far levels": many_far_levels,
     "a third of bad leverage": steep_leverage,
     "heavy noise": lambda: slope_error(gaussian((300, 3)), rng(1).standard_t(3, (300, 50))),
     "outvoted levels": outvoted_levels,
@@ -270,7 +269,7 @@ CASES = {
     "few clean rows": lambda: rows_lost(gaussian((12, 3)), gaussian((12, 200), 1)),
     "a level of one row": lambda: slopes_uncovered(np.arange(100) < 1, gaussian((100, 200))),
     "coverage of equal noise": lambda: slopes_uncovered(np.eye(100, 8).repeat(2, axis=0), gaussian((200, 300))),
-    "wide bad leverage": lambda: line_error(1500, -20, 10, 30, 3),
+    "wide bad leverage": wide_leverage,
     "one sentinel": lambda: slope_error(
         np.r_[-9999, gaussian(29)], 0.5 * np.r_[0, gaussian(29)][:, None] + gaussian((30, 50), 1), 0.5
     ),

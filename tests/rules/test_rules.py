@@ -92,7 +92,7 @@ RULES = {
         "pile_share": (1, "idle hours"),
         "pile_gap": (0, "scores at a floor"),
         "neighbours": ((0, 1), "responses of yes or no"),
-        "median_steps": (0, "many far levels"),
+        "median_steps": (0, "wide bad leverage"),
         "inner_share": (1, "wide bad leverage"),
         "random_starts": (0, "hidden leverage"),
         "finalists": (1, "bad leverage"),
