@@ -141,6 +141,8 @@ def _in_units(fits: Fits, frame: Frame, counts: Array, remote: Array, rounding: 
     directions = matrix / lengths[:, None]
     variances = np.einsum("kai,ai->ka", directions @ sandwich.cov, directions)
     stderr = np.sqrt(np.maximum(variances, 0)) * lengths * frame.units[:, None]
+    # Each coefficient is a contrast of means, and shares the doubt about what the residuals' own mean should keep.
+    stderr *= np.maximum(fits.answers["widening"], 1)[:, None]
     stderr[~determined | np.isnan(dof)[:, None]] = np.nan
 
     answers = fits.answers

@@ -262,3 +262,11 @@ def test_one_row_without_an_error_leaves_the_others_their_say():
     errors = np.r_[1e-12, np.ones(299)]
     fit = msf.robust_regression(x, x + errors * gaussian(300, 1), errors=errors)
     assert abs(fit.coef[0] - 1) < 3 * fit.stderr[0] < 0.25
+
+
+def test_standard_errors_allow_for_doubt_about_near_shifts():
+    X = gaussian((200, 2))
+    Y = np.random.default_rng(1).gamma(4, 0.5, (200, 500)) - 2
+    clean = msf.robust_regression(X[50:], Y[50:])
+    fit = msf.robust_regression(X, Y + 4 * (np.arange(200) < 50)[:, None])
+    assert np.mean(np.abs(fit.intercept - clean.intercept.mean()) > 1.96 * fit.intercept_stderr) < 0.12
