@@ -140,9 +140,11 @@ def _in_units(fits: Fits, frame: Frame, counts: Array, remote: Array, rounding: 
     lengths = np.maximum(np.abs(matrix).max(axis=1), TINY)
     directions = matrix / lengths[:, None]
     variances = np.einsum("kai,ai->ka", directions @ sandwich.cov, directions)
+    # The one-feature fit says by what factor the doubt about what to keep widens the standard error of the mean.
+    mean_variance = sandwich.squares / np.maximum(sandwich.kept, 1) ** 2
+    doubt = np.maximum(fits.answers["widening"] ** 2 - 1, 0) * mean_variance
+    variances += doubt[:, None] * (sandwich.doubt_move @ directions.T) ** 2
     stderr = np.sqrt(np.maximum(variances, 0)) * lengths * frame.units[:, None]
-    # Each coefficient is a contrast of means, and shares the doubt about what the residuals' own mean should keep.
-    stderr *= np.maximum(fits.answers["widening"], 1)[:, None]
     stderr[~determined | np.isnan(dof)[:, None]] = np.nan
 
     answers = fits.answers

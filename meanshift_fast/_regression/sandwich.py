@@ -21,6 +21,7 @@ class Sandwich:
     move: Array
     cov: Array
     gram: Array
+    doubt_move: Array  # how the rows in doubt move the line, when they move its mean by one
     open_axes: Array  # as columns, of which the determined ones are zero
     rank: Array
     kept: Array  # the count of rows
@@ -30,9 +31,9 @@ class Sandwich:
 
     @classmethod
     def of(cls, sums: Array, p: int) -> "Sandwich":
-        lower = np.tril(sums[:, 2 * p : 2 * p + 3 * p * p].reshape(-1, 3, p, p))
+        lower = np.tril(sums[:, 3 * p : 3 * p + 3 * p * p].reshape(-1, 3, p, p))
         gram, meat, slopes = np.moveaxis(lower + np.triu(lower.swapaxes(-1, -2), 1), 1, 0)
-        kept, below_median, density, squares, scale_squares = sums[:, 2 * p + 3 * p * p :].T
+        kept, below_median, density, squares, scale_squares, doubt = sums[:, 3 * p + 3 * p * p :].T
         # The knee is unknown too. Its equation says that half of what is kept lies within the median distance.
         median_move = (kept / 2 - below_median) / np.where(density > 0, density, np.inf)
         median_move = np.clip(median_move, -MOST_MEDIAN_MOVE, MOST_MEDIAN_MOVE)
@@ -45,10 +46,12 @@ class Sandwich:
         ratios, turns = np.linalg.eigh(whitener.swapaxes(1, 2) @ slopes @ whitener)
         root = whitener @ turns / np.sqrt(np.maximum(ratios, settings.regressions.least_slope))[:, None]
         bread = root @ root.swapaxes(1, 2)
+        doubted_row = sums[:, 2 * p : 3 * p] / np.where(doubt > 0, doubt, np.inf)[:, None]
         return cls(
             move=np.einsum("kij,kj->ki", bread, scores),
             cov=bread @ meat @ bread,
             gram=np.ascontiguousarray(gram),
+            doubt_move=np.einsum("kij,kj->ki", whitener @ whitener.swapaxes(1, 2), doubted_row) * kept[:, None],
             open_axes=axes * ~determined[:, None],
             rank=determined.sum(axis=1),
             kept=kept,

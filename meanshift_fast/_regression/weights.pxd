@@ -22,11 +22,11 @@ cdef struct Rule:
 
 cdef enum:
     # What follows the matrices in the sums.
-    KEPT, BELOW_MEDIAN, DENSITY, SQUARES, SCALE_SQUARES, COUNTS
+    KEPT, BELOW_MEDIAN, DENSITY, SQUARES, SCALE_SQUARES, DOUBT, COUNTS
 
 
 cdef inline Py_ssize_t sums_size(Py_ssize_t p) noexcept nogil:
-    return 2 * p + 3 * p * p + COUNTS
+    return 3 * p + 3 * p * p + COUNTS
 
 
 @cython.final

@@ -16,6 +16,7 @@ cdef Rule a_rule
 RULE = np.asarray(<Rule[:1]> &a_rule).dtype
 
 cdef double MEDIAN_WINDOW = 0.1  # of the median, on each side: where the density of the distances is taken
+cdef double LEAST_DOUBT = 1e-3  # so that all rows share a doubt that shows in none of their chances
 cdef double LEAST_SHARE = 1e-6  # for one that divides
 # In median distances, the half-width of the flat density that is as high as a Gaussian's peak.
 cdef double FLAT_WIDTH = 1.86
@@ -153,16 +154,16 @@ cdef class Weigher:
         rule.mean_square = squares / max(freedom, LEAST_SHARE)
 
     cdef int add_sums(self, const Rule* rule, double* out) except -1 nogil:
-        """The sum of score times row, and its derivative by the log of the medians; the lower triangles of the Gram
-        matrices weighted by the chance of being kept and inside the knee, by the scores' variances and by their slopes;
-        and the counts.
+        """The sum of score times row, and its derivative by the log of the medians; that of the rows times the size
+        of their scores that is in doubt; the lower triangles of the Gram matrices weighted by the chance of being kept
+        and inside the knee, by the scores' variances and by their slopes; and the counts.
 
         A row's variance is its squared score over (1 - h)², which is MacKinnon and White's HC3. As far as its leverage
         h is high, the residual says little of the noise, and the row takes the variance and slope that its scale
         implies. It takes that slope too as far as its noise is wider than the knee, since few rows then have any.
         """
         cdef Py_ssize_t p = self.design.p
-        cdef double* matrices = out + 2 * p
+        cdef double* matrices = out + 3 * p
         cdef double* counts = matrices + 3 * p * p
         cdef double window = 2 * MEDIAN_WINDOW * rule.median
         cdef double chance, leverage, modelled, own, inside, implied, below
@@ -172,6 +173,10 @@ cdef class Weigher:
             self.scaled[i] = self.scores[i] * (self.design.weights[i] < self.chances[i])
         if rule.median > rule.step:
             self.design.correlate(self.scaled, self.design.n, out + p)
+        for i in range(self.design.n):
+            self.scaled[i] = (1 - self.chances[i] + LEAST_DOUBT) * fabs(self.scores[i])
+            counts[<int> DOUBT] += self.scaled[i]
+        self.design.correlate(self.scaled, self.design.n, out + 2 * p)
         for i in range(self.design.n):
             chance = self.chances[i]
             leverage = chance * self.leverages[i]

@@ -59,9 +59,11 @@ def test_the_sums_of_scores(n, p, build):
     below = np.clip(0.5 + (0.8 - np.abs(r)) / 0.16, 0, 1)
 
     assert_allclose(found[: 2 * p], np.r_[a @ (c * clipped), a @ (c * clipped * (clipped != r))], atol=1e-9)
+    doubts = (1.001 - c) * np.abs(c * clipped)
+    assert_allclose(np.r_[found[2 * p : 3 * p], found[-1]], np.r_[a @ doubts, doubts.sum()], atol=1e-9)
     matrices = [np.tril(a * weights @ a.T) for weights in (c * inside, variances, slopes)]
-    assert_allclose(np.tril(found[2 * p : -5].reshape(3, p, p)), matrices, atol=1e-7)
-    assert_allclose(found[-5:], [c.sum(), c @ below, c @ ((below > 0) & (below < 1)) / 0.2, c @ r**2, c @ s**2])
+    assert_allclose(np.tril(found[3 * p : -6].reshape(3, p, p)), matrices, atol=1e-7)
+    assert_allclose(found[-6:-1], [c.sum(), c @ below, c @ ((below > 0) & (below < 1)) / 0.2, c @ r**2, c @ s**2])
 
 
 def test_the_outline_of_a_column():
