@@ -121,7 +121,7 @@ def _judge(fits: Fits, rows: Rows, frame: Frame, has_remote_rows: bool, sandwich
             own = own.where(partial(_is_near, frame))
         rule = fits.rules[k]
         scale = frame.given_scales[k] / sandwich.typical_scale[k]
-        stated = replace(problem.stated, scale=float(scale), step=float(rule["step"]))
+        stated = replace(problem.stated, scale=float(scale), step=float(rule["step"]), search=float(rule["search"]))
         if rule["median"] == rule["step"] == 0:  # an exact line
             stated = replace(stated, plain_mean=False)
         answer, _, grid, (places, _, _, kept) = in_passes(own, stated, partial(_scaled_residuals, frame, fits, k))

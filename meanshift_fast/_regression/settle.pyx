@@ -111,6 +111,9 @@ cdef class Regressor:
         cdef double scale = find_start(self.design, voters, subsets, inner, &self.settings, candidates, coef)
         self.weigher.find_residuals(coef, rule)
         rule.step = step_about_line(self.design, ties, &self.settings)
+        rule.search = 0
+        if ties.pile_step:  # the pile would pass for the noise, and all others for shifted copies of it
+            rule.search = INFINITY
         scale = max(max(scale, rule.step), rule.rounding)
         cdef double reach = self.settings.first_reach * scale
         follow_majorities(self.design, reach, &self.settings, trials, coef)
@@ -208,6 +211,7 @@ cdef class Regressor:
         cdef Job job
         stated.scale = given_scale / sqrt(squares / count)
         stated.step = rule.step
+        stated.search = rule.search
         if 2 * off_line < count and not rule.step:  # these zeros are an exact line, and no pile among the data
             stated.plain_mean = False
         describe(self.fitter, self.values, count, stated, &self.description, &job)

@@ -16,6 +16,7 @@ cdef struct Rule:
     double median, scaled_median  # of |r| and of |r| / s, among the rows that are kept
     double knee  # in medians
     double step  # of tied responses, or zero
+    double search  # as in `Stated`
     double rounding  # a smaller residual is zero
     double mean_slope, mean_square  # of the scores, where s is one
 
