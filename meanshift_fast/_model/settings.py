@@ -138,6 +138,8 @@ class OneFeature:
     # Unless the user has stated the noise or a side, a cloud must keep its distance, or it may be the inliers' own tail.
     # That goes by the mean chance of being shifted that it gives an inlier.
     cloud_overlap: Ramp = (0.26, 0.2)
+    # A shape and its cloud can pass for any long tail, so they must lie further apart.
+    shaped_overlap: Ramp = (0.1, 0.06)
     # Values expected in each spread, whatever the curves, so that a stray one cannot bend them.
     scatter: float = 0.02
     # A curve under so many nodes wide has fitted one bin.

@@ -214,7 +214,7 @@ cdef class Regressor:
         stated.search = rule.search
         if 2 * off_line < count and not rule.step:  # these zeros are an exact line, and no pile among the data
             stated.plain_mean = False
-        describe(self.fitter, self.values, count, stated, &self.description, &job)
+        self.fitter.fit_values(self.values, NULL, count, stated, &self.description, &job)
 
         # The line's error comes from the noisy rows, so those are the ones that count: Kish's effective number.
         cdef double kept = squares * squares / fourths * (1 - job.answer.contamination)
@@ -275,19 +275,6 @@ cdef class Regressor:
         self.weigher.find_scores(rule)
         self.weigher.calibrate(rule)
         self.weigher.add_sums(rule, sums)
-
-
-cdef void describe(Fitter fitter, const double* values, Py_ssize_t n, Stated stated, Description* description,
-                   Job* job) noexcept nogil:
-    """As ``Fitter.fit_values``, with the share that is kept at each node."""
-    memset(job, 0, sizeof(Job))
-    job.n = n
-    job.stated = stated
-    job.description = description
-    job.is_open = True
-    while job.is_open:
-        fitter.make_pass(job, values, NULL)
-        fitter.queue.finish()
 
 
 cdef void adopt(Job* job, double leniency, Rule* rule) noexcept nogil:

@@ -12,7 +12,7 @@ from meanshift_fast._native.bundle cimport (
 from meanshift_fast._native.simd cimport active
 from meanshift_fast._univariate.curves cimport COPIES, bundled, part_at
 from meanshift_fast._univariate.explanations cimport EXPLANATIONS, NONE, SIMPLE, beyond_chance, explain
-from meanshift_fast._univariate.rules cimport ramp, share, square
+from meanshift_fast._univariate.rules cimport ramp, share, square, tells_tail_from_shifts
 
 cdef double NODE_BLUR = 1.0 / 6  # the variance that sharing a value between two nodes adds
 cdef double TINY = 1e-9
@@ -165,8 +165,10 @@ cdef double soundness(const Explanation* model, const Posterior* posterior, int 
     cdef double move = square(model.theta[LOCATION] - search.mean) + square(search.deviation) / search.n
     cdef double sound = majority(posterior.inliers[lane], search, settings)
     sound *= ramp(sqrt(posterior.variance[lane] / move), settings.repeatable)
-    if model.form.shifts == COPIES or search.stated.side or search.stated.gaussian or search.stated.scale:
+    if model.form.shifts == COPIES or tells_tail_from_shifts(search.stated):
         return sound
+    if model.form.shaped:
+        return sound * ramp(posterior.overlap[lane], settings.shaped_overlap)
     return sound * ramp(posterior.overlap[lane], settings.cloud_overlap)
 
 

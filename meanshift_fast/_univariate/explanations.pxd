@@ -4,7 +4,8 @@ from meanshift_fast._univariate.rules cimport Settings, Stated
 
 cdef enum:
     # In the order of their fits, since some start from an earlier one.
-    LONE_GAUSSIAN, LONE_SHAPE, GIVEN_SCALE, GAUSSIAN_COPY, ONE_CLOUD, SHAPE_COPY, TWO_CLOUDS, TWO_COPIES, EXPLANATIONS
+    LONE_GAUSSIAN, LONE_SHAPE, GIVEN_SCALE, GAUSSIAN_COPY, ONE_CLOUD, SHAPE_COPY, SHAPE_CLOUD, TWO_CLOUDS, TWO_COPIES
+    EXPLANATIONS
 
 
 cdef enum Depth:

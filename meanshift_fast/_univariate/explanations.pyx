@@ -8,12 +8,13 @@ from meanshift_fast._native.bundle cimport (
 )
 from meanshift_fast._native.simd cimport active
 from meanshift_fast._univariate.curves cimport CLOUDS, COPIES, SKEWED_CLOUD, Form, bundled, fit_curves, part_at
-from meanshift_fast._univariate.rules cimport ramp, square
+from meanshift_fast._univariate.rules cimport ramp, square, tells_tail_from_shifts
 
 cdef double ROOT_TWO_PI = 2.5066282746310002
 cdef double TRACE = 1e-3  # of a count, so that a side with no excess still starts a part
 cdef double LEAST_VARIATION = 1e-3  # of lognormal shifts, which are then as good as Gaussian
 cdef double HALF_NORMAL_SKEWNESS = 1.0  # which the excess of a wide, symmetric cloud has on one side
+cdef double FIRST_SKEW = 0.2  # mild, since a skewed curve ends on one side
 cdef double MOST_WIDTH = 1e6  # in nodes; a wild given scale stays in the range of single precision, to be contradicted
 
 cdef Form[EXPLANATIONS] FORMS
@@ -21,6 +22,7 @@ FORMS[LONE_GAUSSIAN] = FORMS[GIVEN_SCALE] = Form(0, COPIES, False)
 FORMS[LONE_SHAPE] = Form(0, COPIES, True)
 FORMS[GAUSSIAN_COPY] = Form(1, COPIES, False)
 FORMS[SHAPE_COPY] = Form(1, COPIES, True)
+FORMS[SHAPE_CLOUD] = Form(1, CLOUDS, True)
 FORMS[ONE_CLOUD] = Form(1, SKEWED_CLOUD, False)
 FORMS[TWO_CLOUDS] = Form(2, CLOUDS, False)  # on one side
 FORMS[TWO_COPIES] = Form(2, COPIES, False)  # one on each side
@@ -105,9 +107,11 @@ cdef double beyond_chance(const Explanation* model, const Settings* settings) no
 
 
 cdef double prior(int kind, const Search* search, const Settings* settings) noexcept nogil:
-    """A cloud needs enough values. A shape's copy and a second part also need a misfit to explain."""
+    """A cloud needs enough values. A shape's part and a second part also need a misfit to explain."""
     if not search.need or (kind == TWO_COPIES and search.stated.side):
         return 0
+    if search.stated.plain_mean and FORMS[kind].shifts != COPIES and not tells_tail_from_shifts(search.stated):
+        return 0  # a smooth tail counts in full
     if kind <= GAUSSIAN_COPY:
         return kind != GIVEN_SCALE or search.stated.scale > 0
     cdef double weight = ramp(search.n, settings.values_for_clouds)
@@ -115,7 +119,7 @@ cdef double prior(int kind, const Search* search, const Settings* settings) noex
         return weight
     if kind == SHAPE_COPY:
         return weight * left_unexplained(search, ONE_CLOUD, settings)
-    return weight * left_unexplained(search, TWO_CLOUDS, settings)
+    return weight * left_unexplained(search, min(kind, <int> TWO_CLOUDS), settings)
 
 
 cdef double left_unexplained(const Search* search, int kinds, const Settings* settings) noexcept nogil:
@@ -143,6 +147,8 @@ cdef void start(int kind, Search* search, const Settings* settings) noexcept nog
         model.theta[part_at(0) + WIDTH] = 0
     elif kind == ONE_CLOUD:
         skew_part(model, search.side, search.excess_skewness, settings)
+    elif kind == SHAPE_CLOUD and not search.stated.side:
+        model.theta[SKEW] = search.side * FIRST_SKEW
     elif kind == TWO_CLOUDS:
         split_part(model, search.side)
 

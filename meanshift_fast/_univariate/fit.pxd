@@ -1,6 +1,6 @@
 cimport cython
 
-from meanshift_fast._univariate.job cimport Job
+from meanshift_fast._univariate.job cimport Description, Job
 from meanshift_fast._univariate.queue cimport Queue
 from meanshift_fast._univariate.rules cimport Stated
 
@@ -11,4 +11,4 @@ cdef class Fitter:
 
     cdef void make_pass(self, Job* job, const double* values, const double* errors) noexcept nogil
     cdef void fit_values(self, const double* values, const double* errors, Py_ssize_t n, Stated stated,
-                         Job* job) noexcept nogil
+                         Description* description, Job* job) noexcept nogil

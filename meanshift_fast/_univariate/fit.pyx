@@ -10,7 +10,7 @@ from meanshift_fast._native.simd cimport LANES, MOST_SORTED, Memory, active, zer
 from meanshift_fast._univariate.fence cimport BOUNDS, Fence, exact_fence
 from meanshift_fast._univariate.grid cimport Grid, sample_index
 from meanshift_fast._univariate.histogram cimport HISTOGRAM_SIZE, Histogram, nodes, tally
-from meanshift_fast._univariate.job cimport Answer, Description, Evidence
+from meanshift_fast._univariate.job cimport Answer, Evidence
 from meanshift_fast._univariate.passes cimport place_grid
 from meanshift_fast._univariate.reading cimport conclude
 from meanshift_fast._univariate.rules cimport Settings
@@ -66,8 +66,9 @@ cdef class Fitter:
             conclude(job, &self.queue.settings)
 
     cdef void fit_values(self, const double* values, const double* errors, Py_ssize_t n, Stated stated,
-                         Job* job) noexcept nogil:
+                         Description* description, Job* job) noexcept nogil:
         begin(job, n, stated, NULL)
+        job.description = description
         while job.is_open:
             self.make_pass(job, values, errors)
             self.queue.finish()

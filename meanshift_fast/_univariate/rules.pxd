@@ -11,7 +11,7 @@ cdef struct Settings:
     double[2] padding_ratio, padding_balance, bare_majority, not_gaussian, enough_values, few_steps
     double[2] wild_shape_cost, spare_bins, flat_tail, allowed_misfit, evidence, majority_lead, log_tails
     double[2] first_excess, repeatable, student_widening, split_majority, unsettled
-    double[2] values_for_clouds, misfit_left, cloud_overlap
+    double[2] values_for_clouds, misfit_left, cloud_overlap, shaped_overlap
     double[3] scale_slack, reading_weights, long_tail, contradiction
 
 
@@ -22,6 +22,10 @@ cdef struct Stated:
     bint gaussian
     bint plain_mean  # whether the target is that, and not Huber's mean
     int side  # 1 if shifts only go up, -1 if only down, and otherwise 0
+
+
+cdef inline bint tells_tail_from_shifts(Stated stated) noexcept nogil:
+    return stated.side or stated.gaussian or stated.scale > 0
 
 
 cdef inline double share(double x) noexcept nogil:

@@ -18,6 +18,7 @@ FORMS = {
     "gaussian and copy": (1, "copies", False),
     "cloud": (1, "skewed cloud", False),
     "shape and copy": (1, "copies", True),
+    "shape and cloud": (1, "clouds", True),
     "two clouds": (2, "clouds", False),
     "two copies": (2, "copies", False),
 }
@@ -96,6 +97,8 @@ def _start(name, first, found, seen, stated):
         theta[near + HEIGHT] -= skew**2 / 2
         theta[near + LOCATION] = side * width * max(shift - mean + mode, rules.first_excess[1])
         theta[near + WIDTH] = np.log1p((skew * mode) ** 2) / 2
+    elif name == "shape and cloud":
+        theta[SKEW] = 0.2 * side * (not stated.side)
     elif name == "two clouds":
         height, location = theta[near : near + 2]
         apart = width * (extra / 2) ** 0.5
@@ -111,12 +114,20 @@ def _beyond_chance(model):
     return model.deviance - usual - rules.chance_noise * (2 * model.degrees) ** 0.5
 
 
+def _tells_tail_from_shifts(stated):
+    return stated.side or stated.gaussian or stated.scale
+
+
 def _prior(name, found, n, stated):
     def misfit(*ignored):
         least = min(_beyond_chance(model) for own, model in found.items() if own not in ignored)
         return ramp(least, rules.misfit_left)
 
     clouds = ramp(n, rules.values_for_clouds)
+    if stated.plain_mean and "cloud" in name and not _tells_tail_from_shifts(stated):
+        return 0.0
+    if name == "shape and cloud":
+        return clouds * misfit()
     if name == "given scale":
         return float(stated.scale > 0)
     if name == "cloud":
@@ -183,8 +194,8 @@ def contest(models, bins, seen, visible, kept, stated):
             majority = np.clip((found.inliers / n - 0.5) / min(rules.majority_lead[0] / n**0.5, rules.majority_lead[1]), 0, 1)
             move = (model.theta[LOCATION] - seen.mean) ** 2 + seen.deviation**2 / n
             sound = majority * ramp((found.variance / move) ** 0.5, rules.repeatable)
-            if model.shifts != "copies" and not (stated.side or stated.gaussian or stated.scale):
-                sound *= ramp(found.overlap, rules.cloud_overlap)
+            if model.shifts != "copies" and not _tells_tail_from_shifts(stated):
+                sound *= ramp(found.overlap, rules.shaped_overlap if model.shaped else rules.cloud_overlap)
             weights = weight * strength * as_read(sound)
             targets[:, :, bins.nodes] += weights[:, None, None] * found.chances
             taken += weights
