@@ -1,7 +1,7 @@
 project(
   'meanshift_fast',
   'c', 'cython',
-  version: '0.3.0',
+  version: '0.4.0',
   license: 'MIT',
   meson_version: '>=1.3',
   default_options: ['buildtype=release', 'c_std=c11'],

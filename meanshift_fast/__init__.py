@@ -21,7 +21,7 @@ from ._paper.deconvolve import deconvolve_mean
 from ._paper.moment import reweighted_moment
 from ._paper.schedule import PaperSchedule
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 __all__ = [
     "Diagnostic",

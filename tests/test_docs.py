@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import meanshift_fast as msf
-from meanshift_fast._model import diagnostics
+from meanshift_fast._model import diagnostics, settings
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -43,6 +43,12 @@ def test_links_lead_somewhere_and_the_reference_is_complete():
 def test_every_diagnostic_is_in_the_guide():
     guide = (ROOT / "docs" / "guide.md").read_text("utf-8")
     assert [code for code in diagnostics._DOUBTS | diagnostics._NOTES if f"`{code}`" not in guide] == []
+
+
+def test_every_setting_has_its_line_in_the_method():
+    page = (ROOT / "docs" / "method.md").read_text("utf-8")
+    parts = (settings.one_feature, settings.many_columns, settings.regressions, settings.pooling, settings.discoveries)
+    assert [name for part in parts for name in vars(part) if f"`{name}`" not in page] == []
 
 
 # What each script must show, given its variables.

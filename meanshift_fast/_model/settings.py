@@ -1,4 +1,5 @@
-"""Every number that can change an answer, with its meaning. docs/method.md has the formulas that they stand in.
+"""The thresholds of every rule, with their reasons. docs/method.md has the formulas that they stand in. Guards against
+overflow, the constants of solvers, and the paper's parameters are named beside their code.
 
 What goes is decided by degrees. A `Ramp` (a, b) turns a statistic into a share: 0 up to a, 1 from b on, and linear
 between. It falls if b < a. The kernels are handed these values on each call, so a test can change any of them.
@@ -139,7 +140,7 @@ class OneFeature:
     # That goes by the mean chance of being shifted that it gives an inlier.
     cloud_overlap: Ramp = (0.26, 0.2)
     # A shape and its cloud can pass for any long tail, so they must lie further apart.
-    shaped_overlap: Ramp = (0.1, 0.06)
+    shaped_overlap: Ramp = (0.13, 0.08)
     # Values expected in each spread, whatever the curves, so that a stray one cannot bend them.
     scatter: float = 0.02
     # A curve under so many nodes wide has fitted one bin.

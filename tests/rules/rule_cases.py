@@ -167,7 +167,54 @@ def false_share(law, n, count=30):
     return found[n // 8 :].sum() / found.sum()
 
 
+def smeared(x, share, shifts):
+    return shifted(x, share, shifts.rvs((round(share * len(x)), x.shape[1]), random_state=1))
+
+
+def stretched(x):
+    return x + 0.5 * np.maximum(x - np.quantile(x, 0.6), 0)
+
+
+def lumps(seed):
+    return 1.2 * gaussian((6, 7), seed)[rng(seed).integers(6, size=2000)] + gaussian((2000, 7), seed + 50)
+
+
+def one_cell(seed):
+    X = gaussian((3000, 10), seed) + 6 * (np.arange(3000) < 600)[:, None]
+    return np.where(np.arange(10) == rng(seed).integers(10, size=(3000, 1)), X, np.nan)
+
+
+def missing_for_a_reason(seed):
+    X = rng(seed).multivariate_normal([0, 0, 0], 0.8 + 0.2 * np.eye(3), 20_000)
+    X[X[:, 0] > 0.3, 1] = np.nan
+    return X
+
+
+def far_beside_own(seed):
+    X = clumps(seed)
+    X[:120] = 0.5 * gaussian((120, 30), seed + 5) + 50 / 30**0.5
+    return abs(quiet_fit(X).contamination - 0.2)
+
+
 CASES = {
+    "a flat floor": lambda: rms(
+        msf.robust_location(smeared(standard(stats.uniform(), (2000, 40)), 0.4, stats.uniform(0, 600))).mean
+    ),
+    "a tail that starts at the centre": lambda: lost(smeared(gaussian((20000, 10)), 0.4, stats.expon(0, 2))),
+    "a stretched tail": lambda: lost(stretched(standard(stats.nct(4, 2), (2000, 60)))),
+    "a smear of nearly half": lambda: rms(
+        msf.robust_location(smeared(standard(stats.expon(), (1000, 40)), 0.45, stats.loguniform(1, 300))).mean
+    ),
+    "no warning on two overlapping halves": lambda: 1.01 - warned(shifted(gaussian((3000, 30)), 0.5, np.full(30, 5.0))),
+    "a smear in a table": lambda: tables(
+        lambda s: shifted(standard(stats.expon(), (2000, 4), s), 0.3, rng(s).uniform(0, 100, (600, 1)) * [1, 1, 0, 1]), 6
+    ),
+    "a table that is mostly zero": lambda: 0.01 + tables(lambda s: rng(s).lognormal(0, 1, (1000, 3)) * (np.arange(1000) % 5 < 2)[:, None] + [0, 0, 1e-9] * gaussian((1000, 3), s), 2),
+    "groups that overlap": lambda: tables_lost(lumps, 12),
+    "a copy of flat noise": lambda: tables(simulated(3000, 4, noise="uniform", shift=4.0), 6),
+    "rows of one cell": lambda: tables(one_cell, 3, nan_policy="omit"),
+    "a far group beside a table's own": lambda: 0.01 + np.mean([far_beside_own(seed) for seed in range(6)]),
+    "cells that are missing for a reason": lambda: tables(missing_for_a_reason, 2, nan_policy="omit"),
     "five clean values": lambda: lost(gaussian((5, 2000))),
     "thirty clean values": lambda: lost(gaussian((30, 1000))),
     "coverage of four values": lambda: uncovered(copies(stats.norm(), 4, 0, 0, 2000)),
