@@ -24,8 +24,8 @@ _DOUBTS = {
     ),
     "lopsided_tails": (
         "a long tail on one side pulls the mean by {statistic:.2g} median distances, and may be shifts or data",
-        "The answer is Huber's mean, in which the tail counts only in part; if it is shifts, pass side= to "
-        "robust_location, and if it is data, pass target='mean'",
+        "The answer is Huber's mean, in which the tail counts only in part; if it is shifts, pass side= where "
+        "that is an option, and if it is data, pass target='mean'",
     ),
     "fenced": (
         "the values of a column are so lopsided that its answer lay over {statistic:.0f} median distances from its median",
@@ -42,6 +42,10 @@ _DOUBTS = {
     "identical_rows": (
         "{statistic:.1%} of the rows are identical, so the spread cannot be estimated",
         "The answer is that row; drop it if it is padding, or pass target='mean' if the others are data too",
+    ),
+    "sparse_columns": (
+        "in {statistic:.0f} of the columns most values are equal, and the others are spread far from them",
+        "Those count as outliers; if they are data, as amounts among zeros are, pass target='mean'",
     ),
     "one_row": ("there is only one row, so the spread cannot be estimated", "The answer is that row"),
     "shifted_cells": (

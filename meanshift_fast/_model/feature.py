@@ -103,7 +103,7 @@ class FeatureFit:
     noise: str
     diagnostics: Diagnostics
     edges: Edges
-    histogram: Histogram | None  # none if the majority is one value, or a pile was kept as data
+    histogram: Histogram | None  # none if the majority is one value
     padding: float  # the value that was set aside as that, or NaN
     tail_pull: float  # on the mean, in median distances
     evidence: Evidence
@@ -111,8 +111,7 @@ class FeatureFit:
     def chance(self, values: Array, errors: Array | None = None) -> Array:
         """Of being an inlier."""
         if self.histogram is None:
-            with np.errstate(over="ignore"):
-                return self.edges.chance((values - self.mean) / (1 if errors is None else errors))
+            return (values == self.mean).astype(float)
         chances = self.histogram.look_up(self.histogram.kept, values, errors)
         return chances if math.isnan(self.padding) else chances * (values != self.padding)
 

@@ -44,8 +44,11 @@ class OneFeature:
     least_spread: float = 1.2
     # Values within this of neighbouring whole numbers are levels that a gain has blurred.
     level_blur: float = 0.1
-    # The level next to a majority is at least this share as frequent as any other, so that a stray value sets no step.
-    common_level: float = 0.25
+    # The level next to a majority lies beyond this share of the other values, so that a stray one sets no step.
+    stray_values: float = 0.02
+    # Under the plain mean, zeros or a majority lie one step from this quantile of the other values. So those are data,
+    # unless three quarters of them are outliers.
+    pile_quantile: float = 0.25
     # A value is a pile by as much as it is more than this many times as frequent as any other.
     pile_ratio: float = 3.0
     # A pile is padding by that ratio, and by the count on its thinner side over that on its thicker one; if there are

@@ -76,8 +76,10 @@ def answer(sample: Sample, groups: Groups, classifier: Classifier, kept: Array, 
 
     diagnostics = majority_check(inliers / data.rows.n, data.rows.n)
     principal = next(line for line in groups.lines if line.proposal.column is None)
+    columns = [line for line in groups.lines if (j := line.proposal.column) is not None and not sample.columns.step[j]]
+    is_split = any(line.fit.saw("no_majority") for line in (principal, *columns))
     lumps = sum(group.lump * group.factor.strength * group.line.fit.contamination for group in groups.found)
-    if not diagnostics and (principal.fit.saw("no_majority") or lumps > rules.lost_lumps):
+    if not diagnostics and (is_split or lumps > rules.lost_lumps):
         diagnostics = (Diagnostic("no_majority", 0.5, 0.5),)
     pull = max(line.fit.tail_pull - rules.chance_pull / line.fit.n for line in groups.lines)
     if pull > rules.long_tail and not data.plain_mean:

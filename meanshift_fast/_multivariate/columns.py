@@ -40,6 +40,7 @@ class Columns:
     step: Array  # of the lattice, if most values are tied, and otherwise zero
     resolution: Array  # the least spread that such rounding lets a fit claim
     distinct: Mask  # whether it is known that there are several values, and no two are equal
+    sparse: Mask  # whether most values are equal, and the others are no levels of theirs
     # Of all rows, the median lies between the first two, and the fence's unit is at least the third.
     bounds: Array
 
@@ -58,13 +59,13 @@ class Columns:
         ordered[ordered == -np.inf] = np.inf  # so that all missing cells come last
         ordered.sort()
         found = describe_sorted(ordered, fitter(), margin, keeps_piles)
-        median, distance, step, off_median, ties, counts = found[:6]
+        median, distance, step, off_median, ties, counts, sparse = found[:7]
         step = np.minimum(step, NO_SPREAD)
         # A Gaussian half a step wide hides the grid. A nearly constant column has less spread than that.
         resolution = step * np.minimum(0.5, np.sqrt(off_median))
         scale = np.maximum(np.minimum(distance, MOST_LENGTH) / NORMAL_MAD, resolution)
         distinct = (ties == 0) & (counts == n) & (n > 1)
-        return cls(median.copy(), scale, step, resolution, distinct, found[6:].copy())
+        return cls(median.copy(), scale, step, resolution, distinct, sparse > 0, found[7:].copy())
 
     @cached_property
     def scaling(self) -> Whitening:

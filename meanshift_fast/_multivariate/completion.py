@@ -178,7 +178,7 @@ def _on_present_cells(classifier: Classifier, batch: Batch, plain_mean: bool) ->
         values, errors, seen = group.projected(batch)
         rows = unclaimed & (seen > settings.many_columns.least_seen)
         if rows.any():
-            stated = Stated(gaussian=group.line.noise == "gaussian")
+            stated = Stated(gaussian=group.line.noise == "gaussian", plain_mean=plain_mean)
             group = replace(group, line=fit_values(values[rows], errors[rows], stated))
         lines.append(group)
         unclaimed &= ~rows | (group.line.chance(values, errors) > 0.5)

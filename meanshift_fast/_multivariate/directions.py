@@ -30,6 +30,10 @@ class Proposal:
             return np.eye(1, sample.data.d, self.column or 0)[0]
         return sample.lift(self.direction[None])[0]
 
+    def steps(self, sample: Sample) -> Array:
+        """How far one level of each column moves a row along it."""
+        return sample.in_scaled_columns(sample.columns.step) * self.in_scaled_columns(sample)
+
 
 def propose(sample: Sample, scatter: Scatter, rng: np.random.Generator) -> list[Proposal]:
     rules, n, count = settings.many_columns, len(scatter.rows), len(scatter.leading[0])

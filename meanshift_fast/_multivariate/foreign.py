@@ -52,7 +52,7 @@ def plainness(sample: Sample, rest: Scatter, lines: list[Line]) -> float:
     """How far the rest is Gaussian, or one lump of an ordinary shape along each blend of columns that hides levels."""
     blends = [line for line in lines if line.proposal.column is None]
     if sample.columns.step.any():
-        blends = [line for line in blends if 2 * np.abs(line.steps(sample)).max() <= line.fit.scale]
+        blends = [line for line in blends if 2 * np.abs(line.proposal.steps(sample)).max() <= line.fit.scale]
     plain = ramp(max((line.fit.evidence.misfit for line in blends), default=0), settings.many_columns.plain)
     return plain if plain == 1 else max(plain, gaussian_share(sample, rest.kept, []))
 

@@ -43,10 +43,6 @@ class Line:
         """Of each row being in the group, which is the heavier side."""
         return (1 - chances) * (self.shift * (self.proposal.values - self.fit.mean) > 0)
 
-    def steps(self, sample: Sample) -> Array:
-        """How far one level of each column moves a row along it."""
-        return sample.in_scaled_columns(sample.columns.step) * self.proposal.in_scaled_columns(sample)
-
 
 def fit_lines(sample: Sample, scatter: Scatter, proposals: list[Proposal]) -> list[Line]:
     rows = scatter.near if len(scatter.near) < sample.n else slice(None)
@@ -79,7 +75,10 @@ def _stated(sample: Sample, proposal: Proposal, n: int, widening: float) -> Stat
         direction = proposal.in_scaled_columns(sample)
         scale = math.sqrt(max(float(sample.given_spread(direction) @ direction) * widening, 0))
     search = rules.least_search + rules.copy_search_share * proposal.chance
-    return Stated(scale, sample.data.gaussian, search=search)
+    step = 0.0
+    if sample.data.plain_mean and sample.columns.step.any():  # amounts lie a step from their zeros
+        step = float(np.linalg.norm(proposal.steps(sample)))
+    return Stated(scale, sample.data.gaussian, search=search, step=step, plain_mean=sample.data.plain_mean)
 
 
 def _weighed(sample: Sample, line: Line, values: Array, errors: Array | None) -> Line:
@@ -105,7 +104,7 @@ def _weighed(sample: Sample, line: Line, values: Array, errors: Array | None) ->
     evidence *= ramp(max(abs(pulls[1]), abs(pulls[2])) / math.sqrt(n), rules.least_move)
     evidence *= ramp(abs(shifts[side]), rules.least_shift)
     if evidence and sample.columns.step.any():
-        steps = line.steps(sample)
+        steps = line.proposal.steps(sample)
         evidence *= ramp(abs(shifts[side]) / max(math.sqrt(steps @ steps) / unit, 1 / MOST_OFFSET), rules.levels)
     if evidence and (crowded := ramp(fit.contamination, rules.crowded_levels)):
         offsets = np.clip((values - fit.mean) / unit, -MOST_OFFSET, MOST_OFFSET) * (

@@ -46,6 +46,8 @@ def without_repeats(data: Data, method: Method, rng: np.random.Generator) -> Fit
     data.rows.check()
     if data.plain_mean or fit.noise == "none":
         return fit
+    if columns.sparse.any() and data.rows.n >= settings.one_feature.doubts_from:
+        fit = fit.noting((Diagnostic("sparse_columns", columns.sparse.sum()),))
     return fenced(fit, data, columns, is_exact, 1.0 if batch.errors is None else upper_median(batch.errors))
 
 

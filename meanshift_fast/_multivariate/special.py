@@ -9,7 +9,7 @@ from .._data.batch import Batch
 from .._data.whitening import Covariance, Whitening, deviations_of, inverse_of
 from .._model.classifier import MOST_DISTANCE, Axis, ByGroups, ByLine, Classifier, Factor, Reach
 from .._model.diagnostics import Diagnostic
-from .._model.feature import FeatureFit, Stated
+from .._model.feature import Histogram, Stated
 from .._model.fit import Fit
 from .._model.spectrum import Round, noise_edge
 from .._native.arrays import Array
@@ -23,7 +23,7 @@ def one_column(data: Data) -> Fit:
     scale = 0.0 if data.cov is None else math.sqrt(data.cov.item())
     line = fit_rows(data.rows, Stated(scale, data.gaussian, plain_mean=data.plain_mean))
     mean, given = np.array([line.mean]), scale > 0 and not line.saw("cov_contradicted")
-    if line.saw("identical_rows", "one_row"):
+    if line.histogram is None:
         return identical(mean, 1 - line.contamination, data)
     zero = data.cov is not None and scale == 0
     factor = ByGroups((ByLine(Axis(Whitening.identity(1), np.ones(1)), line),))
@@ -36,20 +36,18 @@ def one_column(data: Data) -> Fit:
         ),
         subspace=np.ones((int(line.contamination * line.n > 1), 1)),
         noise=line.noise,
-        rounds=(Round(1, math.inf, noise_edge(1, line.n) - 1, np.array([_excess_variance(line)])),),
+        rounds=(Round(1, math.inf, noise_edge(1, line.n) - 1, np.array([_excess_variance(line.histogram, line.scale)])),),
         cov_source="given" if given else "estimated",
         cov=None if given else Covariance.of_deviations(np.array([line.scale])),
         diagnostics=(Diagnostic("cov_contradicted", math.inf),) * zero + line.diagnostics,
     )
 
 
-def _excess_variance(line: FeatureFit) -> float:
+def _excess_variance(histogram: Histogram, scale: float) -> float:
     """Of the values within the cuts, over the inliers'."""
-    if (histogram := line.histogram) is None:
-        return 0.0
     shares = histogram.counts.sum(axis=0) / histogram.counts.sum()
     variance = shares @ (histogram.places - shares @ histogram.places) ** 2
-    return float(variance * (histogram.spacing / histogram.error / (line.scale or math.inf)) ** 2 - 1)
+    return float(variance * (histogram.spacing / histogram.error / (scale or math.inf)) ** 2 - 1)
 
 
 def identical(row: Array, share: float, data: Data) -> Fit:

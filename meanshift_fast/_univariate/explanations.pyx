@@ -112,6 +112,8 @@ cdef double prior(int kind, const Search* search, const Settings* settings) noex
         return 0
     if search.stated.plain_mean and FORMS[kind].shifts != COPIES and not tells_tail_from_shifts(search.stated):
         return 0  # a smooth tail counts in full
+    if kind == SHAPE_CLOUD and search.stated.gaussian:
+        return 0
     if kind <= GAUSSIAN_COPY:
         return kind != GIVEN_SCALE or search.stated.scale > 0
     cdef double weight = ramp(search.n, settings.values_for_clouds)

@@ -12,6 +12,7 @@ cdef struct Grid:
     int per_octave  # classes of precision; zero if the errors seem equal
     bint identical  # whether the majority is one value, and has no spread
     double level_step  # in the values' units, with or without errors
+    double majority  # the value that most are equal to, or NaN
     Fence fence
 
 

@@ -1,6 +1,6 @@
 """Step 1: where the majority lies, how wide it is, and whether it comes in levels or has a pile. From a sample."""
 
-from libc.math cimport INFINITY, exp, fabs, rint
+from libc.math cimport INFINITY, NAN, exp, fabs, rint
 from libc.string cimport memcpy
 
 from meanshift_fast._native.simd cimport CACHE_LINE, LANES, MOST_SORTED, active, on_cache_line
@@ -99,6 +99,7 @@ cdef void lay_out(const double* values, const double* errors, Py_ssize_t size, P
     else:
         grid.fence = exact_fence(x, size)
     outline(x, size, half, stated, settings, grid)
+    grid.majority = grid.center if grid.reach == 0 else NAN
     grid.level_step = max(grid.step * grid.spacing, stated.step)
     if grid.identical or not grid.per_octave:
         return
@@ -109,6 +110,7 @@ cdef void lay_out(const double* values, const double* errors, Py_ssize_t size, P
     for i in range(size):
         x[i] = min(max((values[i] - center) * precisions[i], -MOST), MOST)
     active().sort(x, size)
+    stated.step = grid.level_step  # precisions blur the levels, which are still no shifts
     outline(x, size, half, stated, settings, grid)
     grid.reach += fabs(grid.center) / grid.spacing  # so that it still holds a majority
     grid.center, grid.step, grid.pile, grid.padding = center, 0, pile, padding

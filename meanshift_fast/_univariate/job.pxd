@@ -44,7 +44,5 @@ cdef struct Job:
     int passes  # over the values so far
     bint is_open  # whether it needs another
     bint needs_fence  # whether that is only for the exact fence
-    # Under the plain mean: a pile that is data, or NaN; and its count. The rest are fitted without it.
-    double kept_pile, kept_count
     # If the sample has misplaced the grid: between which values all have their majority, and its share of them.
     double low, high, majority

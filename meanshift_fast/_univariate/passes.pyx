@@ -1,6 +1,6 @@
 """The grid of each pass over a slice. A further pass is made only if the last one's was far from the answer."""
 
-from libc.math cimport INFINITY, NAN, fabs, sqrt
+from libc.math cimport INFINITY, fabs, sqrt
 from libc.string cimport memcpy
 
 from meanshift_fast._native.bundle cimport CENTRE, NODES, Node
@@ -9,6 +9,7 @@ from meanshift_fast._univariate.fence cimport Fence
 from meanshift_fast._univariate.grid cimport Grid, lay_out
 from meanshift_fast._univariate.halves cimport count_within
 from meanshift_fast._univariate.histogram cimport count_at, nodes, total_count
+from meanshift_fast._univariate.steps cimport distance_from_pile
 
 
 cdef bint is_misplaced(Job* job, double most_precision, const Settings* settings) noexcept nogil:
@@ -46,45 +47,6 @@ cdef bint misses_the_majority(Job* job) noexcept nogil:
 cdef bint place_grid(Job* job, const double* values, const double* errors, Py_ssize_t size,
                      const Settings* settings) noexcept nogil:
     """From a sample of the slice. False if that has nothing to mend the last grid with."""
-    cdef double[2][MOST_SORTED] rest
-    cdef Py_ssize_t i, count = 0
-    if not job.passes:
-        lay_out(values, errors, size, size // 2 + 1, job.n, job.stated, settings, &job.grid)
-        job.kept_pile = NAN
-        if job.stated.plain_mean and not job.stated.scale:
-            job.kept_pile = pile_that_is_data(&job.grid, values, size, settings)
-    if job.kept_pile == job.kept_pile:
-        for i in range(size):
-            rest[0][count] = values[i]
-            rest[1][count] = errors[i] if errors else 1
-            count += values[i] != job.kept_pile
-    if count == 0:
-        job.kept_pile = NAN
-        return mend_grid(job, values, errors, size, settings)
-    if errors:
-        errors = rest[1]
-    if not job.passes:
-        lay_out(rest[0], errors, count, count // 2 + 1, job.n, job.stated, settings, &job.grid)
-    cdef bint is_placed = mend_grid(job, rest[0], errors, count, settings)
-    job.grid.pile = job.kept_pile
-    job.grid.padding = 1
-    return is_placed
-
-
-cdef double pile_that_is_data(const Grid* grid, const double* values, Py_ssize_t size,
-                              const Settings* settings) noexcept nogil:
-    """A value that is the majority; or zeros that a cut or a copy might take; or else NaN."""
-    if grid.reach == 0:
-        return grid.center
-    cdef bint lies_apart = fabs(grid.center) > settings.separate_copies * grid.spread * grid.spacing
-    if grid.pile == 0 or (lies_apart and count_within(values, size, 0, 0)):
-        return 0
-    return NAN
-
-
-cdef bint mend_grid(Job* job, const double* values, const double* errors, Py_ssize_t size,
-                    const Settings* settings) noexcept nogil:
-    """By what the last pass found; or before the first, if the sample's majority is in doubt."""
     cdef Grid* grid = &job.grid
     if job.passes and not job.majority:
         grid.reach += fabs(job.answer.mean - grid.center) / grid.spacing
@@ -92,9 +54,31 @@ cdef bint mend_grid(Job* job, const double* values, const double* errors, Py_ssi
         return True
     if job.passes:
         return lay_out_within(job, values, errors, size, settings)
-    if job.n > settings.sample_size and not grid.per_octave and grid.split > settings.split_majority[0]:
+    lay_out(values, errors, size, size // 2 + 1, job.n, job.stated, settings, grid)
+    if job.stated.plain_mean and not job.stated.scale and take_pile_as_level(job, values, size, settings):
+        lay_out(values, errors, size, size // 2 + 1, job.n, job.stated, settings, grid)
+        grid.padding = 0
+    if size < job.n and not grid.per_octave and grid.split > settings.split_majority[0]:
         suspect_bare_majority(job, values, size, settings)
         lay_out_within(job, values, errors, size, settings)
+    return True
+
+
+cdef bint take_pile_as_level(Job* job, const double* values, Py_ssize_t size, const Settings* settings) noexcept nogil:
+    """A majority is data, and so are zeros that a cut or a copy might take. The step from them to the other values
+    becomes the least spacing, and only cuts then set values aside. False if there is no such pile."""
+    cdef double[MOST_SORTED + LANES] x
+    cdef const Grid* grid = &job.grid
+    cdef double pile = 0
+    cdef bint lies_apart = fabs(grid.center) > settings.separate_copies * grid.spread * grid.spacing
+    if grid.majority == grid.majority:
+        pile = grid.majority
+    elif not (grid.pile == 0 or (lies_apart and count_within(values, size, 0, 0))):
+        return False
+    memcpy(x, values, size * sizeof(double))
+    active().sort(x, size)
+    job.stated.step = max(job.stated.step, distance_from_pile(x, size, pile, settings.pile_quantile))
+    job.stated.search = INFINITY
     return True
 
 

@@ -5,7 +5,7 @@ A deeper search costs many times more, so the slices that need one wait for a fu
 
 cimport cython
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
-from libc.math cimport log, rint
+from libc.math cimport log
 from libc.string cimport memcpy, memset
 
 from meanshift_fast._native.bundle cimport CENTRE, CLASSES, Centres
@@ -13,7 +13,7 @@ from meanshift_fast._native.simd cimport CACHE_LINE, active, on_cache_line
 from meanshift_fast._univariate.copies cimport Verdict, find_needs, remove_copies
 from meanshift_fast._univariate.explanations cimport NONE, RICH
 from meanshift_fast._univariate.fence cimport check
-from meanshift_fast._univariate.histogram cimport clear, nodes, total_count
+from meanshift_fast._univariate.histogram cimport clear, nodes
 from meanshift_fast._univariate.passes cimport is_misplaced
 from meanshift_fast._univariate.reading cimport conclude, contradicts, describe, read, read_identical
 
@@ -50,9 +50,6 @@ cdef class Queue:
         """All jobs up to the next `finish` have the same side and target, and all have errors or none."""
         self.spare -= 1
         job.histogram, job.passes, job.contradicted = self.histograms[self.spare], job.passes + 1, False
-        job.kept_count = 0
-        if job.kept_pile == job.kept_pile:
-            job.kept_count = rint(job.n - total_count(job.histogram))
         if job.grid.identical:
             read_identical(job, &self.settings)
             self.close(job, 0)
@@ -127,7 +124,7 @@ cdef class Queue:
             search.stated, search.smeared = job.stated, job.grid.per_octave > 0
             if job.stated.scale:
                 search.stated.scale = 0 if job.contradicted else job.stated.scale * job.grid.error / job.grid.spacing
-            bundle.n[lane] = search.n = job.n - job.kept_count
+            bundle.n[lane] = search.n = job.n
             bundle.spread[lane] = search.spread = job.grid.spread
             bundle.reach[lane], bundle.step[lane] = job.grid.reach, job.grid.step
             bundle.scale[lane] = search.stated.scale

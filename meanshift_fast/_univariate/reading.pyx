@@ -1,6 +1,6 @@
 """The answer in the values' units, its standard error, and the doubts about it."""
 
-from libc.math cimport INFINITY, NAN, copysign, exp, fabs, hypot, log, sqrt
+from libc.math cimport INFINITY, NAN, copysign, exp, fabs, log, sqrt
 from libc.string cimport memset
 
 from meanshift_fast._native.bundle cimport CENTRE, COUNT, LENIENT, LOCATION, PLAIN, SKEW, STRICT, TAIL, WIDTH
@@ -12,14 +12,12 @@ from meanshift_fast._univariate.job cimport Answer, Description, Evidence
 from meanshift_fast._univariate.rules cimport share, square
 
 cdef double ROUNDING = 1e-9  # of a sum of shares
-cdef double SURE = 10  # log odds
-cdef double EDGE_MARGIN = 1e-3  # of the scale; an edge survives rounding to single precision by that much
 
 
 cdef void begin(Job* job, const Settings* settings) noexcept nogil:
     cdef Answer* answer = &job.answer
     answer.n, answer.seen = job.n, FEW_VALUES * (job.n < settings.enough_values[1])
-    answer.padding = job.grid.pile if job.grid.padding > 0.5 and not job.kept_count else NAN
+    answer.padding = job.grid.pile if job.grid.padding > 0.5 else NAN
     answer.seen |= SCALE_CONTRADICTED * job.contradicted
 
 
@@ -27,7 +25,7 @@ cdef void read_identical(Job* job, const Settings* settings) noexcept nogil:
     cdef Answer* answer = &job.answer
     memset(answer, 0, sizeof(Answer))
     begin(job, settings)
-    answer.mean, answer.contamination = job.grid.center, 1 - count_at(job.histogram, CENTRE) / (job.n - job.kept_count)
+    answer.mean, answer.contamination = job.grid.center, 1 - count_at(job.histogram, CENTRE) / job.n
     answer.slope_below = answer.slope_above = INFINITY
     answer.seen, answer.gaussian = answer.seen | IDENTICAL, True
     if job.description:
@@ -119,8 +117,6 @@ cdef void conclude(Job* job, const Settings* settings) noexcept nogil:
     """After the last pass. The job is open again if it needs the exact fence."""
     cdef Answer* answer = &job.answer
     job.is_open = job.needs_fence = False
-    if job.kept_count:
-        add_kept_pile(job)
     if job.stated.plain_mean:
         return
     cdef double scale = 0 if job.contradicted else job.stated.scale * job.grid.error
@@ -141,29 +137,6 @@ cdef void move_mean(Job* job, double mean) noexcept nogil:
     job.answer.reach_above = max(job.answer.reach_above - move, 0.0)
     if job.evidence:
         job.evidence.curve[0] -= move
-
-
-cdef void add_kept_pile(Job* job) noexcept nogil:
-    """The answer for the rest becomes that for them and the pile together."""
-    cdef Answer* answer = &job.answer
-    cdef double rest = (1 - answer.contamination) * (job.n - job.kept_count)
-    cdef double total = rest + job.kept_count
-    cdef double rest_share = rest / total
-    cdef double apart = answer.mean - job.kept_pile
-    cdef double between = fabs(apart) * sqrt(rest_share * (1 - rest_share))
-    answer.stderr = hypot(rest_share * answer.stderr, between / sqrt(total - 1))
-    answer.scale = hypot(answer.scale * sqrt(max(rest - 1, 0.0)), between / job.grid.error * sqrt(total))
-    answer.scale /= sqrt(total - 1)
-    answer.contamination = 1 - total / job.n if answer.contamination else 0
-    answer.seen &= ~IDENTICAL
-    answer.gaussian = False
-
-    cdef double margin = EDGE_MARGIN * answer.scale
-    answer.reach_below = max(answer.reach_below, apart / job.grid.error + SURE / answer.slope_below) + margin
-    answer.reach_above = max(answer.reach_above, -apart / job.grid.error + SURE / answer.slope_above) + margin
-    move_mean(job, job.kept_pile + rest_share * apart)
-    if job.description:
-        job.description.classes = job.description.first = job.description.length = 0
 
 
 cdef void describe(Job* job, const Bundle* bundle, int lane) noexcept nogil:

@@ -6,12 +6,13 @@ cdef struct Settings:
     double few_values_stretch, nodes_per_spread, least_spacing, least_spread, level_blur, pile_ratio, first_reach
     double bare_copy, parameter_cost, search_cost, distrust_cost, gaussian_gain, shape_gain, flat_gain
     double chance_deviance, chance_noise, misfit_cost, least_lead, temperature, most_skew
-    double first_share, first_width, sample_shortfall, slim_majority, common_level, reading_offset
+    double first_share, first_width, sample_shortfall, slim_majority, stray_values, pile_quantile, reading_offset
     double fence, fence_margin, separate_copies, least_width
     double[2] padding_ratio, padding_balance, bare_majority, not_gaussian, enough_values, few_steps
     double[2] wild_shape_cost, spare_bins, flat_tail, allowed_misfit, evidence, majority_lead, log_tails
     double[2] first_excess, repeatable, student_widening, split_majority, unsettled
-    double[2] values_for_clouds, misfit_left, cloud_overlap, shaped_overlap
+    double[2] values_for_clouds, misfit_left, cloud_overlap
+    double[2] shaped_overlap
     double[3] scale_slack, reading_weights, long_tail, contradiction
 
 

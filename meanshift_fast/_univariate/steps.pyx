@@ -15,55 +15,52 @@ cdef double step_of(const double* x, Py_ssize_t size, Py_ssize_t half, const Hal
     if found.length == 0:
         return step_from_majority(x, size, level, may_be_coded, settings)
     if 2 * found.ties >= half:
-        return step_between_levels(x, size, found.joining)
+        return step_between_levels(x, size, found.joining) if may_be_coded else found.joining
     if fabs(level - rint(level)) < blur and (found.length < 2 * blur or fabs(found.joining - 1) < 2 * blur):
         return three_levels(x, size, rint(level), 1, blur)
     return 0
 
 
 cdef double step_between_levels(const double* x, Py_ssize_t size, double joining) noexcept nogil:
-    """A shifted copy's levels lie between the others. So a last digit is the step if most values end there."""
-    cdef double digit = 1
-    cdef Py_ssize_t i, count
-    while digit > joining * (1 + ROUNDING):
-        count = 0
-        for i in range(size):
-            count += fabs(x[i] / digit - rint(x[i] / digit)) < ROUNDING * joining / digit
-        if 2 * count > size:
-            return digit
-        digit /= 10
-    return joining
+    """A shifted copy's levels lie between a coded column's. So the step is one if most values are whole numbers, and
+    most of those are not the same."""
+    cdef Py_ssize_t i, run = 0, top = 0, count = 0
+    for i in range(size):
+        run = run + 1 if i and x[i] == x[i - 1] else 1
+        if x[i] == rint(x[i]):
+            count += 1
+            top = max(top, run)
+    return max(joining, 1.0) if 2 * count > size and 4 * top < 3 * count else joining
 
 
 cdef double step_from_majority(const double* x, Py_ssize_t size, double level, bint may_be_coded,
                                const Settings* settings) noexcept nogil:
     """A majority on one level needs proof that its neighbour is another level, and no outlier."""
-    cdef double step = nearest_level(x, size, level, settings.common_level)
-    if not step < MOST:
+    cdef double step = distance_from_pile(x, size, level, 0)
+    if not is_last_digit(step):  # which counts however rare it is, as the ones of sparse counts do
+        step = distance_from_pile(x, size, level, settings.stray_values)
+    if not 0 < step < MOST:
         return 0
     if may_be_coded or is_last_digit(step) or three_levels(x, size, level, step, ROUNDING * step):
         return step
     return 0
 
 
-cdef double nearest_level(const double* x, Py_ssize_t size, double level, double common) noexcept nogil:
-    """How far off the nearest other value is, of those that are ``common`` times as frequent as any other. One that is
-    a last digit off counts however rare it is, as the ones of sparse counts do."""
-    cdef Py_ssize_t i, run = 0, second = 0
-    cdef double distance, nearest = INFINITY
-    cdef int turn
-    for turn in range(2):  # the first finds how frequent the others are
-        for i in range(size):
-            run += 1
-            if i < size - 1 and x[i + 1] == x[i]:
-                continue
-            distance = fabs(x[i] - level)
-            if distance:
-                second = max(second, run)
-            if turn and 0 < distance < nearest and (run >= common * second or is_last_digit(distance)):
-                nearest = distance
-            run = 0
-    return nearest
+cdef double distance_from_pile(const double* x, Py_ssize_t size, double pile, double share) noexcept nogil:
+    """That of the other values from which this share of them lie nearer. Zero if there are none."""
+    cdef Py_ssize_t _, below = count_within(x, size, -INFINITY, pile) - 1
+    cdef Py_ssize_t above = below + 1
+    below -= count_within(x, size, pile, pile)
+    cdef Py_ssize_t others = below + 1 + size - above
+    cdef double distance = 0
+    for _ in range(min(<Py_ssize_t> (share * others) + 1, others)):
+        if above == size or (below >= 0 and pile - x[below] < x[above] - pile):
+            distance = pile - x[below]
+            below -= 1
+        else:
+            distance = x[above] - pile
+            above += 1
+    return distance
 
 
 cdef bint is_last_digit(double step) noexcept nogil:

@@ -10,7 +10,7 @@ from meanshift_fast._model.settings import one_feature as rules
 from .copies import contest, departure, explanations
 from .curves import bins_of
 from .cuts import cuts
-from .layout import PLACES, SIDE, STARTS, WIDTHS, grid_with_errors, histogram, is_last_digit, sample_indices
+from .layout import PLACES, SIDE, STARTS, WIDTHS, distance_from_pile, grid_with_errors, histogram, is_last_digit, sample_indices
 
 TRACE = 0.4
 
@@ -122,17 +122,6 @@ def fence(values, mean, step, scale):
     return np.clip(mean, median - reach, median + reach)
 
 
-def with_pile(rest, pile, count, error):
-    """The plain mean of what is kept of the rest, and of a pile of this count."""
-    total = rest.count + count
-    share = rest.count / total
-    between = (rest.mean - pile) ** 2 * share * (1 - share)
-    rest.stderr = ((share * rest.stderr) ** 2 + between / (total - 1)) ** 0.5
-    rest.scale = ((rest.scale**2 * max(rest.count - 1, 0) + between / error**2 * total) / (total - 1)) ** 0.5
-    rest.mean = pile + share * (rest.mean - pile)
-    rest.count = total
-
-
 def _from_histogram(sums, grid, n, stated):
     if grid.identical:
         count = sums.count[:, SIDE].sum()
@@ -142,7 +131,7 @@ def _from_histogram(sums, grid, n, stated):
     visible, kept = cuts(sums, grid, n, stated.plain_mean)
     seen = departure(sums, visible, n, own)
     added = tied = 0.0
-    if seen.need:
+    if seen.need and stated.search < np.inf:
         bins = bins_of(sums, visible, grid, n)
         added, tied = contest(explanations(bins, seen, grid.spread, own), bins, seen, visible, kept, own)
     lenient, plain, strict = (centre(sums, each, kept[1], grid, n, own) for each in kept)
@@ -165,26 +154,20 @@ def fit(values, errors, stated):
     errors = np.ones(n) if errors is None else errors
     sampled = sample_indices(n)
     grid = grid_with_errors(values[sampled], errors[sampled], n, stated.scale)
-    pile = np.nan
     zeros_apart = abs(grid.center) > rules.separate_copies * grid.spread * grid.spacing and 0 in values[sampled]
-    has_pile = grid.reach == 0 or grid.pile == 0 or zeros_apart
-    if stated.plain_mean and not stated.scale and has_pile and np.ptp(values[sampled]):
-        pile = grid.center if grid.reach == 0 else 0.0
-        sampled = sampled[values[sampled] != pile]
-        grid = grid_with_errors(values[sampled], errors[sampled], n, stated.scale)
-        grid.pile = pile
-        grid.padding = 1.0
-    piled = np.sum(values == pile)
+    if stated.plain_mean and not stated.scale and (not np.isnan(grid.majority) or grid.pile == 0 or zeros_apart):
+        step = distance_from_pile(values[sampled], np.nan_to_num(grid.majority), rules.pile_quantile)
+        grid = grid_with_errors(values[sampled], errors[sampled], n, 0.0, step)
+        grid.padding = 0.0
+        stated = replace(stated, search=np.inf)
     for _ in range(rules.most_passes):
         sums = histogram(values, errors, grid)
-        found = _from_histogram(sums, grid, n - piled, stated)
+        found = _from_histogram(sums, grid, n, stated)
         move = abs(found.mean - grid.center) / grid.spacing
         if not grid.per_octave or move * sums.precisions.max() < grid.spread:
             break
         grid.reach += move
         grid.center = found.mean
-    if piled:
-        with_pile(found, pile, piled, grid.error)
     if not stated.plain_mean:
         found.mean = fence(values, found.mean, grid.level_step, found.given)
     found.contamination = 1 - found.count / n

@@ -127,7 +127,7 @@ def _prior(name, found, n, stated):
     if stated.plain_mean and "cloud" in name and not _tells_tail_from_shifts(stated):
         return 0.0
     if name == "shape and cloud":
-        return clouds * misfit()
+        return clouds * misfit() * (not stated.gaussian)
     if name == "given scale":
         return float(stated.scale > 0)
     if name == "cloud":

@@ -80,33 +80,36 @@ def _three_levels(x, level, step, blur):
     return held[0] * held[1] + held[1] * held[3] + held[3] * held[4] > 0
 
 
+def distance_from_pile(x, pile, share):
+    distances = np.sort(np.abs(x[x != pile] - pile))
+    return distances[int(share * len(distances))] if len(distances) else 0.0
+
+
 def levels(half, may_be_coded=False):
     """The step, or zero."""
     x = half.values
     middle = half.run[len(half.run) // 2]
     if half.length == 0:
-        others, counts = np.unique(x[x != middle], return_counts=True)
-        if not len(others):
+        step = distance_from_pile(x, middle, 0)
+        if not step:
             return 0.0
-        distances = np.abs(others - middle)
-        step = distances[(counts >= rules.common_level * counts.max()) | is_last_digit(distances)].min()
+        if not is_last_digit(step):
+            step = distance_from_pile(x, middle, rules.stray_values)
         return step * bool(may_be_coded or is_last_digit(step) or _three_levels(x, middle, step, ROUNDING * step))
     if 2 * np.sum(np.diff(half.run) == 0) >= len(half.run):
-        digit = 1.0
-        while digit > half.joining * (1 + ROUNDING):
-            if np.mean(np.abs(x - digit * np.rint(x / digit)) < ROUNDING * half.joining) > 0.5:
-                return digit
-            digit /= 10
-        return half.joining
+        wholes = np.unique(x[x == np.rint(x)], return_counts=True)[1]
+        is_coded = may_be_coded and 2 * wholes.sum() > len(x) and wholes.max() < 0.75 * wholes.sum()
+        return max(half.joining, float(is_coded))
     blur = rules.level_blur
     if abs(middle - np.rint(middle)) < blur and (half.length < 2 * blur or abs(half.joining - 1) < 2 * blur):
         return float(_three_levels(x, np.rint(middle), 1, blur))
     return 0.0
 
 
-def grid(values, scale):
+def grid(values, scale, least_step):
     half = shortest_half(values)
-    step = levels(half)
+    step = 0.0 if least_step else levels(half)
+    half.joining = max(half.joining, least_step)
     size = len(half.values)
     spread = half.length / (2 * special.ndtri(0.75)) * (1 + rules.few_values_stretch / size)
     if scale and spread:
@@ -114,7 +117,7 @@ def grid(values, scale):
         spread = np.clip(scale, spread / np.exp(slack + larger / size), spread * np.exp(slack + smaller / size))
     spread = spread or scale
     center = half.center
-    spacing = max(spread / rules.nodes_per_spread, rules.least_spacing * half.joining, 1e-300)
+    spacing = max(spread / rules.nodes_per_spread, rules.least_spacing * half.joining, least_step, 1e-300)
     if step:
         middle = half.run[len(half.run) // 2]
         spacing = step * max(np.rint(spread / rules.nodes_per_spread / step), 1)
@@ -127,19 +130,20 @@ def grid(values, scale):
         spread=max(spread, rules.least_spread * max(step, half.joining), spacing) / spacing,
         reach=half.length / 2 / spacing,
         step=step / spacing,
-        level_step=step,
-        split=half.joining / half.length if half.length and not step else 0.0,
+        level_step=max(step, least_step),
+        majority=center if half.length == 0 else np.nan,
+        split=half.joining / half.length if half.length and not (step or least_step) else 0.0,
         pile=half.pile,
         padding=half.padding * ramp(min(flanks) / (max(flanks) + 1), rules.padding_balance),
-        identical=not (spread or step),
+        identical=not (spread or step or least_step),
         error=1.0,
         per_octave=0,
     )
 
 
-def grid_with_errors(values, errors, n, scale):
+def grid_with_errors(values, errors, n, scale, least_step=0.0):
     error = np.sort(errors)[len(errors) // 2]
-    first = grid(values, scale * error)
+    first = grid(values, scale * error, least_step)
     first.error = error
     if first.identical or np.ptp(errors) == 0:
         return first
@@ -149,10 +153,10 @@ def grid_with_errors(values, errors, n, scale):
     reach = rules.first_reach * min(typical, scale * error or np.inf)
     for _ in range(rules.first_steps if reach else 0):
         center = np.average(values, weights=(precisions / (1 + ((values - center) * precisions / reach) ** 2)) ** 2)
-    second = grid((values - center) * precisions, scale * error)
+    second = grid((values - center) * precisions, scale * error, first.level_step)
     second.reach += abs(second.center) / second.spacing
     vars(second).update(center=center, step=0.0, error=error, per_octave=1 + (n >= rules.fine_classes_from))
-    vars(second).update(pile=first.pile, padding=first.padding, level_step=first.level_step)
+    vars(second).update(pile=first.pile, padding=first.padding, level_step=first.level_step, majority=first.majority)
     return second
 
 

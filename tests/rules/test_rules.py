@@ -36,7 +36,7 @@ RULES = {
         "nodes_per_spread": (1.0, "a valley in twenty values"),
         "least_spacing": (0, "five clean values"),
         "least_spread": (0, "a few levels"),
-        "common_level": (0, "a stray value in a coded column"),
+        "stray_values": (0, "a stray value in a coded column"),
         "level_blur": (0, "blurred levels"),
         "pile_ratio": (1e9, "padding"),
         "padding_ratio": (NEVER, "padding"),

@@ -79,11 +79,66 @@ def test_the_plain_mean_counts_zeros_and_not_bots(zeros, law, decimals):
     assert one.mean[0] == fit.mean[0] and np.mean((one.inlier_proba(x[:, 0]) < 0.5) == (x[:, 0] > 1e5)) > 0.999
 
 
+@pytest.mark.parametrize("tiers", [(9.99, 19.99), (10, 20), (5, 12)])
+@pytest.mark.parametrize("n", [20, 1000, 5000])
+def test_the_plain_mean_counts_every_price(tiers, n):
+    x = np.random.default_rng(0).choice([0, *tiers], (n, 50), p=[0.8, 0.15, 0.05])
+    assert_allclose(msf.robust_location(x, target="mean").mean, x.mean(axis=0), atol=1e-6)
+
+
+@pytest.mark.parametrize("sentinel", [99_999, -999])
+@pytest.mark.parametrize("law", [stats.bernoulli(0.1), stats.poisson(0.3)], ids=lambda law: law.dist.name)
+def test_the_plain_mean_loses_sentinels_that_outnumber_the_events(sentinel, law):
+    clean = law.rvs((850, 50), random_state=0)
+    fit = msf.robust_location(np.r_[clean, np.full((150, 50), sentinel)], target="mean")
+    assert_allclose(fit.mean, clean.mean(axis=0), atol=0.005)
+
+
+def test_counts_with_errors_keep_their_levels():
+    rng = np.random.default_rng(0)
+    counts, errors = rng.poisson(0.3, (1000, 25)), rng.uniform(0.5, 2, (1000, 25))
+    fit = msf.robust_location(counts, errors=errors, target="mean")
+    assert np.quantile(np.abs(fit.mean - np.average(counts, 0, errors**-2)) / fit.stderr, 0.9) < 0.3
+
+
+def revenue_table(seed, buyers):
+    rng = np.random.default_rng(seed)
+    return np.c_[(rng.random(1000) < buyers) * rng.lognormal(3, 1, 1000), rng.standard_normal((1000, 3))]
+
+
+@pytest.mark.parametrize("buyers", [0.1, 0.3, 0.45, 0.6])
+def test_revenue_beside_other_columns_gets_its_plain_mean(buyers):
+    tables = [revenue_table(seed, buyers) for seed in range(20)]
+    scores = [(msf.robust_mean(X, target="mean").mean[0] - X[:, 0].mean()) / stats.sem(X[:, 0]) for X in tables]
+    assert np.quantile(np.abs(scores), 0.8) < 0.5
+
+
+@pytest.mark.parametrize("shift", [0, -99_999, 9999])
+def test_revenue_under_the_default_target_is_zero_with_a_warning(shift):
+    for seed in range(10):
+        X = revenue_table(seed, 0.3)
+        X[:150, 0] += shift
+        fit = msf.robust_mean(X)
+        assert abs(fit.mean[0]) < 20 and "sparse_columns" in codes(fit)
+
+
+def test_a_round_reading_is_no_step():
+    whole = np.repeat([699, 700, 701, 728, 729, 730], [30, 100, 30, 10, 20, 10])
+    assert msf.robust_location(whole / 100).mean == pytest.approx(7)
+    assert msf.robust_mean(np.c_[whole / 100, gaussian(200)]).mean[0] == pytest.approx(7, abs=0.002)
+
+
+@pytest.mark.parametrize("n", [76, 1000])
+def test_two_equal_groups_in_one_column_are_no_majority(n):
+    tables = (gaussian((n, 3), seed) + 30 * np.outer(np.arange(n) % 2, [1, 0, 0]) for seed in range(10))
+    assert not any(msf.robust_mean(X).model_ok for X in tables)
+
+
 def test_the_plain_mean_of_one_price_and_zeros():
     x = np.repeat([0, 9.99], [90, 10])
     fit = msf.robust_location(x, target="mean")
-    assert (fit.mean, fit.stderr, fit.contamination) == pytest.approx((x.mean(), stats.sem(x), 0))
-    assert fit.model_ok and fit.inlier_proba(x).min() == 1
+    assert (fit.mean, fit.contamination) == pytest.approx((x.mean(), 0)) and fit.stderr == pytest.approx(stats.sem(x), rel=0.05)
+    assert fit.model_ok and fit.inlier_proba(x).min() > 0.5
 
 
 @pytest.mark.parametrize("zeros", [0.3, 0.7])
