@@ -97,10 +97,10 @@ typedef struct {
     void (*fit_curves)(const msf_bundle *bundle, msf_bins *bins, msf_curves *curves);
     /* Also leaves in each bin's `inliers` its chance of being one. */
     void (*find_posterior)(const msf_bundle *bundle, msf_bins *bins, const msf_curves *curves, msf_posterior *out);
-    /* Adds those chances to the bins' targets, with a weight for each reading and slice. */
-    void (*add_to_targets)(msf_bins *bins, const msf_singles *weights);
-    /* Moves what is kept towards the targets, whose weights have these totals; and clears them. */
-    void (*move_to_targets)(msf_bundle *bundle, msf_bins *bins, const msf_singles *totals);
+    /* Adds those chances to the bins' targets, with a weight for each slice. */
+    void (*add_to_targets)(msf_bins *bins, const float *weights);
+    /* Moves what is kept towards the targets, whose weights have this total, by each reading's strength; and clears them. */
+    void (*move_to_targets)(msf_bundle *bundle, msf_bins *bins, const float *total, const msf_singles *strengths);
 
     /* In single precision, where n is a multiple of MSF_SINGLE_LANES. */
     /* out[i] = a[i], cut to where sums of squares stay finite in single precision, for any n */

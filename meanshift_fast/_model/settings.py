@@ -144,6 +144,8 @@ class OneFeature:
     cloud_overlap: Ramp = (0.26, 0.2)
     # A shape and its cloud can pass for any long tail, so they must lie further apart.
     shaped_overlap: Ramp = (0.13, 0.08)
+    # Neither holds for a cloud that is as good as a copy, by the log of its extra width plus its own skew.
+    copy_like: Ramp = (0.3, 0.15)
     # Values expected in each spread, whatever the curves, so that a stray one cannot bend them.
     scatter: float = 0.02
     # A curve under so many nodes wide has fitted one bin.
@@ -182,7 +184,7 @@ class OneFeature:
     reading_offset: float = 1.5
     # The lenient answer's squared distance counts by the first, plus the second times the squared skew of what is kept
     # towards it: a skewed majority is likely to have a tail of its own. The strict answer's counts by the third.
-    reading_weights: tuple[float, float, float] = (0.65, 3.0, 0.02)
+    reading_weights: tuple[float, float, float] = (0.6, 3.0, 0.02)
     # A scale from k kept values widens the standard error by 1 + the first / (k - 1), about as Student's t does at 95%.
     # They were kept for being close, so that term grows by the second times the number set aside, over k - 1.
     student_widening: tuple[float, float] = (3.5, 3.0)
@@ -200,7 +202,7 @@ class OneFeature:
     slim_majority: float = 0.505
     # The doubt about what to set aside multiplies the standard error by over the first, and the values are
     # plainly not Gaussian: by the second, as a chi-square.
-    unsettled: tuple[float, float] = (6.0, 50.0)
+    unsettled: tuple[float, float] = (8.0, 50.0)
     # With fewer values than this, chance alone would raise doubts in a large stack.
     doubts_from: int = 100
     # A given scale is contradicted by this log ratio plus so many standard errors; where it seems too large, plus the
@@ -306,17 +308,14 @@ class ManyColumns:
     most_pull: float = 10.0
     # And if it is shifted by so many of them. The side of a nearer one is a guess, and a wrong side doubles the error.
     least_shift: Ramp = (1.2, 1.45)
-    # A group is a copy by the squared relative difference between its covariance and the rest's, beyond chance: this
-    # over the rows of each. Fewer rows than the last have no shape.
+    # A group is a copy by the squared relative difference between its covariance and the rest's.
     unlike: Ramp = (0.6, 0.3)
-    unlike_chance: float = 6.0
+    # The least and the most rows of each that are compared. Fewer have no shape.
     compared_rows: tuple[int, int] = (6, 1024)
     # It stands apart by its distance in standard deviations: from 4 on, a valley shows between equal Gaussians.
     apart: Ramp = (3.4, 4.3)
     # The rest is plain by the deviance for each row that its best explanation leaves along its worst line.
     plain: Ramp = (0.028, 0.018)
-    # A group that does not stand apart is a copy only as far as its own line is explained, by the same measure.
-    explained: Ramp = (0.5, 0.25)
     # Beyond so many standard deviations, it goes whatever it looks like.
     plainly_far: Ramp = (8.0, 14.0)
     # So does a smear, which is too wide to stand apart, if its mean lies so many of the rest's own deviations away.
@@ -346,8 +345,6 @@ class ManyColumns:
 
     # A row counts as having a shifted cell if its chance of having none is below this.
     surely_shifted: float = 0.1
-    # Cells are shifted singly only by so many standard deviations. Nearer ones cannot be told from dependence.
-    cell_shift: Ramp = (2.5, 3.5)
     # Times that an estimated scatter is refitted without the cloud.
     cloud_rounds: int = 2
     # It is fitted to the rows within so many median distances, since only its near side bears on the inliers.

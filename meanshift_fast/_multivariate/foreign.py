@@ -43,7 +43,7 @@ def foreignness(line: Line, plain: float) -> float:
     from them, and they are plain."""
     rules = settings.many_columns
     apart = ramp(line.distance, rules.apart)
-    alike = ramp(line.unlike or 0.0, rules.unlike) * max(apart, ramp(line.fit.evidence.misfit, rules.explained))
+    alike = ramp(line.unlike or 0.0, rules.unlike)
     smear = ramp(line.remoteness, rules.remote) * (1 - apart)
     return max(sorted([alike, apart, plain])[1], ramp(line.distance, rules.plainly_far), smear)
 

@@ -15,7 +15,7 @@ from .sample import Sample, thinned
 
 
 def unlikeness(sample: Sample, components: Array, *sides: Indices) -> float:
-    """The squared difference of two sides' covariances over their mean's squared norm, less what chance allows.
+    """The squared difference of two sides' covariances over their mean's squared norm.
 
     They are compared in whitened components, across the line between their centres.
     """
@@ -45,7 +45,7 @@ def unlikeness(sample: Sample, components: Array, *sides: Indices) -> float:
         squares.append((np.vdot(cov, cov) - np.square(squared_lengths(bounded)).sum()) / (n * (n - 1)))
     product = np.vdot(*covs)
     found = 4 * (sum(squares) - 2 * product) / (abs(sum(squares) + 2 * product) + TINY)
-    return float(found) - rules.unlike_chance * sum(1 / len(u) for u in groups)
+    return float(found)
 
 
 def gaussian_share(sample: Sample, kept: Array, searched: list[Array]) -> float:

@@ -124,8 +124,8 @@ def _fit(sample: Sample, present: Batch, rng: np.random.Generator) -> tuple[Fit,
     if cells and share > 0.5:
         return column_by_column(present, cells, share, sample.data.plain_mean), clean, None
     if cells and 2 * kept @ clean > sample.n and (strength := gaussian_share(sample, kept * clean, searched)):
-        factors.append(replace(cells, strength=cells.strength * strength))
-        kept, gaussian = kept * by_degrees(clean, cells.strength * strength), strength
+        factors.append(replace(cells, strength=strength))
+        kept, gaussian = kept * by_degrees(clean, strength), strength
     elif found := settled_cloud(sample, scatter):
         chances = replace(found[0], strength=1.0)(sample.batch, found[1].distances)
         if strength := gaussian_share(sample, found[1].kept * chances, searched):

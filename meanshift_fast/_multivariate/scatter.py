@@ -99,7 +99,9 @@ def _weights(
 
 def reach_of(distances: Array, plain_mean: bool = False) -> Reach:
     least = upper_median(distances) * (1 + settings.many_columns.new_row_slack / len(distances))
-    return Reach(least, fit_values(distances, None, replace(CUTS_ONLY, plain_mean=plain_mean)))
+    # Zeros put the distances on levels, which under the plain mean are data. Equal distances are no padding.
+    stated = replace(CUTS_ONLY, plain_mean=True, step=least) if plain_mean else CUTS_ONLY
+    return Reach(least, replace(fit_values(distances, None, stated), padding=math.nan))
 
 
 def _tail_radius(distances: Array, factor: float, least_typical: float = 0.0) -> float:

@@ -48,8 +48,8 @@ cdef extern from "vector_math.h" nogil:
         void find_excess(const Bundle*, Bins*, const Curves*, Excess*) noexcept nogil
         void fit_curves(const Bundle*, Bins*, Curves*) noexcept nogil
         void find_posterior(const Bundle*, Bins*, const Curves*, Posterior*) noexcept nogil
-        void add_to_targets(Bins*, const Singles*) noexcept nogil
-        void move_to_targets(Bundle*, Bins*, const Singles*) noexcept nogil
+        void add_to_targets(Bins*, const float*) noexcept nogil
+        void move_to_targets(Bundle*, Bins*, const float*, const Singles*) noexcept nogil
         void narrow(const double*, ptrdiff_t, float*) noexcept nogil
         void transform_singles(const float*, ptrdiff_t, ptrdiff_t, int, const float*, ptrdiff_t, ptrdiff_t,
                                float*) noexcept nogil

@@ -7,7 +7,7 @@ from libc.math cimport INFINITY, exp, fabs, log, sqrt
 from libc.string cimport memset
 
 from meanshift_fast._native.bundle cimport (
-    BUNDLED, LOCATION, MOST_PARTS, PLAIN, READINGS, STRICT, TAIL, WIDTH, Curves, Moments, Posterior, Singles
+    BUNDLED, LOCATION, MOST_PARTS, PLAIN, READINGS, SKEW, STRICT, TAIL, WIDTH, Curves, Moments, Posterior, Singles
 )
 from meanshift_fast._native.simd cimport active
 from meanshift_fast._univariate.curves cimport COPIES, bundled, part_at
@@ -23,9 +23,9 @@ cdef struct Contest:
     double[EXPLANATIONS] weights
     double[READINGS] strength  # of their lead over those with fewer
     const Explanation* best
-    double[READINGS] taken  # the sum of the weights, times that strength, as far as they hold
+    double sound  # the sum of the weights, as far as they hold
     double variance  # the same sum of the variance that each adds
-    double tied  # the same sum for separate copies, as far as none is a majority
+    double tied  # the sum of the weights of separate copies, as far as none is a majority
 
 
 cdef int find_needs(Search* searches, const Bundle* bundle, const Settings* settings) noexcept nogil:
@@ -167,9 +167,19 @@ cdef double soundness(const Explanation* model, const Posterior* posterior, int 
     sound *= ramp(sqrt(posterior.variance[lane] / move), settings.repeatable)
     if model.form.shifts == COPIES or tells_tail_from_shifts(search.stated):
         return sound
+    cdef double apart = ramp(posterior.overlap[lane], settings.cloud_overlap)
     if model.form.shaped:
-        return sound * ramp(posterior.overlap[lane], settings.shaped_overlap)
-    return sound * ramp(posterior.overlap[lane], settings.cloud_overlap)
+        apart = ramp(posterior.overlap[lane], settings.shaped_overlap)
+    return sound * max(apart, ramp(unlikeness(model), settings.copy_like))
+
+
+cdef double unlikeness(const Explanation* model) noexcept nogil:
+    """Of its clouds to exact copies: the log of their extra width, and any skew of their own."""
+    cdef double total = 0 if model.form.shaped else fabs(model.theta[SKEW])
+    cdef int part
+    for part in range(model.form.parts):
+        total += model.theta[part_at(part) + WIDTH]
+    return total
 
 
 cdef bint is_separate(const Explanation* model, const Settings* settings) noexcept nogil:
@@ -181,12 +191,14 @@ cdef void weigh(int parts, Search* searches, Bundle* bundle, Bins* bins, const S
                 Verdict* verdicts) noexcept nogil:
     """Move what is kept towards the posteriors of the explanations with so many parts, as far as one of them leads."""
     cdef Contest[BUNDLED] contests
-    cdef Singles[READINGS] totals
+    cdef Singles[READINGS] strengths
+    cdef Singles totals
     cdef Contest* contest
     cdef Verdict* verdict
-    cdef double taken
+    cdef double sound, taken
     cdef int k, lane, reading
     memset(contests, 0, bundle.size * sizeof(Contest))
+    memset(strengths, 0, sizeof(strengths))
     memset(totals, 0, sizeof(totals))
     for lane in range(bundle.size):
         if searches[lane].need:
@@ -196,15 +208,17 @@ cdef void weigh(int parts, Search* searches, Bundle* bundle, Bins* bins, const S
     for lane in range(bundle.size):
         contest = &contests[lane]
         verdict = &verdicts[lane]
-        for reading in range(READINGS):
-            totals[reading][lane] = <float> contest.taken[reading]
-        taken = contest.taken[PLAIN]
-        verdict.variance += contest.variance - taken * verdict.variance
-        verdict.tied = max(verdict.tied * (1 - taken), contest.tied)
+        totals[lane] = <float> contest.sound
+        for reading in range(READINGS if contest.sound else 0):
+            sound = as_read(min(contest.sound, 1.0), reading)
+            strengths[reading][lane] = <float> (contest.strength[reading] * sound / contest.sound)
+        taken = contest.sound * contest.strength[PLAIN]
+        verdict.variance += contest.variance * contest.strength[PLAIN] - taken * verdict.variance
+        verdict.tied = max(verdict.tied * (1 - taken), contest.tied * contest.strength[PLAIN])
         verdict.taken += taken * (1 - verdict.taken)
         if taken > 0.5:
             verdict.best = contest.best
-    active().move_to_targets(bundle, bins, totals)
+    active().move_to_targets(bundle, bins, totals, strengths)
 
 
 cdef void add_posterior(int kind, Search* searches, const Bundle* bundle, Bins* bins, const Settings* settings,
@@ -212,10 +226,10 @@ cdef void add_posterior(int kind, Search* searches, const Bundle* bundle, Bins* 
     cdef Explanation* models[BUNDLED]
     cdef Curves curves
     cdef Posterior posterior
-    cdef Singles[READINGS] weights
+    cdef Singles weights
     cdef Contest* contest
-    cdef double sound, weight = 0
-    cdef int lane, reading
+    cdef double weight = 0
+    cdef int lane
     for lane in range(bundle.size):
         models[lane] = &searches[lane].found[kind]
         weight += contests[lane].weights[kind]
@@ -226,16 +240,13 @@ cdef void add_posterior(int kind, Search* searches, const Bundle* bundle, Bins* 
     memset(weights, 0, sizeof(weights))
     for lane in range(bundle.size):
         contest = &contests[lane]
-        if contest.weights[kind] == 0:
+        weight = contest.weights[kind]
+        if weight == 0:
             continue
         if is_separate(models[lane], settings):
-            weight = contest.weights[kind] * contest.strength[PLAIN]
             contest.tied += weight * (1 - majority(posterior.inliers[lane], &searches[lane], settings))
-        sound = soundness(models[lane], &posterior, lane, &searches[lane], settings)
-        for reading in range(READINGS):
-            weight = contest.weights[kind] * contest.strength[reading] * as_read(sound, reading)
-            weights[reading][lane] = <float> weight
-            contest.taken[reading] += weights[reading][lane]
-        if weights[PLAIN][lane]:
-            contest.variance += weights[PLAIN][lane] * posterior.variance[lane]
+        weights[lane] = <float> (weight * soundness(models[lane], &posterior, lane, &searches[lane], settings))
+        if weights[lane]:
+            contest.sound += weights[lane]
+            contest.variance += weights[lane] * posterior.variance[lane]
     active().add_to_targets(bins, weights)

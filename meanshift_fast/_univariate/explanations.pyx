@@ -121,7 +121,7 @@ cdef double prior(int kind, const Search* search, const Settings* settings) noex
         return weight
     if kind == SHAPE_COPY:
         return weight * left_unexplained(search, ONE_CLOUD, settings)
-    return weight * left_unexplained(search, min(kind, <int> TWO_CLOUDS), settings)
+    return weight * left_unexplained(search, SHAPE_CLOUD, settings)
 
 
 cdef double left_unexplained(const Search* search, int kinds, const Settings* settings) noexcept nogil:

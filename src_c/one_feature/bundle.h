@@ -117,7 +117,7 @@ typedef struct {
 typedef struct {
     msf_singles exposure, observed, scatter, blur, precision;
     msf_singles inliers, expected; /* by the last curves */
-    msf_singles targets[MSF_READINGS]; /* the weighted sum of its chances of being an inlier */
+    msf_singles target;            /* the weighted sum of its chances of being an inlier */
 } msf_bin;
 
 typedef struct {

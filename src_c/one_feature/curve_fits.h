@@ -190,18 +190,15 @@ static void find_posterior(const msf_bundle *b, msf_bins *bins, const msf_curves
     SINGLES(out->variance) = most(solve(&whole, form->size, held, single_zero, gradient, solution) - known, 0);
 }
 
-static void add_to_targets(msf_bins *bins, const msf_singles *weights) {
-    for (msf_bin *bin = bins->bins; bin < bins->bins + bins->size; bin++)
-        EACH_READING(r) SINGLES(bin->targets[r]) += SINGLES(weights[r]) * SINGLES(bin->inliers);
+static void add_to_targets(msf_bins *bins, const float *weights) {
+    for (msf_bin *bin = bins->bins; bin < bins->bins + bins->size; bin++) SINGLES(bin->target) += SINGLES(weights) * SINGLES(bin->inliers);
 }
 
-static void move_to_targets(msf_bundle *b, msf_bins *bins, const msf_singles *totals) {
+static void move_to_targets(msf_bundle *b, msf_bins *bins, const float *total, const msf_singles *strengths) {
     msf_bin *bin = bins->bins;
     EACH_CLASS(b, c) EACH_NODE(b->within, j) {
-        EACH_READING(r) {
-            SINGLES(b->kept[r][c][j]) += SINGLES(bin->targets[r]) * SINGLES(b->seen[j]) - SINGLES(totals[r]) * SINGLES(b->kept[r][c][j]);
-            SINGLES(bin->targets[r]) = single_zero;
-        }
-        bin++;
+        const single_pack target = SINGLES(bin->target) * SINGLES(b->seen[j]);
+        EACH_READING(r) SINGLES(b->kept[r][c][j]) += SINGLES(strengths[r]) * (target - SINGLES(total) * SINGLES(b->kept[r][c][j]));
+        SINGLES(bin++->target) = single_zero;
     }
 }

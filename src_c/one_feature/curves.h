@@ -56,7 +56,7 @@ static void gather_bins(const msf_bundle *b, msf_bins *out) {
         SINGLES(bin->scatter) = exposed * scatter;
         SINGLES(bin->blur) = most((float)b->nodes[j].blur - step * step / 6, 0); /* a value on a node is not blurred */
         SINGLES(bin->precision) = clip(narrowed(b->precisions[c]), 1 / MOST_PRECISION, MOST_PRECISION);
-        EACH_READING(r) SINGLES(bin->targets[r]) = single_zero;
+        SINGLES(bin->target) = single_zero;
     }
 }
 

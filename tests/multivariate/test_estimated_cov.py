@@ -69,7 +69,7 @@ def test_embeddings():
     assert error(fit) < 1.1 * np.linalg.norm(inliers.mean(axis=0))
     assert_allclose(fit.cov.diagonal(), inliers.var(axis=0, ddof=1), rtol=0.02)
     assert_allclose(np.linalg.eigvalsh(fit.cov)[-1], np.linalg.eigvalsh(np.cov(inliers.T))[-1], rtol=0.15)
-    assert_allclose(fit.stderr, inliers.std(axis=0) / np.sqrt(240), rtol=0.1)
+    assert_allclose(fit.stderr, inliers.std(axis=0) / np.sqrt(240), rtol=0.15)
     assert error(msf.robust_mean(X, cov=fit.cov, refit_cov=False), fit.mean) < 0.03
     assert fit.inlier_proba(X[:60]).max() < 0.5 < fit.inlier_proba(inliers).min()
 

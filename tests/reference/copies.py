@@ -135,7 +135,7 @@ def _prior(name, found, n, stated):
     if name == "shape and copy":
         return clouds * misfit("cloud")
     if name.startswith("two"):
-        return clouds * misfit("two clouds") * (name == "two clouds" or not stated.side)
+        return clouds * misfit("shape and cloud", "two clouds") * (name == "two clouds" or not stated.side)
     return 1.0
 
 
@@ -183,9 +183,8 @@ def contest(models, bins, seen, visible, kept, stated):
         strength = ramp(lead + rules.reading_offset * READINGS, rules.evidence)
         scores = np.array([model.score for model in entries])
         likelihoods = np.exp((scores.min() - scores) / rules.temperature)
-        targets = np.zeros(kept.shape)
-        taken = np.zeros(3)
-        added = ties = 0.0
+        targets = np.zeros(kept.shape[1:])
+        total = added = ties = 0.0
         for model, likelihood in zip(entries, likelihoods / likelihoods.sum(), strict=True):
             weight = likelihood * seen.need * (model.fixed or ramp(seen.occupied - model.size, rules.spare_bins))
             if weight * strength[2] < 1e-9:
@@ -195,14 +194,16 @@ def contest(models, bins, seen, visible, kept, stated):
             move = (model.theta[LOCATION] - seen.mean) ** 2 + seen.deviation**2 / n
             sound = majority * ramp((found.variance / move) ** 0.5, rules.repeatable)
             if model.shifts != "copies" and not _tells_tail_from_shifts(stated):
-                sound *= ramp(found.overlap, rules.shaped_overlap if model.shaped else rules.cloud_overlap)
-            weights = weight * strength * as_read(sound)
-            targets[:, :, bins.nodes] += weights[:, None, None] * found.chances
-            taken += weights
-            added += weights[1] * found.variance
+                apart = ramp(found.overlap, rules.shaped_overlap if model.shaped else rules.cloud_overlap)
+                unlike = model.theta[np.add(PARTS[:parts], WIDTH)].sum() + abs(model.theta[SKEW]) * (not model.shaped)
+                sound *= max(apart, ramp(unlike, rules.copy_like))
+            targets[:, bins.nodes] += weight * sound * found.chances
+            total += weight * sound
+            added += weight * sound * strength[1] * found.variance
             shift = abs(model.theta[PARTS[0] + LOCATION] - model.theta[LOCATION]) / np.exp(model.theta[WIDTH])
             ties += weight * strength[1] * (1 - majority) * (model.shifts == "copies" and shift > rules.separate_copies)
-        kept += targets * visible - taken[:, None, None] * kept
+        taken = strength * as_read(min(total, 1))
+        kept += taken[:, None, None] * (targets / (total or 1) * visible - kept)
         variance += added - taken[1] * variance
         tied = max(tied * (1 - taken[1]), ties)
     return variance, tied

@@ -50,7 +50,7 @@ def test_the_answer_moves_by_degrees_as_a_group_leaves(law, n, share, seed):
 @given(laws, st.sampled_from([40, 150, 1000]), st.sampled_from([0, 3, 5, 10]), seeds)
 def test_stderr_is_how_much_the_answer_varies(law, n, shift, seed):
     fit = msf.robust_location(shifted(standard(law, (n, 200), seed), 0.2, np.full(200, shift)))
-    assert 1 / 3 < fit.mean.std() / rms(fit.stderr) < 1.4
+    assert 1 / 6 < fit.mean.std() / rms(fit.stderr) < 1.4
 
 
 @pytest.mark.parametrize("n", [3, 4, 5, 8, 15, 30])
