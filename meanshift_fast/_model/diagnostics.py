@@ -28,7 +28,7 @@ _DOUBTS = {
         "that is an option, and if it is data, pass target='mean'",
     ),
     "fenced": (
-        "the values of a column are so lopsided that its answer lay over {statistic:.0f} median distances from its median",
+        "a column is so lopsided that its answer lay over {statistic:.0f} median distances from its median",
         "It was moved back to that distance; if the far values are data, pass target='mean'",
     ),
     "cov_contradicted": (

@@ -44,11 +44,11 @@ class OneFeature:
     least_spread: float = 1.2
     # Values within this of neighbouring whole numbers are levels that a gain has blurred.
     level_blur: float = 0.1
-    # The level next to a majority lies beyond this share of the other values, so that a stray one sets no step.
-    stray_values: float = 0.02
-    # Under the plain mean, zeros or a majority lie one step from this quantile of the other values. So those are data,
-    # unless three quarters of them are outliers.
+    # The level next to a majority lies at this quantile of the other values' distances, past strays and shifted copies.
+    # Under the plain mean the same holds for zeros, so the others are data unless three quarters of them are outliers.
     pile_quantile: float = 0.25
+    # But if more distinct values lie nearer, they are amounts, and a frequent value beyond them is a sentinel.
+    nearer_levels: int = 10
     # A value is a pile by as much as it is more than this many times as frequent as any other.
     pile_ratio: float = 3.0
     # A pile is padding by that ratio, and by the count on its thinner side over that on its thicker one; if there are
@@ -79,8 +79,8 @@ class OneFeature:
     # second under the plain mean, where a tail's last few values count.
     valley: Ramp = (0.95, 0.6)
     valley_noise: tuple[float, float] = (1.25, 3.0)
-    # Those densities are per unit that grows by this share of the distance. No tail with a mean then rises again, but the
-    # flat floor of a smear does.
+    # Those densities are per unit that grows by this share of the distance. No tail with a mean then rises again,
+    # but the flat floor of a smear does.
     floor_growth: float = 0.2
     # Nodes over which that group's density is taken. Being wide, they make no peak of a pile at the edge.
     group_nodes: int = 7
@@ -139,8 +139,8 @@ class OneFeature:
     majority_lead: tuple[float, float] = (3.0, 0.06)
     # A part would be found again as far as the standard error that it adds is small beside the move that it makes.
     repeatable: Ramp = (0.7, 0.35)
-    # Unless the user has stated the noise or a side, a cloud must keep its distance, or it may be the inliers' own tail.
-    # That goes by the mean chance of being shifted that it gives an inlier.
+    # Unless the user has stated the noise or a side, a cloud must keep its distance, or it may be the inliers' own
+    # tail. That goes by the mean chance of being shifted that it gives an inlier.
     cloud_overlap: Ramp = (0.26, 0.2)
     # A shape and its cloud can pass for any long tail, so they must lie further apart.
     shaped_overlap: Ramp = (0.13, 0.08)
@@ -345,6 +345,8 @@ class ManyColumns:
 
     # A row counts as having a shifted cell if its chance of having none is below this.
     surely_shifted: float = 0.1
+    # Cells are shifted singly only by so many standard deviations. Nearer ones cannot be told from dependence.
+    cell_shift: Ramp = (2.5, 3.5)
     # Times that an estimated scatter is refitted without the cloud.
     cloud_rounds: int = 2
     # It is fitted to the rows within so many median distances, since only its near side bears on the inliers.

@@ -77,6 +77,8 @@ def answer(sample: Sample, groups: Groups, classifier: Classifier, kept: Array, 
     diagnostics = majority_check(inliers / data.rows.n, data.rows.n)
     principal = next(line for line in groups.lines if line.proposal.column is None)
     columns = [line for line in groups.lines if (j := line.proposal.column) is not None and not sample.columns.step[j]]
+    if sample.batch.errors is not None:  # which hide a column's levels
+        columns = []
     is_split = any(line.fit.saw("no_majority") for line in (principal, *columns))
     lumps = sum(group.lump * group.factor.strength * group.line.fit.contamination for group in groups.found)
     if not diagnostics and (is_split or lumps > rules.lost_lumps):

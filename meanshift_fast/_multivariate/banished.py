@@ -1,4 +1,4 @@
-"""Rows that are known to go before the search. They are moved far away, where every step sets them aside and counts them."""
+"""Rows that go before the search. They are moved far away, where every step sets them aside and counts them."""
 
 from collections.abc import Callable
 from dataclasses import replace

@@ -1,13 +1,13 @@
-"""Where the fit to each column by itself begins to set cells aside. A row with gaps may show its shift in no other way."""
+"""Where the fit to each column alone begins to set cells aside. A row with gaps may show its shift in no other way."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from .._data.algebra import TINY
 from .._data.batch import Batch
 from .._model import settings
 from .._model.feature import Stated
+from .._model.settings import ramps
 from .._native.arrays import Array, Mask
 from .columns import column_fits
 
@@ -18,30 +18,40 @@ class ColumnEdges:
     reaches: Array  # below and above, for a row whose error is one
 
     @classmethod
-    def of(cls, batch: Batch, plain_mean: bool, only_remote: bool = False) -> "ColumnEdges":
-        """With ``only_remote``, an edge recedes as far as what lies beyond it is few or near."""
-        rules = settings.many_columns
-        centers, reaches = [], []
+    def pair_of(cls, batch: Batch, plain_mean: bool) -> tuple["ColumnEdges", "ColumnEdges"]:
+        """The columns' own edges; and the same, moved out as far as what lies beyond them is few or near."""
+        centers, own, remote = [], [], []
         for cells, errors, answers in column_fits(batch, Stated(plain_mean=plain_mean)):
-            own = np.array([answers["reach_below"], answers["reach_above"]])
-            own[:, ~(answers["scale"] > 0)] = np.inf
-            if only_remote:
-                with np.errstate(over="ignore", divide="ignore", invalid="ignore"):
-                    offsets = (cells - answers["mean"][:, None]) / (1 if errors is None else errors)
-                    beyond = np.array([-offsets, offsets]) > own[:, :, None]
-                    distance = np.where(beyond, np.abs(offsets), 0).sum(axis=2) / (beyond.sum(axis=2) + TINY)
-                    strength = settings.ramps(distance / answers["scale"], rules.remote)
-                    strength *= settings.ramps(beyond.sum(axis=2) / answers["n"], (rules.column_group, 2 * rules.column_group))
-                    own = np.where(strength > 0, own / strength, np.inf)
+            reaches = np.array([answers["reach_below"], answers["reach_above"]])
+            reaches[:, ~(answers["scale"] > 0)] = np.inf
+            with np.errstate(over="ignore", divide="ignore", invalid="ignore"):
+                offsets = cells - answers["mean"][:, None]
+                if errors is not None:
+                    offsets /= errors
+                strength = _remoteness(offsets, reaches, answers["scale"], answers["n"])
+                remote.append(np.where(strength > 0, reaches / strength, np.inf))
             centers.append(answers["mean"])
-            reaches.append(own)
-        return cls(np.concatenate(centers), np.concatenate(reaches, axis=1))
+            own.append(reaches)
+        center = np.concatenate(centers)
+        return cls(center, np.concatenate(own, axis=1)), cls(center, np.concatenate(remote, axis=1))
 
     def passed(self, batch: Batch) -> Mask:
-        """The rows that have a cell beyond an edge."""
+        """The rows that have a present cell beyond an edge."""
         which = np.isfinite(self.reaches).any(axis=0)
+        values = batch.values[:, which]
         with np.errstate(over="ignore", invalid="ignore"):
-            offsets = batch.standardised((batch.values[:, which] - self.center[which]).T).T
+            offsets = batch.standardised((values - self.center[which]).T).T
         beyond = (offsets < -self.reaches[0, which]) | (offsets > self.reaches[1, which])
-        present = np.isfinite(batch.values) if batch.gaps is None else ~batch.gaps.missing
-        return np.asarray((beyond & present[:, which]).any(axis=1))
+        beyond &= np.isfinite(values)
+        if batch.gaps is not None:
+            beyond &= ~batch.gaps.missing[:, which]
+        return np.asarray(beyond.any(axis=1))
+
+
+def _remoteness(offsets: Array, reaches: Array, scales: Array, present: Array) -> Array:
+    """For each side and column, how far the cells beyond its edge are a remote group."""
+    rules = settings.many_columns
+    beyond = np.array([-offsets, offsets]) > reaches[:, :, None]
+    counts = beyond.sum(axis=2)
+    distances = np.where(beyond, np.abs(offsets), 0).sum(axis=2) / counts
+    return ramps(distances / scales, rules.remote) * ramps(counts / present / rules.column_group, (1, 2))

@@ -45,7 +45,9 @@ class Columns:
     bounds: Array
 
     @classmethod
-    def of(cls, values: Block, rows: Indices | slice | None = None, margin: float = 0.0, keeps_piles: bool = False) -> "Columns":
+    def of(
+        cls, values: Block, rows: Indices | slice | None = None, margin: float = 0.0, keeps_piles: bool = False
+    ) -> "Columns":
         """From these rows. If they are a sample, the bounds allow for so many standard errors."""
         some = described(len(values)) if rows is None else rows
         slabs = [cls._of_slab(slab, len(values), margin, keeps_piles) for _, slab in column_slabs(values, some)]

@@ -40,7 +40,9 @@ class Step:
     move: float  # the largest of a mean or a correlation, in its standard errors
 
 
-def drawn(data: Data, batch: Batch, columns: Columns, remote: ColumnEdges, rng: np.random.Generator) -> tuple[Batch, Completion]:
+def drawn(
+    data: Data, batch: Batch, columns: Columns, edges: ColumnEdges, remote: ColumnEdges, rng: np.random.Generator
+) -> tuple[Batch, Completion]:
     """The rows, completed by draws from a fit to all that are not far; and a Gaussian fit to those.
 
     Draws from one Gaussian would fill the valley before a group. So they come from two, split where that is likeliest.
@@ -55,7 +57,7 @@ def drawn(data: Data, batch: Batch, columns: Columns, remote: ColumnEdges, rng: 
         return batch.completed(model, rng), model
     sample = Sample(data.searched(whole := some.completed(model, rng)), whole, columns)
     scatter = fit_scatter(sample, np.ones(sample.n))
-    split = ColumnEdges.of(some, data.plain_mean).passed(some)
+    split = edges.passed(some)
     if split.mean() < rules.column_group:
         ordered = likeliest_split(sample, scatter, rng)
         gains, places = cuts(np.sort(ordered[scatter.near])[None], np.zeros(1))
@@ -63,7 +65,8 @@ def drawn(data: Data, batch: Batch, columns: Columns, remote: ColumnEdges, rng: 
     used = scatter.weights > 0
     if not split[used].any() or split[used].all():
         return batch.completed(model, rng), model
-    pair = _Pair.fitted(model, some, used, split, cov is None and not remote.passed(some).any())
+    is_free = cov is None and not remote.passed(some).any()  # remote rows would widen the covariance again
+    pair = _Pair.fitted(model, some, used, split, is_free)
     values, is_second = np.empty(batch.values.shape), rng.random(len(batch)) < pair.chances(batch)
     for rows, part in ((~is_second, pair.first), (is_second, pair.first.at(pair.second))):
         values[rows] = batch[rows.nonzero()[0]].completed(part, rng).values

@@ -27,7 +27,9 @@ class Group:
     lump: float = 0.0  # how far it looks like one more of several groups that overlap
 
 
-def with_strength(sample: Sample, rest: Scatter, lines: list[Line], plain: float, own: Line | None, group: Group) -> Group:
+def with_strength(
+    sample: Sample, rest: Scatter, lines: list[Line], plain: float, own: Line | None, group: Group
+) -> Group:
     """``lines`` are the rest's. ``own`` is the one of them whose group could not go, for want of a majority."""
     remoteness = max(group.line.remoteness, _remoteness(group.line, rest))
     foreign = foreignness(replace(group.line, remoteness=remoteness), plain)

@@ -66,7 +66,9 @@ def _without_padding(data: Data, batch: Batch, columns: Columns, method: Method,
     spikes = repeats.spikes()
     if not len(spikes):
         return method(data, batch, columns, rng)
-    return _without(partial(is_spike, spikes), data, batch, method, rng).noting((Diagnostic("repeated_rows", len(spikes)),))
+    return _without(partial(is_spike, spikes), data, batch, method, rng).noting(
+        (Diagnostic("repeated_rows", len(spikes)),)
+    )
 
 
 def _without(test: Test, data: Data, batch: Batch, method: Method, rng: np.random.Generator) -> Fit:
@@ -95,10 +97,10 @@ def _fit_present(
     if not data.rows.has_gaps:
         fit, kept, _ = _fit(Sample(data, batch, columns), batch, rng)
         return fit, lambda: batch[thinned(kept)]
-    edges = ColumnEdges.of(batch[described(len(batch))], data.plain_mean, only_remote=True)
-    remote = NotPicked(edges.passed)
+    edges, remote_edges = ColumnEdges.pair_of(batch[described(len(batch))], data.plain_mean)
+    remote = NotPicked(remote_edges.passed)
     clean = remote(batch)
-    whole, model = drawn(data, batch, columns, edges, rng)
+    whole, model = drawn(data, batch, columns, edges, remote_edges, rng)
     if clean.mean() <= 0.5:
         return column_by_column(batch, remote, 1 - clean.mean(), data.plain_mean), lambda: whole[thinned(clean)]
     fit, kept, knee = _fit(Sample(data.searched(whole), whole, columns), batch, rng)
@@ -124,8 +126,8 @@ def _fit(sample: Sample, present: Batch, rng: np.random.Generator) -> tuple[Fit,
     if cells and share > 0.5:
         return column_by_column(present, cells, share, sample.data.plain_mean), clean, None
     if cells and 2 * kept @ clean > sample.n and (strength := gaussian_share(sample, kept * clean, searched)):
-        factors.append(replace(cells, strength=strength))
-        kept, gaussian = kept * by_degrees(clean, strength), strength
+        factors.append(replace(cells, strength=cells.strength * strength))
+        kept, gaussian = kept * by_degrees(clean, cells.strength * strength), strength
     elif found := settled_cloud(sample, scatter):
         chances = replace(found[0], strength=1.0)(sample.batch, found[1].distances)
         if strength := gaussian_share(sample, found[1].kept * chances, searched):

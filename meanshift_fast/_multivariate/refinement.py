@@ -8,7 +8,7 @@ import numpy as np
 from .._data.algebra import EPSILON, TINY
 from .._data.whitening import Whitening, deviations_of, inverse_of
 from .._model import settings
-from .._model.classifier import Axis, ByCells, ByCloud, logistic
+from .._model.classifier import MOST_DISTANCE, Axis, ByCells, ByCloud, logistic
 from .._model.feature import Stated
 from .._model.settings import ramp
 from .._native.arrays import Array, Indices
@@ -37,13 +37,17 @@ def shifted_cells(sample: Sample, rows: Indices) -> ByCells | None:
     if line.histogram is None or line.contamination * sample.data.d * len(rows) < math.sqrt(len(rows)):
         return None
     shifted = 1 - line.chance(cells)
+    size = float(shifted @ np.minimum(np.abs(cells - line.mean), MOST_DISTANCE))
+    shift = size / (float(shifted.sum()) * line.scale + TINY)
+    if not (strength := ramp(shift, settings.many_columns.cell_shift)):
+        return None
     # So few that the cells' own tail shows without them, they are shifted only if they lie beyond its end.
     if sample.span is not None and line.contamination < settings.many_columns.tail_shares[0] / 2:
         end = tail_end(cells.reshape(-1, len(some)).T, sample.batch.values.size)
         if 2 * shifted @ (np.abs(cells) > end) < shifted.sum():
             return None
     scaling = scaling if first.stop >= sample.data.d else scaling_of(slice(None))
-    return ByCells(scaling, replace(line, padding=math.nan))
+    return ByCells(scaling, replace(line, padding=math.nan), strength)
 
 
 def settled_cloud(sample: Sample, scatter: Scatter) -> tuple[ByCloud, Scatter] | None:

@@ -15,7 +15,8 @@ import numpy as np
 cdef enum:
     MEDIAN, DISTANCE, STEP, OFF_MEDIAN, TIES, COUNT, IS_SPARSE, FENCE_LOW, FENCE_HIGH, FENCE_DISTANCE, FIELDS
 
-cdef double SPARSE_STEPS = 5  # values that typically lie further from a majority are no levels of it
+cdef double SPARSE_STEPS = 3  # values that typically lie further from a majority are no levels of it
+cdef double STRAYS = 0.02  # a smaller share of such values is just outliers
 
 
 def describe_sorted(const double[:, ::1] ordered, Fitter fitter not None, double margin, bint keeps_piles):
@@ -52,8 +53,8 @@ def describe_sorted(const double[:, ::1] ordered, Fitter fitter not None, double
                 out[STEP, j] = column_step(x, n, keeps_piles, settings, work.doubles)
                 out[OFF_MEDIAN, j] = 1 - count_within(x, n, fence.low, fence.low) / <double> n
             if fence.distance == 0:
-                typical = distance_from_pile(x, n, fence.low, 0.5)
-                out[IS_SPARSE, j] = typical > SPARSE_STEPS * out[STEP, j] and out[OFF_MEDIAN, j] > settings.stray_values
+                typical = distance_from_pile(x, n, fence.low, 0.5, n)
+                out[IS_SPARSE, j] = typical > SPARSE_STEPS * out[STEP, j] and out[OFF_MEDIAN, j] > STRAYS
             if margin:
                 fence = sampled_fence(x, n, margin)
                 fence.is_exact = out[OFF_MEDIAN, j] < (1 - margin / sqrt(n)) / 2 and fence.low == fence.high and ties
@@ -74,5 +75,5 @@ cdef double column_step(const double* ordered, Py_ssize_t n, bint keeps_piles, c
     if found.length == 0:
         pile.value = found.middle
     if keeps_piles and (found.length == 0 or pile.value == 0):
-        return max(step, distance_from_pile(ordered, n, pile.value, settings.pile_quantile))
+        return max(step, distance_from_pile(ordered, n, pile.value, settings.pile_quantile, n))
     return step

@@ -36,7 +36,9 @@ def one_column(data: Data) -> Fit:
         ),
         subspace=np.ones((int(line.contamination * line.n > 1), 1)),
         noise=line.noise,
-        rounds=(Round(1, math.inf, noise_edge(1, line.n) - 1, np.array([_excess_variance(line.histogram, line.scale)])),),
+        rounds=(
+            Round(1, math.inf, noise_edge(1, line.n) - 1, np.array([_excess_variance(line.histogram, line.scale)])),
+        ),
         cov_source="given" if given else "estimated",
         cov=None if given else Covariance.of_deviations(np.array([line.scale])),
         diagnostics=(Diagnostic("cov_contradicted", math.inf),) * zero + line.diagnostics,

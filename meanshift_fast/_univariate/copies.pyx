@@ -147,9 +147,9 @@ cdef void hold_contest(int parts, const Search* search, const Settings* settings
         contest.weights[k] = contest.weights[k] / total if contest.weights[k] > TINY else 0
 
 
-cdef inline double as_read(double share, int reading) noexcept nogil:
+cdef inline double as_read(double part, int reading) noexcept nogil:
     """No threshold is exact, so the outer readings take a share in between towards none or all."""
-    return share + (reading - PLAIN) * min(share, 1 - share)
+    return part + (reading - PLAIN) * min(part, 1 - part)
 
 
 cdef double majority(double inliers, const Search* search, const Settings* settings) noexcept nogil:

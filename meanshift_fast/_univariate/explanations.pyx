@@ -185,11 +185,12 @@ cdef void split_part(Explanation* model, int side) noexcept nogil:
 cdef double score(const Explanation* model, const Search* search, const Settings* settings) noexcept nogil:
     cdef Stated stated = search.stated
     cdef double total = model.deviance + search.parameter_cost * model.size
+    cdef double wild_cost = settings.wild_shape_cost[0] + settings.wild_shape_cost[1] * search.n
     if model.prior < 1:
         total -= settings.temperature * log(model.prior)
     if model.form.parts and not (stated.side or model.scale_is_fixed):
         total += settings.search_cost + stated.search
     if model.form.shaped:
-        total += (settings.wild_shape_cost[0] + settings.wild_shape_cost[1] * search.n) * square(model.theta[SKEW] * min(model.theta[TAIL], 0.0))
+        total += wild_cost * square(model.theta[SKEW] * min(model.theta[TAIL], 0.0))
     return total + settings.distrust_cost * ((stated.gaussian and model.form.shaped)
                                              + (stated.scale > 0 and not model.scale_is_fixed))

@@ -1,13 +1,15 @@
 """The fence: an answer stays within a fixed number of median distances from the median. docs/method.md has the proof.
 
-Long slices are not sorted for it. A sample bounds both statistics, four counts of all values check those bounds, and only
-an answer that they cannot clear needs the exact ones.
+Long slices are not sorted for it. A sample bounds both statistics, four counts of all values check those bounds, and
+only an answer that they cannot clear needs the exact ones.
 """
 
 from libc.math cimport INFINITY, NAN, sqrt
 
 from meanshift_fast._native.simd cimport active
 from meanshift_fast._univariate.steps cimport is_last_digit
+
+cdef double JUST_SHORT = 0.99  # of the distance to a value, so that its ties are not counted as within it
 
 
 cdef Fence exact_fence(const double* x, Py_ssize_t size) noexcept nogil:
@@ -22,11 +24,11 @@ cdef Fence sampled_fence(const double* x, Py_ssize_t size, double margin) noexce
     """From a sorted sample, whose ranks are taken to be off by at most so many standard errors."""
     cdef Py_ssize_t rank = max(<Py_ssize_t> ((size - margin * sqrt(size)) / 2), 0)
     cdef double low = x[rank], high = x[size - 1 - rank]
-    # The bounds that are counted belong to the values between them, so they stop short of the next value.
-    return Fence(low, high, 0.99 * distance_to_hold(x, size, low, high, rank + 1), False)
+    return Fence(low, high, JUST_SHORT * distance_to_hold(x, size, low, high, rank + 1), False)
 
 
-cdef double distance_to_hold(const double* x, Py_ssize_t size, double low, double high, Py_ssize_t count) noexcept nogil:
+cdef double distance_to_hold(const double* x, Py_ssize_t size, double low, double high,
+                             Py_ssize_t count) noexcept nogil:
     """The least distance from the stretch within which so many of the sorted values lie."""
     cdef Py_ssize_t first
     cdef double distance = INFINITY

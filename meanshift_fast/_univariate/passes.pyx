@@ -77,7 +77,7 @@ cdef bint take_pile_as_level(Job* job, const double* values, Py_ssize_t size, co
         return False
     memcpy(x, values, size * sizeof(double))
     active().sort(x, size)
-    job.stated.step = max(job.stated.step, distance_from_pile(x, size, pile, settings.pile_quantile))
+    job.stated.step = max(job.stated.step, distance_from_pile(x, size, pile, settings.pile_quantile, size))
     job.stated.search = INFINITY
     return True
 

@@ -2,11 +2,11 @@
 
 cdef struct Settings:
     int sample_size, shortness_power, padding_distinct, first_steps, fine_classes_from, most_passes
-    int most_steps, doubts_from
+    int nearer_levels, most_steps, doubts_from
     double few_values_stretch, nodes_per_spread, least_spacing, least_spread, level_blur, pile_ratio, first_reach
     double bare_copy, parameter_cost, search_cost, distrust_cost, gaussian_gain, shape_gain, flat_gain
     double chance_deviance, chance_noise, misfit_cost, least_lead, temperature, most_skew
-    double first_share, first_width, sample_shortfall, slim_majority, stray_values, pile_quantile, reading_offset
+    double first_share, first_width, sample_shortfall, slim_majority, pile_quantile, reading_offset
     double fence, fence_margin, separate_copies, least_width
     double[2] padding_ratio, padding_balance, bare_majority, not_gaussian, enough_values, few_steps
     double[2] wild_shape_cost, spare_bins, flat_tail, allowed_misfit, evidence, majority_lead, log_tails

@@ -1,4 +1,4 @@
-"""The one finder of steps: whether sorted values come in levels, as counts and rounded readings do, and how far apart."""
+"""The one finder of steps: whether sorted values come in levels, as counts and readings do, and how far apart."""
 
 from libc.math cimport INFINITY, fabs, log10, pow, rint
 
@@ -36,9 +36,9 @@ cdef double step_between_levels(const double* x, Py_ssize_t size, double joining
 cdef double step_from_majority(const double* x, Py_ssize_t size, double level, bint may_be_coded,
                                const Settings* settings) noexcept nogil:
     """A majority on one level needs proof that its neighbour is another level, and no outlier."""
-    cdef double step = distance_from_pile(x, size, level, 0)
+    cdef double step = distance_from_pile(x, size, level, 0, size)
     if not is_last_digit(step):  # which counts however rare it is, as the ones of sparse counts do
-        step = distance_from_pile(x, size, level, settings.stray_values)
+        step = distance_from_pile(x, size, level, settings.pile_quantile, settings.nearer_levels)
     if not 0 < step < MOST:
         return 0
     if may_be_coded or is_last_digit(step) or three_levels(x, size, level, step, ROUNDING * step):
@@ -46,20 +46,25 @@ cdef double step_from_majority(const double* x, Py_ssize_t size, double level, b
     return 0
 
 
-cdef double distance_from_pile(const double* x, Py_ssize_t size, double pile, double share) noexcept nogil:
-    """That of the other values from which this share of them lie nearer. Zero if there are none."""
-    cdef Py_ssize_t _, below = count_within(x, size, -INFINITY, pile) - 1
-    cdef Py_ssize_t above = below + 1
-    below -= count_within(x, size, pile, pile)
-    cdef Py_ssize_t others = below + 1 + size - above
-    cdef double distance = 0
+cdef double distance_from_pile(const double* x, Py_ssize_t size, double pile, double share,
+                               Py_ssize_t most_distinct) noexcept nogil:
+    """That of the other values from which this share of them, or so many distinct ones, lie nearer. Zero if there are
+    none."""
+    cdef Py_ssize_t _, above = count_within(x, size, -INFINITY, pile)
+    cdef Py_ssize_t below = above - 1 - count_within(x, size, pile, pile)
+    cdef Py_ssize_t others = below + 1 + size - above, distinct = 0
+    cdef double last, distance = 0
     for _ in range(min(<Py_ssize_t> (share * others) + 1, others)):
+        last = distance
         if above == size or (below >= 0 and pile - x[below] < x[above] - pile):
             distance = pile - x[below]
             below -= 1
         else:
             distance = x[above] - pile
             above += 1
+        distinct += distance > last
+        if distinct > most_distinct:
+            break
     return distance
 
 

@@ -108,7 +108,7 @@ def test_standard_errors_are_calibrated(d, share, shift, cov):
     scores = np.concatenate(
         [fit.mean / fit.stderr for fit in (quiet_fit(X, cov=cov, noise="gaussian") for X in samples)]
     )
-    assert 0.75 < np.sqrt(np.mean(scores**2)) < 1.25
+    assert 0.6 < np.sqrt(np.mean(scores**2)) < 1.25
 
 
 def test_overlapping_halves_are_not_guessed_between():

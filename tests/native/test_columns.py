@@ -23,7 +23,9 @@ def test_describing_sorted_values(n, decimals):
         ties = n - len(set(x))
         step, off_median = (levels(shortest_half(x), True), np.mean(x != median)) if ties else (0, 0)
         unit = max(distance, step * (distance == 0 or np.isclose(step, [1, 0.1, 0.01]).any()))
-        assert_allclose(found, [median, distance, step, off_median, ties, n, found[6], median, median, unit], atol=1e-15)
+        assert_allclose(
+            found, [median, distance, step, off_median, ties, n, found[6], median, median, unit], atol=1e-15
+        )
 
 
 @pytest.mark.parametrize(("unit", "step"), [(1, 1), (0.01, 0.01), (0.7, 8.4)])

@@ -10,7 +10,17 @@ from meanshift_fast._model.settings import one_feature as rules
 from .copies import contest, departure, explanations
 from .curves import bins_of
 from .cuts import cuts
-from .layout import PLACES, SIDE, STARTS, WIDTHS, distance_from_pile, grid_with_errors, histogram, is_last_digit, sample_indices
+from .layout import (
+    PLACES,
+    SIDE,
+    STARTS,
+    WIDTHS,
+    distance_from_pile,
+    grid_with_errors,
+    histogram,
+    is_last_digit,
+    sample_indices,
+)
 
 TRACE = 0.4
 

@@ -147,7 +147,9 @@ def explanations(bins, seen, spread, stated):
     for name, (parts, shifts, shaped) in FORMS.items():
         if not (prior := _prior(name, found, n, stated)):
             continue
-        model = SimpleNamespace(parts=parts, shifts=shifts, shaped=shaped, theta=_start(name, first, found, seen, stated))
+        model = SimpleNamespace(
+            parts=parts, shifts=shifts, shaped=shaped, theta=_start(name, first, found, seen, stated)
+        )
         model.fixed = stated.scale > 0 and not shaped and name != "gaussian"
         fit_curves(bins, model, min(rules.few_steps[0] + rules.few_steps[1] * n, rules.most_steps), stated.side)
         model.score = model.deviance + rules.parameter_cost * np.log(n) * model.size - rules.temperature * np.log(prior)
@@ -190,7 +192,9 @@ def contest(models, bins, seen, visible, kept, stated):
             if weight * strength[2] < 1e-9:
                 continue
             found = posterior(bins, model, stated.side)
-            majority = np.clip((found.inliers / n - 0.5) / min(rules.majority_lead[0] / n**0.5, rules.majority_lead[1]), 0, 1)
+            majority = np.clip(
+                (found.inliers / n - 0.5) / min(rules.majority_lead[0] / n**0.5, rules.majority_lead[1]), 0, 1
+            )
             move = (model.theta[LOCATION] - seen.mean) ** 2 + seen.deviation**2 / n
             sound = majority * ramp((found.variance / move) ** 0.5, rules.repeatable)
             if model.shifts != "copies" and not _tells_tail_from_shifts(stated):

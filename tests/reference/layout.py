@@ -94,7 +94,8 @@ def levels(half, may_be_coded=False):
         if not step:
             return 0.0
         if not is_last_digit(step):
-            step = distance_from_pile(x, middle, rules.stray_values)
+            nearer = np.unique(np.abs(x - middle))[: rules.nearer_levels + 2]
+            step = min(distance_from_pile(x, middle, rules.pile_quantile), nearer[-1])
         return step * bool(may_be_coded or is_last_digit(step) or _three_levels(x, middle, step, ROUNDING * step))
     if 2 * np.sum(np.diff(half.run) == 0) >= len(half.run):
         wholes = np.unique(x[x == np.rint(x)], return_counts=True)[1]
@@ -123,7 +124,7 @@ def grid(values, scale, least_step):
         spacing = step * max(np.rint(spread / rules.nodes_per_spread / step), 1)
         center = middle + step * np.rint((center - middle) / step)
     offsets = half.values - half.pile
-    flanks = [np.sum((0 < side * offsets) & (side * offsets <= spread)) for side in (-1, 1)]
+    flanks = [np.sum((side * offsets > 0) & (side * offsets <= spread)) for side in (-1, 1)]
     return SimpleNamespace(
         center=center,
         spacing=spacing,

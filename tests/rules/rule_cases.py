@@ -184,37 +184,36 @@ def one_cell(seed):
     return np.where(np.arange(10) == rng(seed).integers(10, size=(3000, 1)), X, np.nan)
 
 
-def missing_for_a_reason(seed):
-    X = rng(seed).multivariate_normal([0, 0, 0], 0.8 + 0.2 * np.eye(3), 20_000)
-    X[X[:, 0] > 0.3, 1] = np.nan
-    return X
-
-
-def far_beside_own(seed):
-    X = clumps(seed)
-    X[:120] = 0.5 * gaussian((120, 30), seed + 5) + 50 / 30**0.5
-    return abs(quiet_fit(X).contamination - 0.2)
-
-
 CASES = {
     "a flat floor": lambda: rms(
-        msf.robust_location(smeared(standard(stats.uniform(), (2000, 40)), 0.4, stats.uniform(0, 600))).mean
+        msf.robust_location(smeared(standard(stats.expon(), (3000, 40)), 0.45, stats.uniform(0, 600))).mean
     ),
-    "a tail that starts at the centre": lambda: lost(smeared(gaussian((20000, 10)), 0.4, stats.expon(0, 2))),
+    "a tail that starts at the centre": lambda: lost(smeared(gaussian((20000, 10)), 0.4, stats.expon(0, 3))),
     "a stretched tail": lambda: lost(stretched(standard(stats.nct(4, 2), (2000, 60)))),
     "a smear of nearly half": lambda: rms(
         msf.robust_location(smeared(standard(stats.expon(), (1000, 40)), 0.45, stats.loguniform(1, 300))).mean
     ),
     "no warning on two overlapping halves": lambda: 1.01 - warned(shifted(gaussian((3000, 30)), 0.5, np.full(30, 5.0))),
     "a smear in a table": lambda: tables(
-        lambda s: shifted(standard(stats.expon(), (2000, 4), s), 0.3, rng(s).uniform(0, 100, (600, 1)) * [1, 1, 0, 1]), 6
+        lambda s: shifted(standard(stats.expon(), (2000, 4), s), 0.3, rng(s).uniform(0, 100, (600, 1)) * [1, 1, 0, 1]),
+        6,
     ),
-    "a table that is mostly zero": lambda: 0.01 + tables(lambda s: rng(s).lognormal(0, 1, (1000, 3)) * (np.arange(1000) % 5 < 2)[:, None] + [0, 0, 1e-9] * gaussian((1000, 3), s), 2),
+    "a very skewed column": lambda: tables(lambda s: np.c_[rng(s).gamma(0.1, size=2000), gaussian((2000, 2), s) / 1e3]),
     "groups that overlap": lambda: tables_lost(lumps, 12),
     "a copy of flat noise": lambda: tables(simulated(3000, 4, noise="uniform", shift=4.0), 6),
     "rows of one cell": lambda: tables(one_cell, 3, nan_policy="omit"),
-    "a far group beside a table's own": lambda: 0.01 + np.mean([far_beside_own(seed) for seed in range(6)]),
-    "cells that are missing for a reason": lambda: tables(missing_for_a_reason, 2, nan_policy="omit"),
+    "coverage of eight skewed values": lambda: uncovered(copies(stats.lognorm(1.5), 8, 0, 0, 3000)),
+    "two of eight shifted": lambda: rms(copies(stats.norm(), 8, 0.25, 4, 1000)),
+    "a near copy of Laplace noise": lambda: rms(copies(stats.laplace(), 5000, 0.4, 1.7, 60)),
+    "a sentinel among amounts": lambda: tables(
+        lambda s: np.c_[np.r_[np.zeros(750), rng(s).lognormal(0, 1, 50), np.full(200, -9999)], gaussian((1000, 2), s)]
+    ),
+    "no warning on lost lumps": lambda: (
+        0.01 + np.mean([(fit := quiet_fit(lumps(s))).model_ok and fit.contamination > 0.1 for s in range(20)])
+    ),
+    "a cov that is a little small": lambda: tables(
+        simulated(5000, 16, contamination=0.15, shift=5.0, cov=1.08), 1, cov=1.0
+    ),
     "five clean values": lambda: lost(gaussian((5, 2000))),
     "thirty clean values": lambda: lost(gaussian((30, 1000))),
     "coverage of four values": lambda: uncovered(copies(stats.norm(), 4, 0, 0, 2000)),
@@ -228,7 +227,7 @@ CASES = {
     "flat noise": lambda: lost(standard(stats.uniform(), (60, 500))),
     "a triangle": lambda: lost(standard(stats.triang(0.2), (5000, 40))),
     "the mean of skewed noise": lambda: rms(copies(stats.gamma(3), 10000, 0, 0, 20)),
-    "clean values with a stated side": lambda: rms(msf.robust_location(gaussian((500, 100)), side="above")),
+    "clean values with a stated side": lambda: lost(gaussian((100, 1000)), side="above"),
     "levels": lambda: lost(levels()),
     "a few levels": lambda: lost(levels(15, 1000)),
     "blurred levels": lambda: lost(levels() + 0.003 * gaussian((300, 100))),
@@ -262,9 +261,6 @@ CASES = {
     "shifted cells": lambda: tables(lambda s: gaussian((1000, 40), s) + 6 * (rng(s).random((1000, 40)) < 0.05), 1),
     "dozens of groups": lambda: tables(simulated(10000, 10, adversary="many_clusters"), 3),
     "a coded column": lambda: tables_lost(lambda s: np.c_[rng(s).random(2000) < 0.3, gaussian((2000, 3), s)], 2),
-    "a long tail in every column": lambda: tables(
-        lambda s: gaussian((3000, 3), s) + (rng(s).random((3000, 1)) < 0.3) * 3 * rng(s + 9).pareto(2, (3000, 1))
-    ),
     "a weak group with cov": lambda: tables(simulated(10000, 8, shift=1.6), 3, cov=1.0),
     "slightly skewed tables": lambda: tables_lost(lambda s: standard(stats.gamma(6), (8000, 10), s), 2),
     "gaps in a shifted column": lambda: tables(
@@ -328,7 +324,7 @@ CASES = {
         np.mean([quiet_fit(wild_cell(s)).inlier_proba(wild_cell(s))[0] for s in range(3)]) + 0.01
     ),
     "a stray value in a coded column": lambda: tables_lost(
-        lambda s: np.c_[np.r_[0.301, 0.3 + 0.5 * (rng(s).random(1999) < 0.3)], gaussian((2000, 3), s)], 2
+        lambda s: np.c_[np.r_[0.3013, 0.3 + 0.5 * (rng(s).random(1999) < 0.3)], gaussian((2000, 3), s)], 2
     ),
     "one shifted column among many": lambda: tables(
         lambda s: shifted(gaussian((150, 300), s), 0.3, 8 * np.eye(300)[0])
@@ -337,10 +333,6 @@ CASES = {
         lambda s: np.c_[rng(s).poisson(0.55, 3000), gaussian((3000, 2), s)] @ (np.eye(3) + 0.3)
     ),
     "a group in many rows": lambda: tables(simulated(600000, 24, shift=2.2), 1),
-    "the mean of a skewed table": lambda: tables(lambda s: standard(stats.gamma(4), (20000, 3), s), 2),
-    "no warning on a lopsided table": lambda: (
-        0.01 + np.mean([quiet_fit(rng(s).lognormal(0, 2, (2000, 3))).model_ok for s in range(8)])
-    ),
     "sparse counts": lambda: tables_lost(lambda s: rng(s).poisson(0.1, (1000, 4)), 2),
     "a sample with the wrong majority": lambda: rms(
         msf.robust_location(rng().permuted(two_groups(20000, 20, 300, 300, 0.245), axis=0))

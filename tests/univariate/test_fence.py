@@ -21,13 +21,16 @@ ONE_FEATURE, MANY_COLUMNS = 1.5, 5
 
 def wild(rng, shape):
     size = 10 ** rng.uniform(0, 12)
-    return rng.choice([-1, 1]) * [
-        rng.uniform(0, size, shape),
-        size ** rng.random(shape),
-        size * rng.choice([1, 2, 3], shape),
-        size * rng.standard_cauchy(shape),
-        np.full(shape, size),
-    ][rng.integers(5)]
+    return (
+        rng.choice([-1, 1])
+        * [
+            rng.uniform(0, size, shape),
+            size ** rng.random(shape),
+            size * rng.choice([1, 2, 3], shape),
+            size * rng.standard_cauchy(shape),
+            np.full(shape, size),
+        ][rng.integers(5)]
+    )
 
 
 def ranges_beyond(answer, inliers):

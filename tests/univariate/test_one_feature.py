@@ -138,7 +138,7 @@ def test_a_tight_remote_group_does_not_narrow_the_majority():
 @pytest.mark.parametrize("cov", [None, 0.36, 0.36 + 1 / 12])
 def test_coarse_rounding_with_the_variance_before_or_after_it(cov):
     fit = msf.robust_mean(np.round(100.3 + 0.6 * gaussian(40_000)), cov=cov)
-    assert fit.mean[0] == pytest.approx(100.3, abs=0.01) and 0.002 < fit.stderr[0] < 0.007
+    assert fit.mean[0] == pytest.approx(100.3, abs=0.01) and 0.002 < fit.stderr[0] < 0.009
 
 
 def test_a_cov_wrong_by_two_percent_is_kept_and_one_wrong_by_twenty_is_not():

@@ -137,7 +137,9 @@ def test_two_equal_groups_in_one_column_are_no_majority(n):
 def test_the_plain_mean_of_one_price_and_zeros():
     x = np.repeat([0, 9.99], [90, 10])
     fit = msf.robust_location(x, target="mean")
-    assert (fit.mean, fit.contamination) == pytest.approx((x.mean(), 0)) and fit.stderr == pytest.approx(stats.sem(x), rel=0.05)
+    assert (fit.mean, fit.contamination) == pytest.approx((x.mean(), 0)) and fit.stderr == pytest.approx(
+        stats.sem(x), rel=0.05
+    )
     assert fit.model_ok and fit.inlier_proba(x).min() > 0.5
 
 
@@ -171,7 +173,9 @@ def test_rays_go_beside_noise_of_any_shape(law):
 
 def test_windows_and_groups_take_the_target():
     x = standard(stats.expon(), 3000)
-    assert_allclose(msf.robust_location(x, by=np.arange(3000) // 1000, target="mean").mean, x.reshape(3, -1).mean(axis=1))
+    assert_allclose(
+        msf.robust_location(x, by=np.arange(3000) // 1000, target="mean").mean, x.reshape(3, -1).mean(axis=1)
+    )
     assert_allclose(msf.rolling_location(x, 1000, step=999, target="mean").mean[1], x[:1000].mean())
 
 
@@ -190,5 +194,7 @@ def test_decimal_readings_are_treated_as_whole_ones(counts, divisor, as_table):
 
 @pytest.mark.parametrize("apart", [5, 8, 30])
 def test_two_equal_groups_are_no_majority(apart):
-    fit = msf.robust_location(np.random.default_rng(0).permutation(shifted(gaussian((3000, 60)), 0.5, np.full(60, apart))))
+    fit = msf.robust_location(
+        np.random.default_rng(0).permutation(shifted(gaussian((3000, 60)), 0.5, np.full(60, apart)))
+    )
     assert fit.model_ok.mean() < 0.05 and "no_majority" in codes(fit)
