@@ -22,6 +22,10 @@ _DOUBTS = {
         "a group may or may not be shifted, which multiplies the standard error by {statistic:.3g}",
         "The answer lies between the two readings; pass {given}= or noise='gaussian' if you know either",
     ),
+    "group_left_in": (
+        "{statistic:.0%} of the rows stand apart but are no copy of the others, and may be outliers or data",
+        "They were kept; if they are outliers, drop them or fit each column with robust_location",
+    ),
     "lopsided_tails": (
         "a long tail on one side pulls the mean by {statistic:.2g} median distances, and may be shifts or data",
         "The answer is Huber's mean, in which the tail counts only in part; if it is shifts, pass side= where "

@@ -331,6 +331,8 @@ class ManyColumns:
     lump_width: Ramp = (0.95, 0.87)
     # It stays if the rest is plain. Otherwise it may go, with a warning if this share of the rows does.
     lost_lumps: float = 0.05
+    # A group of another shape may stand apart and stay. This share of the rows is then worth a warning.
+    left_in: float = 0.08
     # Among lines, a group that only stands apart ranks with this share of its gain, and any other with the second.
     priority: tuple[float, float] = (0.3, 0.02)
     # The gain is weighed by this power of the group's share, so that a copy goes before the table's own small groups.

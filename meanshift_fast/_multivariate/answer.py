@@ -83,6 +83,8 @@ def answer(sample: Sample, groups: Groups, classifier: Classifier, kept: Array, 
     lumps = sum(group.lump * group.factor.strength * group.line.fit.contamination for group in groups.found)
     if not diagnostics and (is_split or lumps > rules.lost_lumps):
         diagnostics = (Diagnostic("no_majority", 0.5, 0.5),)
+    if groups.left_in > rules.left_in:
+        diagnostics += (Diagnostic("group_left_in", groups.left_in, rules.left_in),)
     pull = max(line.fit.tail_pull - rules.chance_pull / line.fit.n for line in groups.lines)
     if pull > rules.long_tail and not data.plain_mean:
         diagnostics += (Diagnostic("lopsided_tails", pull, rules.long_tail),)

@@ -28,6 +28,7 @@ class Groups:
     scatter: Scatter  # of the rest
     first: Scatter  # of all rows
     lines: tuple[Line, ...]  # of the last round
+    left_in: float  # the share of the rows that stand apart and stay, in a table without groups of its own
 
 
 def find_groups(sample: Sample, rng: np.random.Generator) -> Groups:
@@ -62,11 +63,18 @@ def find_groups(sample: Sample, rng: np.random.Generator) -> Groups:
             if again := _clearest_group(sample, first, fit_lines(sample, first, [whole])):
                 found = [judged(again), *found]
             break
+    left_in = sum(map(_left_in, found)) if own is None else 0.0
     if any(group.factor.strength < 1 for group in found):
         while found and found[-1].factor.strength == 0:
             found.pop()
         scatter = fit_scatter(sample, _in_none(found), first) if found else first
-    return Groups(tuple(found), scatter, first, tuple(lines))
+    return Groups(tuple(found), scatter, first, tuple(lines), left_in)
+
+
+def _left_in(group: Group) -> float:
+    line = group.line
+    stays = line.evidence - group.factor.strength
+    return stays * (1 - group.lump) * ramp(line.distance, settings.many_columns.apart) * line.fit.contamination
 
 
 def _in_none(groups: list[Group]) -> Array:

@@ -214,6 +214,19 @@ CASES = {
     "a cov that is a little small": lambda: tables(
         simulated(5000, 16, contamination=0.15, shift=5.0, cov=1.08), 1, cov=1.0
     ),
+    "no warning on a tight group beside skewed noise": lambda: (
+        0.01
+        + np.mean(
+            [
+                quiet_fit(
+                    with_a_tight_group(
+                        standard(stats.gamma(1.5), (2000, 3), s) @ np.linalg.qr(gaussian((3, 3), s))[0], 0.2, 0.3
+                    )
+                ).model_ok
+                for s in range(12)
+            ]
+        )
+    ),
     "five clean values": lambda: lost(gaussian((5, 2000))),
     "thirty clean values": lambda: lost(gaussian((30, 1000))),
     "coverage of four values": lambda: uncovered(copies(stats.norm(), 4, 0, 0, 2000)),

@@ -166,6 +166,7 @@ RULES = {
         "polished_within": (0, "several groups"),
         "lost_lumps": (9, "no warning on lost lumps"),
         "cell_shift": (ALWAYS, "a cov that is a little small"),
+        "left_in": (9, "no warning on a tight group beside skewed noise"),
         "lines_renewed": (0, "gaps in a shifted column"),
     },
 }
