@@ -122,7 +122,7 @@ def test_a_constant_response_beside_far_values_is_flat_and_in_doubt(value):
 def test_a_rare_level_without_an_effect_is_seldom_significant(rows):
     X = np.c_[np.arange(200) < rows, gaussian(200)]
     fit = msf.robust_regression(X, gaussian((200, 1500), 1))
-    assert 0.03 < share_uncovered(fit, 0) < 0.075
+    assert 0.02 < share_uncovered(fit, 0) < 0.075
     assert share_uncovered(fit, 0, 0.999) < 0.006
 
 

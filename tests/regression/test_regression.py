@@ -18,6 +18,7 @@ import meanshift_fast as msf
 from meanshift_fast.sklearn import RobustRegressor
 
 tolerant = pytest.mark.filterwarnings("ignore::meanshift_fast.ModelWarning")
+loses_an_end = pytest.mark.filterwarnings("ignore:every row over an end:meanshift_fast.ModelWarning")
 
 
 def line(fit):
@@ -38,7 +39,9 @@ def problem(kind, n=3000, seed=0):
 
 
 @pytest.mark.parametrize("n", [3000, 100_000])
-@pytest.mark.parametrize("kind", ["clean", "random", "one end", "one level", "leverage"])
+@pytest.mark.parametrize(
+    "kind", ["clean", "random", "one end", "one level", pytest.param("leverage", marks=loses_an_end)]
+)
 def test_it_is_near_the_fit_that_knows_the_outliers(kind, n):
     X, y, out = problem(kind, n)
     fit = msf.robust_regression(X, y)
@@ -224,6 +227,7 @@ def test_standard_errors_hold_where_one_level_has_three_times_the_noise():
     assert np.mean(np.abs(fit.coef) > 1.96 * fit.stderr) < 0.09
 
 
+@loses_an_end
 @pytest.mark.parametrize("n", [300, 50_000])
 @pytest.mark.parametrize("fill", [-9999, 1e10, 9.97e36, 1e200])
 @pytest.mark.parametrize("columns", [slice(None), slice(1)])
@@ -234,6 +238,7 @@ def test_the_line_does_not_pass_through_rows_of_sentinels(columns, fill, n):
     assert_allclose(msf.robust_regression(table[:, :4], table[:, 4]).coef, 1, atol=4 / n**0.5)
 
 
+@loses_an_end
 def test_sentinels_that_happen_to_lie_on_the_line_do_not_drown_the_other_rows():
     X = gaussian((300, 4))
     table = np.c_[X, X @ [1, -1, 2, -1] + gaussian(300, 1)]
