@@ -20,7 +20,7 @@ from .._data.rows import BLOCK_VALUES
 from .._data.threads import single_blas_thread
 from .._data.units import converted, of_difference, per, with_unit
 from .._model import settings
-from .._model.diagnostics import Diagnostic, Diagnostics
+from .._model.diagnostics import Diagnostic, Diagnostics, ModelWarning, warning_text
 from .._model.feature import Edges, Stated
 from .._native.arrays import Array, Labelled, Mask
 from .._regression.problem import Problem
@@ -92,7 +92,7 @@ class Regression:
         answers = self._lines.answers[order]
         scales, remote = self._read_rows(matched_rows(X, y, "X"))
         edges = Edges(*(answers[name] for name in Edges.__annotations__))
-        chances = edges.chance(offsets / scales[:, order] - answers["mean"]) * ~remote[:, None]
+        chances = edges.chance(offsets / scales[:, order] - answers["mean"]) * ~remote[:, order]
         return relabelled(chances.reshape(data.values.shape), data.labelled)
 
     def to_frame(self, confidence_level: float = 0.95) -> Any:
@@ -134,21 +134,25 @@ class Regression:
         return values, None if rows is None else rows.rename(None)
 
     def _read_rows(self, X: Any) -> tuple[Array, Mask]:
-        """The noise's relative scale, rows by responses; and which rows are remote."""
+        """Rows by responses: the relative scale by which a residual is judged, and whether the row is remote."""
         own = self._predictors
-        outline = self._lines.outline
-        slopes = self._lines.scale_slopes
-        if outline is None:
-            return np.ones((1, len(slopes))), np.zeros(1, bool)
-        values = Held(tables.new_rows(X, own.labels, len(outline.median), unit=own.unit).values).sized().values
+        lines = self._lines
+        slopes = lines.scale_slopes
+        if not lines.outlines:
+            return np.ones((1, len(slopes))), np.zeros((1, len(slopes)), bool)
+        values = Held(tables.new_rows(X, own.labels, lines.coefs.shape[1] - 1, unit=own.unit).values).sized().values
         step = max(BLOCK_VALUES // slopes.shape[1], 1)
-        scales = []
-        remote = []
+        scales = np.empty((values.shape[0], len(slopes)))
+        remote = np.empty(scales.shape, bool)
         for start in range(0, values.shape[0], step):
-            block = as_floats(values[start : start + step])
-            scales.append(outline.scales(block, slopes).T)
-            remote.append(outline.remote(block))
-        return np.concatenate(scales), np.concatenate(remote)
+            rows = slice(start, start + step)
+            block = as_floats(values[rows])
+            for index, outline in enumerate(lines.outlines):
+                some = lines.outline_index == index
+                if some.any():
+                    scales[rows, some] = (outline.scales(block, slopes[some]) * outline.leniencies(block)).T
+                    remote[rows, some] = outline.remote(block)[:, None]
+        return scales, remote
 
     def _offsets(self, X: Any, y: Any, errors: Any) -> tuple[Held, Array]:
         """The responses, and their residuals over their errors, rows by responses."""
@@ -229,8 +233,9 @@ def robust_regression(
     -----
     It starts from an S-estimate [1]_. The fit of `robust_location` then judges the residuals, in units of a scale that
     follows the predictors; the line is fitted to what it keeps; and so on in turn. If nothing is set aside, that is a
-    convex problem, and the start does not matter. A row is also set aside if a predictor is thirty times the range of
-    its other values away from them. Standard errors are the sandwich's, with the HC3 correction.
+    convex problem, and the start does not matter. A row is also set aside if a predictor lies far beyond the range of
+    its other values, unless its response is far out too, where the line of the others predicts it. Standard errors are
+    the sandwich's, with the HC3 correction.
 
     References
     ----------
@@ -260,7 +265,8 @@ def robust_regression(
     scales = given_scales(scale, layout, errors is not None).ravel()
     table = predictors.beside(replace(responses, labels=Labels(["y"]) if responses.is_vector else responses.labels))
     table = table if errors is None else table.with_errors(errors, y if data.labelled is not None else X, nan_policy)
-    problem = Problem(d, fit_intercept, errors is not None, stated, scales)
+    precision = np.finfo(np.float32 if predictors.values.dtype == np.float32 else float).eps
+    problem = Problem(d, fit_intercept, errors is not None, float(precision), stated, scales)
 
     with single_blas_thread, closing(Progress(progress, "robust_regression")) as bar:
         rows = table.rows(nan_policy, workers, bar, optional=problem.responses)
@@ -270,6 +276,10 @@ def robust_regression(
 
     answers = Answers.of(lines.answers.reshape(layout.result_shape), scales.reshape(layout.result_shape))
     model_ok, diagnostics, warning = judged(answers, layout)
+    is_placed, doubts = _doubts_of_place(lines, diagnostics)
+    model_ok = model_ok & is_placed.reshape(layout.result_shape)
+    if doubts:
+        warning = _with_doubts(warning, doubts, is_placed)
     if warning:
         warnings.warn(warning, stacklevel=2)
     names = Labels([X.name] if predictors.is_vector and is_pandas(X) else predictors.labels.names)
@@ -283,8 +293,8 @@ def robust_regression(
         scale=layout.result(lines.scale.copy(), layout.spread_unit if errors is None else None),
         contamination=layout.result(answers.fields["contamination"].copy()),
         n_samples=layout.result(answers.fields["n"].copy()),
-        model_ok=layout.result(model_ok),
-        diagnostics=diagnostics + _notes(lines),
+        model_ok=layout.result(np.asarray(model_ok)),
+        diagnostics=diagnostics + doubts + _notes(lines),
         _lines=lines,
         _predictors=replace(predictors, values=np.empty((0, d))),
         _layout=layout,
@@ -295,6 +305,26 @@ def robust_regression(
 
 def _reported(lines: Lines) -> Array:
     return np.where(lines.determined, lines.coefs, np.nan)
+
+
+def _doubts_of_place(lines: Lines, seen: Diagnostics) -> tuple[Mask, Diagnostics]:
+    """The responses that raise none by where their rows were set aside, and the doubts that are not yet seen."""
+    rules = settings.regressions
+    has_end = ~np.isnan(lines.end_share)
+    is_split = ~np.isnan(lines.split_share) & ~has_end
+    doubts = []
+    if has_end.any():
+        doubts.append(Diagnostic("end_set_aside", lines.end_share[has_end][0], rules.end_share))
+    if is_split.any() and all(each.code != "no_majority" for each in seen):
+        doubts.append(Diagnostic("no_majority", lines.split_share[is_split][0]))
+    return ~(has_end | is_split), tuple(doubts)
+
+
+def _with_doubts(warning: ModelWarning | None, doubts: Diagnostics, is_placed: Mask) -> ModelWarning:
+    text = warning_text(doubts, "scale")
+    if len(is_placed) > 1:
+        text = f"in {np.count_nonzero(~is_placed)} of {len(is_placed)} fits (see model_ok), {text}"
+    return ModelWarning(f"{warning} Also, {text}" if warning else text)
 
 
 def _notes(lines: Lines) -> Diagnostics:

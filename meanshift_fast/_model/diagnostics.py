@@ -56,6 +56,10 @@ _DOUBTS = {
         "single cells are shifted in {statistic:.1%} of the rows, so no majority of rows is clean",
         "Each column was fitted by itself; use robust_location, which also scores each cell",
     ),
+    "end_set_aside": (
+        "every row over an end of a predictor was set aside ({statistic:.1%} of the rows)",
+        "The line holds only for the others; if those rows are real, transform the predictor or add a curved term",
+    ),
     "direction_dropped": (
         "a round dropped a direction with eigenvalue {statistic:.3g}, above epsilon² = {threshold:.3g}",
         "The error may exceed epsilon; lower the schedule's thresholds, or leave it out",

@@ -417,6 +417,14 @@ class Regressions:
     # A value is remote if it is so many times the range of the others from their median. No smooth tail has such a gap,
     # and any line could pass through the row.
     remote: float = 30.0
+    # The same if only a few distinct values lie beyond, as codes such as -999 do. They flatten a line from here on.
+    remote_code: float = 6.0
+    # Such rows come back if their responses lie within so many prediction errors of the others' line, and over as many
+    # deviations from where an ordinary predictor would put them. Noise seldom goes so far.
+    vouching_errors: float = 4.0
+    # A few rows cannot show that their level is noisier than the rest. So the bounds of what is kept move out for them
+    # by this times their excess leverage: about threefold for five rows.
+    level_leniency: float = 12.0
     # Rows that give a predictor's median and ranks, to 3% of its spread.
     outlined_rows: int = 2048
 
@@ -480,6 +488,15 @@ class Regressions:
     settled_step: float = 0.02
     # A residual below this share of the responses' median distance from their median is rounding.
     rounding: float = 1e-13
+
+    # Doubts
+
+    # A part of the design that loses less than this share of its rows has a clear majority, however few they are.
+    split_share: float = 0.4
+    # If this share of the rows is set aside beyond all that are kept, the line may bend there.
+    end_share: float = 0.05
+    # Either takes so many rows. Fewer outliers lie together by chance.
+    doubted_rows: int = 6
 
     # Standard errors
 

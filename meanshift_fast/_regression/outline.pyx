@@ -10,6 +10,7 @@ import numpy as np
 cdef enum:
     PIECES = 8  # of the piecewise linear function that stands for the ranks
     LONE_ROWS = 2  # more can be a level of the design, such as its highest dose
+    MOST_CODES = 3  # more distinct values are measurements, and no codes for what is missing
 
 cdef enum:
     MEDIAN, WIDTH, REACH, FARTHEST, FIGURES
@@ -17,7 +18,7 @@ cdef enum:
 cdef double MOST = 1e300  # keeps differences finite
 
 
-def outline(const double[:, ::1] columns, double remote, Py_ssize_t some):
+def outline(const double[:, ::1] columns, double remote, double remote_code, Py_ssize_t some):
     """For each column: (its median; the median distance of the other values from it; the distance beyond which a value
     is remote; that of the farthest; the knots of its ranks, at evenly spaced normal scores of its distinct values).
 
@@ -38,12 +39,12 @@ def outline(const double[:, ::1] columns, double remote, Py_ssize_t some):
     with nogil:
         for j in range(d):
             count = sort_some(&columns[j, 0], n, some, ordered)
-            walk_outwards(ordered, count, remote, &found[j, 0])
+            walk_outwards(ordered, count, remote, remote_code, &found[j, 0])
             middle = ordered[count // 2]
             is_tied = ordered[count // 4] == middle or ordered[3 * count // 4] == middle
             if count < n and (is_tied or found[j, <int> FARTHEST] > found[j, <int> REACH]):
                 count = sort_some(&columns[j, 0], n, n, ordered)
-                walk_outwards(ordered, count, remote, &found[j, 0])
+                walk_outwards(ordered, count, remote, remote_code, &found[j, 0])
             place_knots(ordered, count, found[j, <int> REACH], &knots[j, 0])
     return (*found.base.T.copy(), knots.base)
 
@@ -68,11 +69,12 @@ cdef Py_ssize_t sort_some(const double* values, Py_ssize_t n, Py_ssize_t some, d
     return count
 
 
-cdef void walk_outwards(const double* ordered, Py_ssize_t n, double remote, double* found) noexcept nogil:
+cdef void walk_outwards(const double* ordered, Py_ssize_t n, double remote, double remote_code,
+                        double* found) noexcept nogil:
     """From the median, until most rows and half of the distinct values are passed, and the next is remote from them.
 
-    Few values say little of a range, so the factor on that of k of them is remote^(k / (k - 1)). Against lone rows all
-    values count in k, and otherwise only distinct ones.
+    Few values say little of a range, so the factor on that of k of them is remote^((k + 2) / (k - 1)). Against lone
+    rows all values count in k, and otherwise only distinct ones.
     """
     cdef double median = ordered[n // 2]
     cdef Py_ssize_t low = n // 2
@@ -80,7 +82,7 @@ cdef void walk_outwards(const double* ordered, Py_ssize_t n, double remote, doub
     cdef Py_ssize_t distinct = 1
     cdef Py_ssize_t passed = 1
     cdef Py_ssize_t i, tied, witnesses
-    cdef double below, above, distance, span
+    cdef double below, above, distance, span, factor
     for i in range(1, n):
         distinct += ordered[i] != ordered[i - 1]
     while low > 0 and ordered[low - 1] == median:
@@ -101,11 +103,14 @@ cdef void walk_outwards(const double* ordered, Py_ssize_t n, double remote, doub
             above = ordered[high + 1] - median
         distance = min(below, above)
         span = ordered[high] - ordered[low]
-        if distance > remote * span > 0 and 2 * (high - low + 1) > n and 2 * passed >= distinct:
+        factor = remote
+        if distinct - passed <= MOST_CODES:
+            factor = remote_code
+        if distance > factor * span > 0 and 2 * (high - low + 1) > n and 2 * passed >= distinct:
             witnesses = passed
             if n - (high - low + 1) <= LONE_ROWS:
                 witnesses = high - low + 1
-            found[<int> REACH] = span * pow(remote, witnesses / (witnesses - 1.0))
+            found[<int> REACH] = span * pow(factor, (witnesses + 2) / (witnesses - 1.0))
             if distance >= found[<int> REACH]:
                 return
         if distance == INFINITY:

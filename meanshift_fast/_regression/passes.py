@@ -106,7 +106,7 @@ def _sums(frame: Frame, fits: Fits, grams: Array | None, leverage: float, block:
 def _remote(frame: Frame, block: Block, lengths: Array) -> Mask:
     """A row's whitened length is at least its distance in any one predictor's standard deviations, and one of those
     is at most half of a range. So only long rows need a look."""
-    suspects = lengths > settings.regressions.remote**2 * frame.basis.has_intercept - 1
+    suspects = lengths > settings.regressions.remote_code**2 * frame.basis.has_intercept - 1
     if suspects.any():
         suspects[suspects] = frame.outline.remote(block[suspects, : frame.problem.d])
     return suspects

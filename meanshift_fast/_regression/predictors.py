@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .._data.algebra import eigh, squared_lengths
+from .._data.algebra import EPSILON, eigh, squared_lengths
 from .._data.whitening import Whitening
 from .._model import settings
 from .._native.arrays import Array, Block, Mask
@@ -29,11 +29,17 @@ class Outline:
     reach: Array  # a value further from the median is remote
     knots: Array
     mean_ranks: Array
+    leniency: Array  # for the rows that are off its median, if they are a rare level
 
     def remote(self, values: Block) -> Mask:
         """The rows with such a value."""
         with np.errstate(over="ignore", invalid="ignore"):
             return np.asarray((np.abs(values - self.median) > self.reach).any(axis=1))
+
+    def leniencies(self, values: Block) -> Array:
+        """For each row, the factor by which the bounds of what is kept move out."""
+        rare = np.flatnonzero(self.leniency > 1)
+        return np.asarray(np.where(values[:, rare] != self.median[rare], self.leniency[rare], 1).max(axis=1, initial=1))
 
     def scales(self, values: Block, slopes: Array) -> Array:
         """Responses by rows: the noise's scale, relative to its geometric mean."""
@@ -93,12 +99,13 @@ class Predictors:
     inner: Array  # one for the innermost rows
 
     @classmethod
-    def of(cls, values: Block, has_intercept: bool) -> "Predictors":
+    def of(cls, values: Block, has_intercept: bool, precision: float, least_reach: Array) -> "Predictors":
         rules = settings.regressions
         values = np.asfortranarray(values, float)
         d = values.shape[1]
-        median, width, reach, farthest, knots = outline(values.T, rules.remote, rules.outlined_rows)
-        found = Outline(median, reach, knots, np.zeros(d))
+        median, width, reach, farthest, knots = outline(values.T, rules.remote, rules.remote_code, rules.outlined_rows)
+        reach = np.maximum(reach, least_reach)
+        found = Outline(median, reach, knots, np.zeros(d), np.ones(d))
         remote = np.zeros(len(values), bool)
         if (farthest > reach).any():
             remote = found.remote(values)
@@ -109,7 +116,7 @@ class Predictors:
             values = values[~remote]
 
         own_ranks = ranks(values, knots)
-        found = replace(found, mean_ranks=own_ranks.mean(axis=1))
+        found = replace(found, mean_ranks=own_ranks.mean(axis=1), leniency=_leniency(values, median))
         own_ranks -= found.mean_ranks[:, None]
 
         width = np.where(width > LEAST_WIDTH, width, np.abs(median) + (np.abs(median) <= LEAST_WIDTH))
@@ -119,9 +126,31 @@ class Predictors:
 
         whitening = _whitening(values, median, width, has_intercept)
         coordinates, lengths = project(values, whitening, None)
-        rank = np.count_nonzero(squared_lengths(coordinates) > NULL_SQUARE * len(values))
-        basis = Basis(whitening, int(rank), has_intercept)
+        is_null = squared_lengths(coordinates) <= _null_squares(whitening, precision) * len(values)
+        if is_null.any():
+            assert whitening.matrix is not None
+            order = np.argsort(is_null, kind="stable")
+            whitening = replace(whitening, matrix=whitening.matrix[order])
+            coordinates = coordinates[order]
+        basis = Basis(whitening, d - int(is_null.sum()), has_intercept)
         return cls(found, basis, remote, basis.with_constant(coordinates), own_ranks, lengths, inner.astype(float))
+
+
+def _leniency(values: Array, median: Array) -> Array:
+    """A level of m rows gives each a leverage of 1 / m. What counts is the excess over twice the mean leverage."""
+    n, d = values.shape
+    level_rows = np.count_nonzero(values != median, axis=0)
+    excess = 1 / np.where(level_rows > 1, level_rows, np.inf) - 2 * (d + 1) / n
+    return np.asarray(1 + settings.regressions.level_leniency * np.maximum(excess, 0))
+
+
+def _null_squares(whitening: Whitening, precision: float) -> Array:
+    """For each whitened coordinate, the mean square that rounding alone could give it."""
+    assert whitening.matrix is not None
+    if precision <= EPSILON:
+        return np.full(len(whitening.matrix), NULL_SQUARE)
+    roundings = precision * np.hypot(1, whitening.center * whitening.inverse_scale)
+    return np.asarray(np.maximum(squared_lengths(whitening.matrix * roundings), NULL_SQUARE))
 
 
 def _whitening(values: Array, median: Array, width: Array, has_intercept: bool) -> Whitening:

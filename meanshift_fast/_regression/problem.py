@@ -24,6 +24,7 @@ class Problem:
     d: int
     has_intercept: bool
     has_errors: bool
+    precision: float  # the relative one of the type that the predictors came in
     stated: Stated
     scales: Array  # of each response if given, and otherwise zero
 
@@ -61,7 +62,9 @@ class Frame:
         return self.problem.scales * self.error / self.units
 
     def weigher(self, columns: Array, block: Block) -> Weigher:
-        return Weigher(Design(columns, self.precisions(block)), vars(settings.regressions))
+        return Weigher(
+            Design(columns, self.precisions(block)), self.outline.leniencies(block), vars(settings.regressions)
+        )
 
 
 @dataclass(frozen=True)
@@ -73,3 +76,5 @@ class Fits:
     answers: Any  # of the one-feature fit to the scaled residuals
     rules: Any  # if passes are to follow
     sums: Array
+    split_share: Array  # as in `Lines`
+    end_share: Array

@@ -1,6 +1,6 @@
 """The regression from top to bottom: a sample's coordinates, a fit to it, steps on all rows, and the user's units."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import partial
 from typing import Any
 
@@ -15,7 +15,7 @@ from .._multivariate.columns import described, upper_median
 from .._native.arrays import Array, Block, Indices, Mask
 from .._univariate.feature import fitter, in_passes
 from .._univariate.reading import Seen
-from . import passes
+from . import aside, passes
 from .predictors import Outline, Predictors
 from .problem import Fits, Frame, Problem
 from .sandwich import Sandwich
@@ -43,7 +43,10 @@ class Lines:
     scale_slopes: Array
     rounding: Array  # a smaller residual is zero
     remote: Array  # the count of such rows
-    outline: Outline | None  # if there are predictors
+    split_share: Array  # what is kept of a part of the design with no clear majority, or NaN
+    end_share: Array  # of the rows, if many were set aside beyond all that are kept, or NaN
+    outline_index: Indices
+    outlines: tuple[Outline, ...]  # none without predictors, and a second if some responses take remote rows back
 
 
 def regress(rows: Rows, problem: Problem, rng: np.random.Generator, progress: Progress) -> Lines:
@@ -51,19 +54,37 @@ def regress(rows: Rows, problem: Problem, rng: np.random.Generator, progress: Pr
         return _locations(rows, problem)
     rules = settings.regressions
     sample = rows.sample(max(rules.sample_rows, rules.sample_rows_per_column * problem.d), rng)
-    is_whole = len(sample) == rows.n
     sample = sample.take(rng.permutation(len(sample)), axis=0)
-    predictors = Predictors.of(sample[:, : problem.d], problem.has_intercept)
+    lines, takes_back, reach = _within(np.zeros(problem.d), sample, rows, problem, rng, progress)
+    if not takes_back.any():
+        return lines
+    wider = _within(reach, sample, rows, problem, rng, progress)[0]
+    for field in fields(Lines)[:-1]:
+        getattr(lines, field.name)[takes_back] = getattr(wider, field.name)[takes_back]
+    lines.outline_index[takes_back] = 1
+    return replace(lines, outlines=lines.outlines + wider.outlines)
+
+
+def _within(
+    least_reach: Array, sample: Block, rows: Rows, problem: Problem, rng: np.random.Generator, progress: Progress
+) -> tuple[Lines, Mask, Array]:
+    """The lines without the remote rows; the responses that vouch for most of those; and a reach that takes them in."""
+    rules = settings.regressions
+    is_whole = len(sample) == rows.n
+    predictors = Predictors.of(sample[:, : problem.d], problem.has_intercept, problem.precision, least_reach)
+    far = sample[predictors.remote]
 
     rare_length = passes.rare_length(predictors)
     has_rare_rows = not is_whole and rare_length < np.inf
     if has_rare_rows:
         sample = rng.permutation(passes.with_rare_rows(sample, rows, predictors, rare_length))
-        predictors = Predictors.of(sample[:, : problem.d], problem.has_intercept)
+        predictors = Predictors.of(sample[:, : problem.d], problem.has_intercept, problem.precision, least_reach)
+        far = np.concatenate([far, sample[predictors.remote]])
+        far = far[predictors.outline.remote(far[:, : problem.d])]
     if predictors.basis.size == 0:
         raise ValueError("X is zero in every row and there is no intercept, so nothing is left to fit")
 
-    remote = np.isfinite(sample[predictors.remote, problem.responses]).sum(axis=0)
+    remote = np.isfinite(far[:, problem.responses]).sum(axis=0)
     if predictors.remote.any():
         sample = sample[~predictors.remote]
     origins = _medians(sample[:, problem.responses]) * problem.has_intercept
@@ -81,7 +102,14 @@ def regress(rows: Rows, problem: Problem, rng: np.random.Generator, progress: Pr
         weigher = frame.weigher(predictors.columns, sample)
         regressor = Regressor(weigher, ScaleModel(predictors.ranks), fitter(), vars(problem.stated))
         given = frame.given_scales[some]
-        return regressor.fit(responses[:, some], rounding[some], given, subsets, predictors.inner, not is_whole)
+        own = responses[:, some]
+        centres = origins[some] / frame.units[some]
+        *found, chances = regressor.fit(own, centres, rounding[some], given, subsets, predictors.inner, not is_whole)
+        present = ~np.isnan(own.T)
+        is_aside = present & (chances < 0.5)
+        split = aside.split_shares(predictors, is_aside, present)
+        end = aside.end_shares(sample[:, : problem.d], is_aside, present, remote[some])
+        return *found, split, end
 
     step = max(CALL_VALUES // len(sample), 1)
     parts = []
@@ -90,9 +118,10 @@ def regress(rows: Rows, problem: Problem, rng: np.random.Generator, progress: Pr
         parts.append(part)
         progress.advance(step)
     fits = Fits(*map(np.concatenate, zip(*parts, strict=True)))
+    takes_back, reach = _taken_back(far, frame, fits)
 
     if not is_whole:
-        fits, remote = passes.finished(fits, rows, frame, has_rare_rows, bool(predictors.remote.any()))
+        fits, remote = passes.finished(fits, rows, frame, has_rare_rows, len(far) > 0)
         counts = np.full(len(origins), rows.n)
         if rows.has_gaps:
             counts = rows.present[problem.responses]
@@ -100,7 +129,19 @@ def regress(rows: Rows, problem: Problem, rng: np.random.Generator, progress: Pr
     # An exact line is no cause for doubt, unless it is the flat one through tied responses, and others were set aside.
     is_sound = (distances > 0) | (fits.answers["contamination"] == 0)
     fits.answers["seen"][is_sound] &= ~int(Seen.IDENTICAL)
-    return _in_units(fits, frame, counts, remote, rounding)
+    return _in_units(fits, frame, counts, remote, rounding), takes_back, reach
+
+
+def _taken_back(far: Block, frame: Frame, fits: Fits) -> tuple[Mask, Array]:
+    """The responses that vouch for most of the remote rows, and a reach that lies well beyond those."""
+    problem = frame.problem
+    if len(far) == 0:
+        return np.zeros(len(fits.coefs), bool), frame.outline.reach
+    is_vouched = aside.vouched(far, frame, fits)
+    takes_back = 2 * is_vouched.sum(axis=0) > np.isfinite(far[:, problem.responses]).sum(axis=0)
+    distances = np.abs(far[is_vouched[:, takes_back].any(axis=1), : problem.d] - frame.outline.median)
+    farthest = distances.max(axis=0, where=distances > frame.outline.reach, initial=0)
+    return takes_back, settings.regressions.remote_code * farthest
 
 
 def _medians(values: Block) -> Array:
@@ -140,9 +181,12 @@ def _in_units(fits: Fits, frame: Frame, counts: Array, remote: Array, rounding: 
     lengths = np.maximum(np.abs(matrix).max(axis=1), TINY)
     directions = matrix / lengths[:, None]
     variances = np.einsum("kai,ai->ka", directions @ sandwich.cov, directions)
-    # The one-feature fit says by what factor the doubt about what to keep widens the standard error of the mean.
-    mean_variance = sandwich.squares / np.maximum(sandwich.kept, 1) ** 2
-    doubt = np.maximum(fits.answers["widening"] ** 2 - 1, 0) * mean_variance
+    # The one-feature fit says by what factor the doubt about what to keep widens the standard error of the mean. A few
+    # huge residuals inflate the plain variance of that, and a few huge scales the fit's own, so the lesser counts.
+    widening = np.maximum(fits.answers["widening"], 1)
+    plain_variance = sandwich.squares / np.maximum(sandwich.kept, 1) ** 2
+    own_variance = (fits.answers["stderr"] / widening * sandwich.typical_scale) ** 2
+    doubt = (widening**2 - 1) * np.fmin(plain_variance, own_variance)
     variances += doubt[:, None] * (sandwich.doubt_move @ directions.T) ** 2
     stderr = np.sqrt(np.maximum(variances, 0)) * lengths * frame.units[:, None]
     stderr[~determined | np.isnan(dof)[:, None]] = np.nan
@@ -159,7 +203,21 @@ def _in_units(fits: Fits, frame: Frame, counts: Array, remote: Array, rounding: 
     is_given = (given > 0) & (answers["seen"] & Seen.SCALE_CONTRADICTED == 0)
     scale = np.where(is_given, given, np.sqrt(sandwich.squares / dof) * unit)
     rounding = rounding * frame.units + VALUE_ROUNDING * np.abs(coefs[:, 1:]) @ np.abs(basis.whitening.center)
-    return Lines(coefs, determined, stderr, dof, answers, scale, fits.scale_slopes, rounding, remote, frame.outline)
+    return Lines(
+        coefs=coefs,
+        determined=determined,
+        stderr=stderr,
+        dof=dof,
+        answers=answers,
+        scale=scale,
+        scale_slopes=fits.scale_slopes,
+        rounding=rounding,
+        remote=remote,
+        split_share=fits.split_share,
+        end_share=fits.end_share,
+        outline_index=np.zeros(len(coefs), np.intp),
+        outlines=(frame.outline,),
+    )
 
 
 def _determined(frame: Frame, sandwich: Sandwich) -> Mask:
@@ -204,7 +262,19 @@ def _locations(rows: Rows, problem: Problem) -> Lines:
     zeros = np.zeros(count)
     stderr = answers["stderr"][:, None]
     return Lines(
-        coefs, np.isfinite(coefs), stderr, dof, answers, answers["scale"], np.empty((count, 0)), zeros, zeros, None
+        coefs=coefs,
+        determined=np.isfinite(coefs),
+        stderr=stderr,
+        dof=dof,
+        answers=answers,
+        scale=answers["scale"],
+        scale_slopes=np.empty((count, 0)),
+        rounding=zeros,
+        remote=zeros,
+        split_share=np.full(count, np.nan),
+        end_share=np.full(count, np.nan),
+        outline_index=np.zeros(count, np.intp),
+        outlines=(),
     )
 
 

@@ -12,5 +12,12 @@ RULE: Any
 class Regressor:
     def __init__(self, weigher: Weigher, model: ScaleModel, fitter: Fitter, stated: dict[str, Any]) -> None: ...
     def fit(
-        self, responses: Array, roundings: Array, scales: Array, subsets: Indices, inner: Array, keep_rules: bool
-    ) -> tuple[Array, Array, Any, Any, Array]: ...
+        self,
+        responses: Array,
+        origins: Array,
+        roundings: Array,
+        scales: Array,
+        subsets: Indices,
+        inner: Array,
+        keep_rules: bool,
+    ) -> tuple[Array, Array, Any, Any, Array, Array]: ...

@@ -67,19 +67,21 @@ cdef class Regressor:
         self.shares = self.judged + ld
         self.values = self.shares + ld
 
-    def fit(self, const double[:, :] responses, const double[::1] roundings, const double[::1] scales,
-            const Py_ssize_t[:, ::1] subsets, const double[::1] inner, bint keep_rules):
-        """For each column of responses, centred on their median: (the coefficients; the slopes of the log scale; the
-        answer for the scaled residuals; the rule, if those are kept; the weigher's sums)."""
+    def fit(self, const double[:, :] responses, const double[::1] origins, const double[::1] roundings,
+            const double[::1] scales, const Py_ssize_t[:, ::1] subsets, const double[::1] inner, bint keep_rules):
+        """For each column of responses, less its origin: (the coefficients; the slopes of the log scale; the answer
+        for the scaled residuals; the rule, if those are kept; the weigher's sums; the rows' chances)."""
         cdef Design design = self.design
         cdef Py_ssize_t q = responses.shape[1]
         cdef Py_ssize_t p = design.p
         cdef Py_ssize_t k
-        if not (responses.shape[0] == inner.shape[0] == design.n and roundings.shape[0] == scales.shape[0] == q):
+        cdef bint columns_fit = origins.shape[0] == roundings.shape[0] == scales.shape[0] == q
+        if not (columns_fit and responses.shape[0] == inner.shape[0] == design.n):
             raise ValueError("the responses do not fit the design")
         cdef double[:, ::1] coefs = np.zeros((q, p))
         cdef double[:, ::1] scale_slopes = np.zeros((q, self.model.d + 1))
         cdef double[:, ::1] sums = np.zeros((q, sums_size(p)))
+        cdef double[:, ::1] chances = np.empty((q, design.n))
         cdef Answer[::1] answers = np.zeros(q, ANSWER)
         cdef Rule[::1] rules = np.zeros(q * keep_rules, RULE)
         cdef Memory candidates = zeros((subsets.shape[0] + 2) * (p + 1))
@@ -94,20 +96,22 @@ cdef class Regressor:
             with nogil:
                 rule.rounding = roundings[k]
                 design.respond(responses[:, k])
-                self.begin(responses[:, k], subsets, &inner[0], candidates.doubles, trials.doubles, &coefs[k, 0],
-                           &rule)
+                self.begin(responses[:, k], -origins[k], subsets, &inner[0], candidates.doubles, trials.doubles,
+                           &coefs[k, 0], &rule)
                 self.settle(scales[k], &coefs[k, 0], &scale_slopes[k, 0], &answers[k], &rule)
                 self.conclude(&coefs[k, 0], &rule, &sums[k, 0])
+                memcpy(&chances[k, 0], self.weigher.chances, design.n * sizeof(double))
             if keep_rules:
                 rules[k] = rule
-        return coefs.base, scale_slopes.base[:, :-1], answers.base, rules.base, sums.base
+        return coefs.base, scale_slopes.base[:, :-1], answers.base, rules.base, sums.base, chances.base
 
-    cdef int begin(self, const double[:] responses, const Py_ssize_t[:, ::1] subsets, const double* inner,
+    cdef int begin(self, const double[:] responses, double zero, const Py_ssize_t[:, ::1] subsets, const double* inner,
                    double* candidates, double* trials, double* coef, Rule* rule) except -1 nogil:
         """It leaves a chance of one on the rows that are on the first line."""
         cdef double* voters = self.shares
         cdef Py_ssize_t i
-        cdef Ties ties = find_ties(self.design, responses, self.stated.plain_mean, self.fitter, &self.settings, voters)
+        cdef Ties ties = find_ties(self.design, responses, zero, self.stated.plain_mean, self.fitter, &self.settings,
+                                   voters)
         cdef double scale = find_start(self.design, voters, subsets, inner, &self.settings, candidates, coef)
         self.weigher.find_residuals(coef, rule)
         rule.step = step_about_line(self.design, ties, &self.settings)
@@ -193,7 +197,7 @@ cdef class Regressor:
         cdef double fourths = 0
         cdef Py_ssize_t off_line = 0
         for i in range(n):
-            scaled[i] = judged[i] * self.studentised[i] / scales[i]
+            scaled[i] = judged[i] * self.studentised[i] / (scales[i] * self.weigher.leniencies[i])
         for i in range(n):
             self.values[count] = scaled[i]
             count += judged[i] > 0

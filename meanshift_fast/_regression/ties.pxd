@@ -8,6 +8,6 @@ cdef struct Ties:
     double pile_step  # or zero
 
 
-cdef Ties find_ties(Design design, const double[:] responses, bint plain_mean, Fitter fitter,
+cdef Ties find_ties(Design design, const double[:] responses, double zero, bint plain_mean, Fitter fitter,
                     const Settings* settings, double* voters) noexcept nogil
 cdef double step_about_line(Design design, Ties ties, const Settings* settings) noexcept nogil

@@ -11,9 +11,10 @@ from meanshift_fast._univariate.halves cimport Half, Pile, thinned_half
 from meanshift_fast._univariate.steps cimport step_of
 
 
-cdef Ties find_ties(Design design, const double[:] responses, bint plain_mean, Fitter fitter,
+cdef Ties find_ties(Design design, const double[:] responses, double zero, bint plain_mean, Fitter fitter,
                     const Settings* settings, double* voters) noexcept nogil:
-    """``voters`` becomes one for the rows that have a response, unless a large minority of them share it."""
+    """``voters`` becomes one for the rows that have a response, unless a large minority of them share it.
+    ``zero`` is where that value lies among the centred responses."""
     cdef double[MOST_SORTED + LANES] values
     cdef Ties ties = Ties(0, 0)
     cdef Py_ssize_t count = 0
@@ -30,8 +31,10 @@ cdef Ties find_ties(Design design, const double[:] responses, bint plain_mean, F
 
     cdef Py_ssize_t run = 0
     cdef Py_ssize_t longest = 0
+    cdef Py_ssize_t zeros = 0
     cdef double pile = 0
     for i in range(count):
+        zeros += values[i] == zero
         run += 1
         if run > longest:
             longest = run
@@ -44,6 +47,8 @@ cdef Ties find_ties(Design design, const double[:] responses, bint plain_mean, F
     ties.level_step = step_of_levels(values, count, fitter)
     if 2 * longest >= count:
         ties.pile_step = step_from_pile(values, count, pile, plain_mean, settings)
+    elif plain_mean and zeros > settings.pile_share * count:  # any other minority's value may be a sentinel
+        ties.pile_step = step_from_pile(values, count, zero, plain_mean, settings)
     elif longest > settings.pile_share * count:
         for i in range(design.n):
             voters[i] *= responses[i] != pile
@@ -62,7 +67,7 @@ cdef double step_of_levels(const double* values, Py_ssize_t count, Fitter fitter
 
 cdef double step_from_pile(double* values, Py_ssize_t count, double pile, bint plain_mean,
                            const Settings* settings) noexcept nogil:
-    """The lower quartile of the others' distances from a majority's one value, unless a gap parts them from it. To
+    """The lower quartile of the others' distances from the pile's value, unless a gap parts them from it. To
     the plain mean they are data even then, as purchases are beside zeros. The values are used up."""
     cdef Py_ssize_t others = 0
     cdef Py_ssize_t i

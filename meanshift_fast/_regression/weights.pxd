@@ -8,8 +8,8 @@ from meanshift_fast._regression.rules cimport Settings
 
 cdef struct Rule:
     # All that a row's weight depends on, besides its residual r and its scale s.
-    # Its chance of being kept is the table's at the place (r / s - center) * factor. The table starts at the place
-    # `first`. If it has no length, what lies within the reaches of the centre is kept.
+    # Its chance of being kept is the table's at the place (r / s - center) * factor, where s includes its leniency.
+    # The table starts at the place `first`. Without a length, what lies within the reaches of the centre is kept.
     double center, factor, first, reach_below, reach_above
     long long length
     double[NODES] kept
@@ -37,6 +37,7 @@ cdef class Weigher:
     cdef Memory memory
     # For each row.
     cdef double* scales
+    cdef double* leniencies  # over one in a rare level, whose noise is unknown
     cdef double* leverages
     cdef double* scaled  # its residual, as it is judged
     cdef double* chances

@@ -28,17 +28,21 @@ cdef inline double knee_of(const Rule* rule) noexcept nogil:
 
 @cython.final
 cdef class Weigher:
-    def __init__(self, Design design not None, Settings settings):
+    def __init__(self, Design design not None, const double[::1] leniencies, Settings settings):
         cdef Py_ssize_t ld = design.ld + LANES
+        if leniencies.shape[0] != design.n:
+            raise ValueError("the leniencies do not fit the design")
         self.design = design
         self.settings = settings
-        self.memory = zeros(6 * ld)
+        self.memory = zeros(7 * ld)
         self.scales = self.memory.doubles
         self.leverages = self.scales + ld
         self.scaled = self.leverages + ld
         self.chances = self.scaled + ld
         self.scores = self.chances + ld
         self.slopes = self.scores + ld
+        self.leniencies = self.slopes + ld
+        memcpy(self.leniencies, &leniencies[0], design.n * sizeof(double))
 
     def sums(self, const double[:] responses, const double[:] scales, const double[::1] coef, const Rule[::1] rule,
              const double[:, ::1] gram, double leverage):
@@ -57,7 +61,7 @@ cdef class Weigher:
             self.find_residuals(&coef[0], &rule[0])
             for i in range(design.n):
                 self.scales[i] = scales[i]
-                self.scaled[i] = design.residuals[i] / scales[i]
+                self.scaled[i] = design.residuals[i] / (scales[i] * self.leniencies[i])
                 self.leverages[i] = leverage
             if gram is not None:
                 memcpy(design.lower, &gram[0, 0], p * p * sizeof(double))
@@ -121,7 +125,7 @@ cdef class Weigher:
         self.look_up(rule, node / 2, self.slopes)
         self.look_up(rule, -node / 2, self.scores)
         for i in range(self.design.n):
-            change = (self.slopes[i] - self.scores[i]) / (node * self.scales[i])
+            change = (self.slopes[i] - self.scores[i]) / (node * self.scales[i] * self.leniencies[i])
             self.scores[i] = weights[i] * residuals[i]
             self.slopes[i] = 0
             if self.chances[i] > 0:
@@ -161,6 +165,7 @@ cdef class Weigher:
         A row's variance is its squared score over (1 - h)², which is MacKinnon and White's HC3. As far as its leverage
         h is high, the residual says little of the noise, and the row takes the variance and slope that its scale
         implies. It takes that slope too as far as its noise is wider than the knee, since few rows then have any.
+        In a rare level, which may be noisier than its scale says, the variance is at least the unclipped residual's.
         """
         cdef Py_ssize_t p = self.design.p
         cdef double* matrices = out + 3 * p
@@ -185,6 +190,9 @@ cdef class Weigher:
             inside = self.inside_knee(rule, i)
             implied = chance * rule.mean_square * (inside * self.scales[i]) ** 2
             self.scores[i] = (1 - modelled) * own + modelled * implied
+            if self.leniencies[i] > 1:
+                own = (chance * self.design.residuals[i] / max(1 - leverage, LEAST_SHARE)) ** 2
+                self.scores[i] = max(self.scores[i], own * (1 - 1 / self.leniencies[i]))
             self.slopes[i] += max(modelled, 1 - inside) * (chance * inside * rule.mean_slope - self.slopes[i])
             self.scaled[i] = chance * inside
             counts[<int> KEPT] += chance

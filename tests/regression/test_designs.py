@@ -270,3 +270,105 @@ def test_standard_errors_allow_for_doubt_about_near_shifts():
     clean = msf.robust_regression(X[50:], Y[50:])
     fit = msf.robust_regression(X, Y + 4 * (np.arange(200) < 50)[:, None])
     assert np.mean(np.abs(fit.intercept - clean.intercept.mean()) > 1.96 * fit.intercept_stderr) < 0.12
+
+
+def purchases(control, treated, count=200):
+    rng = np.random.default_rng(0)
+    arm = np.arange(400) % 2
+    buys = rng.random((400, count)) < np.where(arm, treated, control)[:, None]
+    return arm, buys * (10 + rng.normal(size=buys.shape))
+
+
+@pytest.mark.parametrize("shares", [(0.5, 0.5), (0.4, 0.6), (0.7, 0.8)])
+def test_the_mean_line_counts_zeros_whether_or_not_they_are_the_majority(shares):
+    arm, Y = purchases(*shares)
+    fit = msf.robust_regression(arm, Y, target="mean")
+    assert_allclose(fit.coef[:, 0], np.polyfit(arm, Y, 1)[0], atol=1e-6)
+    assert fit.model_ok.all()
+
+
+def test_the_mean_line_sets_aside_a_pile_of_sentinels():
+    x = gaussian(400)
+    Y = np.where(np.arange(400)[:, None] < 80, -9999, x[:, None] + gaussian((400, 50), 1))
+    assert_allclose(msf.robust_regression(x, Y, target="mean").contamination, 0.2, atol=0.02)
+
+
+def test_arms_that_keep_different_halves_are_in_doubt():
+    fit = msf.robust_regression(*purchases(0.5, 0.5))
+    assert np.mean(fit.model_ok & (np.abs(fit.coef[:, 0]) > 2)) < 0.01
+    assert "no_majority" in codes(fit)
+
+
+@pytest.mark.parametrize("split", [0, 3])
+def test_one_level_without_a_majority_is_in_doubt(split):
+    level = np.arange(500) % 5
+    Y = gaussian((500, 100)) + 20 * ((level == split) & (np.arange(500) < 240))[:, None]
+    with pytest.warns(msf.ModelWarning, match="clear majority"):
+        fit = msf.robust_regression(level[:, None] == np.arange(1, 5), Y)
+    assert np.mean(fit.model_ok) < 0.03
+
+
+@pytest.mark.parametrize("fills", [[999], [-999] * 10, [999] * 15, [-999] * 10 + [-9999] * 10])
+def test_codes_for_a_missing_age_do_not_flatten_the_line(fills):
+    for seed in range(30):
+        rng = np.random.default_rng(seed)
+        age = rng.normal(45, 12, 300)
+        y = 0.03 * age + rng.normal(size=300)
+        age[: len(fills)] = fills
+        fit = msf.robust_regression(age, y)
+        assert codes(fit)["remote_rows"] == len(fills)
+        assert fit.coef[0] == pytest.approx(0.03, abs=0.02)
+
+
+def test_a_far_dose_on_the_line_comes_back():
+    dose = np.repeat([0, 1, 2, 5, 1000], 4)
+    fit = msf.robust_regression(dose, 2 * dose[:, None] + gaussian((20, 300)))
+    assert np.mean(np.abs(fit.coef - 2) < 0.005) > 0.96
+
+
+@pytest.mark.parametrize("n", [100, 40_000])
+def test_each_response_takes_remote_rows_back_by_itself(n):
+    x = gaussian(n)
+    far = np.arange(n) < n // 50
+    X = np.where(far, 1000, x)
+    Y = 2 * np.c_[X, x] + gaussian((n, 2), 1)
+    fit = msf.robust_regression(X, Y)
+    assert_allclose(fit.coef[:, 0], 2, atol=4 / n**0.5)
+    assert fit.stderr[0, 0] < 0.1 * fit.stderr[1, 0]
+    assert_allclose(fit.inlier_proba(X, Y)[far].mean(axis=0), [1, 0], atol=0.01)
+
+
+def test_many_remote_rows_that_stay_out_are_in_doubt():
+    x = gaussian(300)
+    fit = msf.robust_regression(x + 1e6 * (np.arange(300) < 90), x + gaussian(300, 1))
+    assert codes(fit)["end_set_aside"] == pytest.approx(0.3, abs=0.01)
+    assert not fit.model_ok
+
+
+def test_a_rare_noisy_level_is_significant_no_more_often_than_under_hc3():
+    rare = np.arange(200) < 5
+    fit = msf.robust_regression(rare, gaussian((200, 2000)) * (1 + 2 * rare)[:, None])
+    assert share_uncovered(fit, 0) < 0.11
+    assert share_uncovered(fit, 0, 0.999) < 0.035
+
+
+def test_a_line_that_gives_up_the_end_of_a_curve_is_in_doubt():
+    dose = np.repeat(12.5 / 2 ** np.arange(8), 22)
+    fit = msf.robust_regression(dose, (2.4 * dose / (4 + dose))[:, None] + 0.03 * gaussian((176, 100)))
+    lost_the_top = fit.inlier_proba([12.5], np.full((1, 100), 1.82))[0] < 0.5
+    assert lost_the_top.mean() > 0.5
+    assert not fit.model_ok[lost_the_top].any()
+    assert "end_set_aside" in codes(fit)
+
+
+def test_shifts_at_random_rows_raise_no_doubt_about_where_they_lie():
+    X = np.c_[gaussian((100, 2)), np.arange(100) % 2]
+    fit = msf.robust_regression(X, gaussian((100, 500), 1) + 20 * (np.random.default_rng(2).random((100, 500)) < 0.15))
+    assert np.mean(~fit.model_ok) < 0.03
+
+
+@pytest.mark.parametrize("offset", [0, 100])
+def test_columns_that_are_collinear_in_single_precision_are_nan(offset):
+    X = gaussian((300, 4)) + offset
+    fit = msf.robust_regression(np.c_[X, X[:, :3].sum(axis=1)].astype("f4"), X[:, 0] + gaussian(300, 1))
+    assert np.isnan(fit.coef).tolist() == [True, True, True, False, True]

@@ -38,7 +38,9 @@ def test_the_sums_of_scores(n, p, build):
     rule[["center", "factor", "first", "length"]] = (0.1, 2, places[0], len(places))
     rule[["median", "scaled_median", "knee", "mean_slope", "mean_square"]] = (0.8, 0.7, 3, 0.9, 1.1)
     rule["kept"][0, : len(table)] = table
-    found = Weigher(Design(columns, precisions), vars(settings.regressions)).sums(y, scales, coef, rule, gram, 0)
+    found = Weigher(Design(columns, precisions), np.ones(len(y)), vars(settings.regressions)).sums(
+        y, scales, coef, rule, gram, 0
+    )
 
     a = (columns * precisions)[:, 1:]
     r = ((y - coef @ columns) * precisions)[1:]
@@ -68,11 +70,11 @@ def test_the_sums_of_scores(n, p, build):
 
 def test_the_outline_of_a_column():
     x = np.random.default_rng(0).lognormal(size=(1, 1001))
-    median, width, reach, farthest, knots = outline(x, 30, 2048)
+    median, width, reach, farthest, knots = outline(x, 30, 6, 2048)
     distances = np.abs(x[0] - np.median(x))
     assert_allclose(np.r_[median, farthest], [np.median(x), distances.max()])
     assert_allclose(width, np.median(distances), rtol=0.01)
-    assert_allclose(reach, np.ptp(x) * 30 ** (1001 / 1000))
+    assert_allclose(reach, np.ptp(x) * 6 ** (1003 / 1000))
     assert_allclose(knots[0, [0, 4, 8]], np.quantile(x, [0, 0.5, 1]))
     scores = stats.norm.ppf(np.searchsorted(np.sort(x[0]), knots[0, 1:-1]) / 1001)
     assert_allclose(np.diff(scores), np.diff(scores).mean(), rtol=0.1)
@@ -84,6 +86,8 @@ def test_the_outline_of_a_column():
         (np.r_[np.linspace(0, 1, 5000), -9999], 1),
         (np.r_[np.linspace(0, 1, 5000), np.full(900, -9999), 1e6, 1e200], 902),
         (np.r_[np.arange(100) % 2, -450], 1),
+        (np.r_[np.linspace(0, 1, 100), np.full(10, 9), np.full(10, -9)], 20),
+        (np.r_[np.linspace(0, 1, 100), np.linspace(9, 10, 20)], 0),
         (np.r_[np.zeros(5000), 1], 0),
         (np.r_[np.zeros(5000), np.linspace(1000, 1001, 20)], 0),
         (np.tile([0, 1, 100], 10), 0),
@@ -92,7 +96,7 @@ def test_the_outline_of_a_column():
 )
 def test_what_is_remote(values, remote):
     values = np.random.default_rng(0).permutation(values).astype(float)
-    median, _, reach, *_ = outline(values[None], 30, 2048)
+    median, _, reach, *_ = outline(values[None], 30, 6, 2048)
     assert np.count_nonzero(np.abs(values - median) > reach) == remote
 
 
@@ -109,13 +113,13 @@ def test_the_scale_follows_the_predictor_that_matters():
     X = gaussian((10_000, 4))
     deviations = np.exp(0.5 * X[:, 2])
     lines = msf.robust_regression(X, np.c_[deviations, np.ones(10_000)] * gaussian((10_000, 2), 1))._lines
-    scales = lines.outline.scales(X, lines.scale_slopes)
+    scales = lines.outlines[0].scales(X, lines.scale_slopes)
     assert np.std(np.log(scales[0] / deviations)) < 0.06
     assert np.std(np.log(scales[1])) < 0.02
 
 
 def test_shapes_that_do_not_fit_are_refused():
-    weigher = Weigher(Design(np.ones((2, 5)), np.ones(5)), vars(settings.regressions))
+    weigher = Weigher(Design(np.ones((2, 5)), np.ones(5)), np.ones(5), vars(settings.regressions))
     with pytest.raises(ValueError, match="do not fit"):
         weigher.sums(np.ones(4), np.ones(5), np.ones(2), np.zeros(1, RULE), None, 0)
     with pytest.raises(ValueError, match="does not fit"):

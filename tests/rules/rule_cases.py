@@ -130,6 +130,40 @@ def rows_lost(X, Y):
     return np.mean(msf.robust_regression(X, Y).contamination) + 1e-3
 
 
+def lines_in_doubt(X, Y):
+    return np.mean(~msf.robust_regression(X, Y).model_ok)
+
+
+def wrong_unit():
+    x = gaussian(100) + 5
+    return slope_error(x * np.where(np.arange(100) < 8, 1000, 1), 0.2 * x[:, None] + gaussian((100, 50), 1), 0.2)
+
+
+def far_dose():
+    dose = np.repeat([0, 1, 2, 5, 1000], 4)
+    return slope_error(dose, 2 * dose[:, None] + gaussian((20, 20)), 2)
+
+
+def rare_noisy_level():
+    rare = np.arange(200) < 5
+    return slopes_uncovered(rare, gaussian((200, 300)) * (1 + 2 * rare)[:, None])
+
+
+def split_level():
+    level = np.arange(500) % 5
+    Y = gaussian((500, 20)) + 20 * ((level == 0) & (np.arange(500) < 240))[:, None]
+    return 1.01 - lines_in_doubt(level[:, None] == np.arange(1, 5), Y)
+
+
+def bent_line():
+    x = np.linspace(0, 1, 200)
+    return 1.01 - lines_in_doubt(x, (x * (x < 0.93))[:, None] + 0.01 * gaussian((200, 20)))
+
+
+def few_shifted_responses():
+    return 0.01 + lines_in_doubt(gaussian(20), gaussian((20, 200), 1) + 30 * (rng().random((20, 200)) < 0.1))
+
+
 def outvoted_levels():
     level = np.arange(500) % 10
     X = np.c_[gaussian(500), level[:, None] == np.arange(1, 10)]
@@ -329,6 +363,12 @@ CASES = {
     "one sentinel": lambda: slope_error(
         np.r_[-9999, gaussian(29)], 0.5 * np.r_[0, gaussian(29)][:, None] + gaussian((30, 50), 1), 0.5
     ),
+    "a predictor in the wrong unit": wrong_unit,
+    "a far dose": far_dose,
+    "a rare noisy level": rare_noisy_level,
+    "a level without a majority": split_level,
+    "a line that bends": bent_line,
+    "a few shifted responses": few_shifted_responses,
     "an exact line": lambda: msf.robust_regression(X := gaussian((100, 3)), X @ [0.1, 0.2, 0.3]).scale + 1e-30,
     "responses of yes or no": lambda: (
         msf.robust_regression(np.arange(1000) % 2, rng().random(1000) < 0.2).contamination + 1e-3
