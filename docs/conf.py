@@ -9,7 +9,7 @@ extensions = ["myst_parser", "sphinx.ext.autodoc", "numpydoc", "matplotlib.sphin
 html_static_path, html_css_files = ["static"], ["wrap.css"]
 
 default_role = "py:obj"
-myst_heading_anchors = 2
+myst_heading_anchors = 3
 autodoc_typehints = "none"
 autodoc_member_order = "bysource"
 numpydoc_show_class_members = False
