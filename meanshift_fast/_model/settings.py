@@ -142,10 +142,9 @@ class OneFeature:
     # Unless the user has stated the noise or a side, a cloud must keep its distance, or it may be the inliers' own
     # tail. That goes by the mean chance of being shifted that it gives an inlier.
     cloud_overlap: Ramp = (0.26, 0.2)
-    # A shape and its cloud can pass for any long tail, so they must lie further apart.
-    shaped_overlap: Ramp = (0.13, 0.08)
-    # Neither holds for a cloud that is as good as a copy, by the log of its extra width plus its own skew.
-    copy_like: Ramp = (0.3, 0.15)
+    # A shape and its cloud can pass for any long tail, so they must lie further apart. That goes by the mean chance
+    # of being an inlier that they give a shifted value, which is high for a tail however small its share.
+    shaped_overlap: Ramp = (0.3, 0.22)
     # Values expected in each spread, whatever the curves, so that a stray one cannot bend them.
     scatter: float = 0.02
     # A curve under so many nodes wide has fitted one bin.

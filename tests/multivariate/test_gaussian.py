@@ -96,7 +96,7 @@ def test_false_alarms_are_rare(cov):
         not quiet_fit(
             make_contaminated(2000, d, contamination=a, adversary=adversary, shift=4.0, rng=i).X, cov=cov
         ).model_ok
-        for i, (adversary, d, a) in enumerate(cases * 12)
+        for i, (adversary, d, a) in enumerate(cases * 50)
     ]
     assert np.mean(alarms) < 0.02
 

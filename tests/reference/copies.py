@@ -198,9 +198,11 @@ def contest(models, bins, seen, visible, kept, stated):
             move = (model.theta[LOCATION] - seen.mean) ** 2 + seen.deviation**2 / n
             sound = majority * ramp((found.variance / move) ** 0.5, rules.repeatable)
             if model.shifts != "copies" and not _tells_tail_from_shifts(stated):
-                apart = ramp(found.overlap, rules.shaped_overlap if model.shaped else rules.cloud_overlap)
-                unlike = model.theta[np.add(PARTS[:parts], WIDTH)].sum() + abs(model.theta[SKEW]) * (not model.shaped)
-                sound *= max(apart, ramp(unlike, rules.copy_like))
+                apart = ramp(found.overlap, rules.cloud_overlap)
+                if model.shaped:
+                    odds = (1 - model.shifted_share) / max(model.shifted_share, 1e-9)
+                    apart = ramp(found.overlap * odds, rules.shaped_overlap)
+                sound *= apart
             targets[:, bins.nodes] += weight * sound * found.chances
             total += weight * sound
             added += weight * sound * strength[1] * found.variance

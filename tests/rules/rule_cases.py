@@ -238,7 +238,6 @@ CASES = {
     "rows of one cell": lambda: tables(one_cell, 3, nan_policy="omit"),
     "coverage of eight skewed values": lambda: uncovered(copies(stats.lognorm(1.5), 8, 0, 0, 3000)),
     "two of eight shifted": lambda: rms(copies(stats.norm(), 8, 0.25, 4, 1000)),
-    "a near copy of Laplace noise": lambda: rms(copies(stats.laplace(), 5000, 0.4, 1.7, 60)),
     "a sentinel among amounts": lambda: tables(
         lambda s: np.c_[np.r_[np.zeros(750), rng(s).lognormal(0, 1, 50), np.full(200, -9999)], gaussian((1000, 2), s)]
     ),

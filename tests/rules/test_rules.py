@@ -80,7 +80,6 @@ RULES = {
         "reading_offset": (0, "coverage with a near copy"),
         "reading_weights": ((0, 0, 0), "coverage with a long tail"),
         "separate_copies": (1e9, "no warning on two overlapping halves"),
-        "copy_like": (NEVER_FALLING, "a near copy of Laplace noise"),
         "pile_quantile": (0, "a stray value in a coded column"),
         "gap": (NEVER, "one wild value in five"),
     },

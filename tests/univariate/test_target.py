@@ -171,6 +171,12 @@ def test_rays_go_beside_noise_of_any_shape(law):
     assert np.quantile(np.abs(msf.robust_location(x).mean), 0.9) < 0.15
 
 
+@pytest.mark.parametrize("width", [1.0, 1.5])
+def test_a_long_tail_is_no_cloud_however_many_the_values(width):
+    x = np.floor(np.random.default_rng(0).lognormal(2.8, width, (45_000, 40)))
+    assert np.mean(msf.robust_location(x).contamination > 0.03) < 0.1
+
+
 def test_windows_and_groups_take_the_target():
     x = standard(stats.expon(), 3000)
     assert_allclose(
