@@ -145,6 +145,9 @@ class OneFeature:
     # A shape and its cloud can pass for any long tail, so they must lie further apart. That goes by the mean chance
     # of being an inlier that they give a shifted value, which is high for a tail however small its share.
     shaped_overlap: Ramp = (0.3, 0.22)
+    # That chance is an inlier's of being shifted, times the odds of being an inlier. They count as at least this, or
+    # the upper half of a very skewed sample would pass.
+    least_odds: float = 2.5
     # Values expected in each spread, whatever the curves, so that a stray one cannot bend them.
     scatter: float = 0.02
     # A curve under so many nodes wide has fitted one bin.

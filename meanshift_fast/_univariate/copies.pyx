@@ -169,7 +169,7 @@ cdef double soundness(const Explanation* model, const Posterior* posterior, int 
         return sound
     if not model.form.shaped:
         return sound * ramp(posterior.overlap[lane], settings.cloud_overlap)
-    cdef double odds = (1 - model.shifted_share) / max(model.shifted_share, TINY)
+    cdef double odds = max((1 - model.shifted_share) / max(model.shifted_share, TINY), settings.least_odds)
     return sound * ramp(posterior.overlap[lane] * odds, settings.shaped_overlap)
 
 

@@ -7,7 +7,7 @@ cdef struct Settings:
     double bare_copy, parameter_cost, search_cost, distrust_cost, gaussian_gain, shape_gain, flat_gain
     double chance_deviance, chance_noise, misfit_cost, least_lead, temperature, most_skew
     double first_share, first_width, sample_shortfall, slim_majority, pile_quantile, reading_offset
-    double fence, fence_margin, separate_copies, least_width
+    double fence, fence_margin, separate_copies, least_width, least_odds
     double[2] padding_ratio, padding_balance, bare_majority, not_gaussian, enough_values, few_steps
     double[2] wild_shape_cost, spare_bins, flat_tail, allowed_misfit, evidence, majority_lead, log_tails
     double[2] first_excess, repeatable, student_widening, split_majority, unsettled

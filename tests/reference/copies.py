@@ -200,7 +200,7 @@ def contest(models, bins, seen, visible, kept, stated):
             if model.shifts != "copies" and not _tells_tail_from_shifts(stated):
                 apart = ramp(found.overlap, rules.cloud_overlap)
                 if model.shaped:
-                    odds = (1 - model.shifted_share) / max(model.shifted_share, 1e-9)
+                    odds = max((1 - model.shifted_share) / max(model.shifted_share, 1e-9), rules.least_odds)
                     apart = ramp(found.overlap * odds, rules.shaped_overlap)
                 sound *= apart
             targets[:, bins.nodes] += weight * sound * found.chances
