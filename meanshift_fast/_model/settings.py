@@ -148,6 +148,8 @@ class OneFeature:
     # That chance is an inlier's of being shifted, times the odds of being an inlier. They count as at least this, or
     # the upper half of a very skewed sample would pass.
     least_odds: float = 2.5
+    # Neither limit holds for a cloud that is as good as a copy, by the log of its extra width plus its own skew.
+    copy_like: Ramp = (0.3, 0.15)
     # Values expected in each spread, whatever the curves, so that a stray one cannot bend them.
     scatter: float = 0.02
     # A curve under so many nodes wide has fitted one bin.

@@ -7,7 +7,7 @@ from libc.math cimport INFINITY, exp, fabs, log, sqrt
 from libc.string cimport memset
 
 from meanshift_fast._native.bundle cimport (
-    BUNDLED, LOCATION, MOST_PARTS, PLAIN, READINGS, STRICT, TAIL, WIDTH, Curves, Moments, Posterior, Singles
+    BUNDLED, LOCATION, MOST_PARTS, PLAIN, READINGS, SKEW, STRICT, TAIL, WIDTH, Curves, Moments, Posterior, Singles
 )
 from meanshift_fast._native.simd cimport active
 from meanshift_fast._univariate.curves cimport COPIES, bundled, part_at
@@ -167,10 +167,20 @@ cdef double soundness(const Explanation* model, const Posterior* posterior, int 
     sound *= ramp(sqrt(posterior.variance[lane] / move), settings.repeatable)
     if model.form.shifts == COPIES or tells_tail_from_shifts(search.stated):
         return sound
-    if not model.form.shaped:
-        return sound * ramp(posterior.overlap[lane], settings.cloud_overlap)
-    cdef double odds = max((1 - model.shifted_share) / max(model.shifted_share, TINY), settings.least_odds)
-    return sound * ramp(posterior.overlap[lane] * odds, settings.shaped_overlap)
+    cdef double apart = ramp(posterior.overlap[lane], settings.cloud_overlap)
+    if model.form.shaped:
+        odds = max((1 - model.shifted_share) / max(model.shifted_share, TINY), settings.least_odds)
+        apart = ramp(posterior.overlap[lane] * odds, settings.shaped_overlap)
+    return sound * max(apart, ramp(unlikeness(model), settings.copy_like))
+
+
+cdef double unlikeness(const Explanation* model) noexcept nogil:
+    """Of its clouds to exact copies: the log of their extra width, and any skew of their own."""
+    cdef double total = 0 if model.form.shaped else fabs(model.theta[SKEW])
+    cdef int part
+    for part in range(model.form.parts):
+        total += model.theta[part_at(part) + WIDTH]
+    return total
 
 
 cdef bint is_separate(const Explanation* model, const Settings* settings) noexcept nogil:

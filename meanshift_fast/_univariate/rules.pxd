@@ -12,7 +12,7 @@ cdef struct Settings:
     double[2] wild_shape_cost, spare_bins, flat_tail, allowed_misfit, evidence, majority_lead, log_tails
     double[2] first_excess, repeatable, student_widening, split_majority, unsettled
     double[2] values_for_clouds, misfit_left, cloud_overlap
-    double[2] shaped_overlap
+    double[2] shaped_overlap, copy_like
     double[3] scale_slack, reading_weights, long_tail, contradiction
 
 

@@ -202,7 +202,8 @@ def contest(models, bins, seen, visible, kept, stated):
                 if model.shaped:
                     odds = max((1 - model.shifted_share) / max(model.shifted_share, 1e-9), rules.least_odds)
                     apart = ramp(found.overlap * odds, rules.shaped_overlap)
-                sound *= apart
+                unlike = model.theta[np.add(PARTS[:parts], WIDTH)].sum() + abs(model.theta[SKEW]) * (not model.shaped)
+                sound *= max(apart, ramp(unlike, rules.copy_like))
             targets[:, bins.nodes] += weight * sound * found.chances
             total += weight * sound
             added += weight * sound * strength[1] * found.variance
