@@ -39,7 +39,7 @@ compiled = {
   ],
   '_multivariate': ['sorted_columns', 'splits', 'sides'],
   '_regression': ['outline', 'design', 'ties', 'start', 'outvoting', 'scales', 'weights', 'settle'],
-  '_paper': ['points'],
+  '_paper': ['atoms', 'nonnegative', 'any_shifts'],
 }
 foreach package, names : compiled
   foreach name : names

@@ -1,4 +1,4 @@
-/* A branch-free exp, which compilers vectorise. It is accurate to a few units in the last place. */
+/* A branch-free exp and log, which compilers vectorise. They are accurate to a few units in the last place. */
 #ifndef MSF_ELEMENTARY_H
 #define MSF_ELEMENTARY_H
 
@@ -53,6 +53,17 @@ static inline double vector_exp(double x) {
     const double odd = 1.0 / 6 + s * (1.0 / 120 + s * (1.0 / 5040 + s * (1.0 / 362880 + s * (1.0 / 39916800))));
     const double value = (1.0 + (r + s * (even + r * odd))) * from_bits((to_bits(rounded) << 52) + ONE_BITS);
     return x > EXP_FLOOR ? value : 0.0;
+}
+
+#define SQRT_HALF_BITS UINT64_C(0x3fe6a09e667f3bcd)
+
+/* For x >= 1: x = 2^m f with f in [sqrt(1/2), sqrt(2)), and log f = 2 atanh((f - 1) / (f + 1)). */
+static inline double vector_log(double x) {
+    const uint64_t exponent = (to_bits(x) - SQRT_HALF_BITS) >> 52;
+    const double f = from_bits(to_bits(x) - (exponent << 52)), m = from_bits(to_bits(ROUNDER) + exponent) - ROUNDER;
+    const double t = (f - 1) / (f + 1), s = t * t;
+    const double high = 2.0 / 11 + s * (2.0 / 13 + s * (2.0 / 15 + s * (2.0 / 17 + s * (2.0 / 19))));
+    return m * LN2_HIGH + (m * LN2_LOW + t * (2 + s * (2.0 / 3 + s * (2.0 / 5 + s * (2.0 / 7 + s * (2.0 / 9 + s * high))))));
 }
 
 #endif

@@ -69,10 +69,6 @@ static void decay(const double *norms, double rate, double offset, double low, d
     }
 }
 
-static void indicate(const double *norms, double low, double high, ptrdiff_t n, double *out) {
-    SIMD for (ptrdiff_t i = 0; i < n; i++) out[i] = ((norms[i] >= low) & (norms[i] <= high)) ? 1.0 : 0.0;
-}
-
 static void place(const double *t, double density, double origin, double last, ptrdiff_t n, int32_t *nodes, double *past) {
     SIMD for (ptrdiff_t i = 0; i < n; i++) {
         const double position = within(t[i] * density + origin, 0, last);
@@ -83,6 +79,26 @@ static void place(const double *t, double density, double origin, double last, p
 
 static void add_scaled(const double *a, double factor, ptrdiff_t n, double *out) {
     SIMD for (ptrdiff_t i = 0; i < n; i++) out[i] += factor * a[i];
+}
+
+/* Chances below this are zero, so that no product of two is subnormal. */
+#define LEAST_LOG_CHANCE -100.0
+
+static void softmax(double *tile, ptrdiff_t ld, ptrdiff_t k, ptrdiff_t n, double *totals, double *logs) {
+    memcpy(logs, tile, n * sizeof *logs);
+    memset(totals, 0, n * sizeof *totals);
+    for (double *row = tile + ld; row < tile + k * ld; row += ld)
+        SIMD for (ptrdiff_t i = 0; i < n; i++) logs[i] = row[i] > logs[i] ? row[i] : logs[i];
+    for (double *row = tile; row < tile + k * ld; row += ld)
+        SIMD for (ptrdiff_t i = 0; i < n; i++) {
+            const double power = vector_exp(row[i] - logs[i]);
+            totals[i] += row[i] = row[i] - logs[i] > LEAST_LOG_CHANCE ? power : 0.0;
+        }
+    SIMD for (ptrdiff_t i = 0; i < n; i++) {
+        logs[i] += vector_log(totals[i]);
+        totals[i] = 1 / totals[i];
+    }
+    for (double *row = tile; row < tile + k * ld; row += ld) multiply(row, totals, n, row);
 }
 
 #include "triangles.h"
@@ -104,9 +120,9 @@ static void add_scaled(const double *a, double factor, ptrdiff_t n, double *out)
 
 const msf_vector_math TABLE(MSF_BUILD) = {
     NAME(MSF_BUILD), FEW_FEATURES, load_float64, load_float32, squared_distance, combine, transform, dot, add_products,
-    multiply, root, decay, indicate, place, add_scaled,
+    multiply, root, decay, place, add_scaled, softmax,
     factorise, solve_lower, solve_upper, invert_factor,
     SINGLE_WIDTH, sort, shortest_run, count_beyond, look_up, bin_values, find_cuts, find_moments, find_centres, shape_losses,
-    gather_bins, find_excess, fit_curves, find_posterior, add_to_targets, move_to_targets,
+    gather_bins, find_excess, fit_curves, find_posterior, find_chances, add_to_targets, move_to_targets,
     narrow, transform_singles, add_products_singles, assign_three,
 };

@@ -52,12 +52,12 @@ typedef struct {
     void (*root)(const double *a, ptrdiff_t n, double *out);
     /* out[i] = exp(offset - rate * norms[i]) where low <= norms[i] <= high, and 0 elsewhere */
     void (*decay)(const double *norms, double rate, double offset, double low, double high, ptrdiff_t n, double *out);
-    /* out[i] = 1 where low <= norms[i] <= high, and 0 elsewhere */
-    void (*indicate)(const double *norms, double low, double high, ptrdiff_t n, double *out);
     /* nodes[i] + past[i] = t[i] * density + origin, kept from 0 to `last`, for any n; past may be t */
     void (*place)(const double *t, double density, double origin, double last, ptrdiff_t n, int32_t *nodes, double *past);
     /* out[i] += factor * a[i] */
     void (*add_scaled)(const double *a, double factor, ptrdiff_t n, double *out);
+    /* logs[i] = log(sum_j exp(tile[j][i])), and tile[j][i] becomes its term's share of that sum */
+    void (*softmax)(double *tile, ptrdiff_t ld, ptrdiff_t k, ptrdiff_t n, double *scratch, double *logs);
 
     /* For MSF_LANES systems of order m, whose entries lie side by side. */
     /* The Cholesky factors L of the matrix's rows and columns at each lane's indices. A row of zeros is left out. */
@@ -95,8 +95,10 @@ typedef struct {
     void (*find_excess)(const msf_bundle *bundle, msf_bins *bins, const msf_curves *curves, msf_excess sides[2]);
     /* From the parameters that they hold. */
     void (*fit_curves)(const msf_bundle *bundle, msf_bins *bins, msf_curves *curves);
-    /* Also leaves in each bin's `inliers` its chance of being one. */
+    /* Also does what `find_chances` does. */
     void (*find_posterior)(const msf_bundle *bundle, msf_bins *bins, const msf_curves *curves, msf_posterior *out);
+    /* Turns each bin's `inliers` into its chance of being one, and counts them by that. */
+    void (*find_chances)(msf_bins *bins, float *counts);
     /* Adds those chances to the bins' targets, with a weight for each slice. */
     void (*add_to_targets)(msf_bins *bins, const float *weights);
     /* Moves what is kept towards the targets, whose weights have this total, by each reading's strength; and clears them. */

@@ -75,3 +75,23 @@ def huber(x):
 
 def rms(values):
     return np.sqrt(np.mean(np.square(values)))
+
+
+def shifts_by(law, m, d, rng):
+    axes = np.eye(d)
+    return {
+        "point": lambda: np.tile(1.6 / d**0.5, (m, d)),
+        "ray": lambda: rng.uniform(1.5, 6, (m, 1)) * axes[0],
+        "power tail": lambda: 1.5 * (1 + rng.pareto(1.2, (m, 1))) * axes[0],
+        "one column each": lambda: 2.5 * axes[rng.integers(d, size=m)],
+        "cloud": lambda: 2.5 * (axes[0] + rng.standard_normal((m, d)) / d**0.5),
+        "cells": lambda: (1.5 + rng.exponential(2, (m, d))) * (rng.random((m, d)) < 0.5),
+    }[law]()
+
+
+def gaussian_with(law, n, d, seed):
+    """30% of the rows are shifted by the law."""
+    rng = np.random.default_rng(seed)
+    X, shifted = rng.standard_normal((n, d)), rng.random(n) < 0.3
+    X[shifted] += shifts_by(law, shifted.sum(), d, rng)
+    return X

@@ -47,7 +47,7 @@ def test_every_diagnostic_is_in_the_guide():
 
 def test_every_setting_has_its_line_in_the_method():
     page = (ROOT / "docs" / "method.md").read_text("utf-8")
-    parts = (settings.one_feature, settings.many_columns, settings.regressions, settings.pooling, settings.discoveries)
+    parts = [part for part in vars(settings).values() if type(part).__module__ == settings.__name__]
     assert [name for part in parts for name in vars(part) if f"`{name}`" not in page] == []
 
 

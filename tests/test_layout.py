@@ -7,7 +7,7 @@ from pathlib import Path
 import meanshift_fast
 
 ROOT = Path(meanshift_fast.__file__).parent
-ORDER = ["_native", "_data", "_model", "_univariate", "_multivariate", "_regression", "_paper", "_api"]
+ORDER = ["_native", "_data", "_model", "_paper", "_univariate", "_multivariate", "_regression", "_api"]
 
 
 def imports(path):

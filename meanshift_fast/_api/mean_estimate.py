@@ -40,7 +40,7 @@ class MeanEstimate:
         Standard errors, with the doubt between the explanations that fit. They leave out the bias from shifts too small
         to detect, which `mean_interval` covers.
     contamination : float
-        The estimated share of shifted rows, far ones included. The inliers' own tails do not count. The spectral method
+        The estimated share of shifted rows, far ones included. The inliers' own tails do not count. A `PaperSchedule`
         counts only rows that are plainly far.
     model_ok : bool
         False if the answer is a plain robust estimate, rests on a choice that the data do not settle, or needed another

@@ -89,8 +89,9 @@ def robust_location(
     -----
     What lies beyond a gap or a valley goes. What joins the majority goes as far as a shifted copy of the noise explains
     it, as in the model of [1]_; without a scale, that takes about 30 values. The answer is the target of the rest.
-    Under 225 values Huber's knee is lower, which moves the answer by less than a standard error. Whatever fewer than
-    half of the values do, the default's answer stays within five median distances of the median.
+    With a stated scale or Gaussian, a deconvolution removes shifts of any law. Under 352 values Huber's knee is lower,
+    which moves the answer by less than a standard error. Whatever fewer than half of the values do, the default's
+    answer stays within 1.5 median distances of the median.
 
     References
     ----------

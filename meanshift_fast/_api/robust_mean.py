@@ -9,8 +9,8 @@ from .._data.progress import Progress
 from .._data.threads import single_blas_thread
 from .._model.diagnostics import ModelWarning, in_doubt, warning_text
 from .._multivariate.procedure import estimate
+from .._multivariate.published import estimate_as_published
 from .._multivariate.sample import Data
-from .._paper.procedure import estimate_spectrally
 from .._paper.schedule import PaperSchedule
 from .mean_estimate import MeanEstimate
 
@@ -45,11 +45,12 @@ def robust_mean(
     errors : array_like, shape (n,), optional
         Each row's standard error, so that its covariance is ``errors[i]**2 * cov``.
     noise : {"auto", "gaussian"}
-        "auto" learns the inliers' shape. "gaussian" vouches for it, which resolves nearer shifts; it is still checked.
+        "auto" learns the inliers' shape. "gaussian" vouches for it, as a given ``cov`` does, and more rows then remove
+        shifts of any law. It is still checked.
     method : {"refined", "spectral"}
-        "spectral" is the paper's pipeline, which takes Gaussian noise. "refined" needs no shape.
+        "spectral" is the paper's method, for Gaussian noise. Without a schedule that is ``noise="gaussian"``.
     schedule : PaperSchedule, optional
-        With ``method="spectral"``, use the published phases in place of the calibrated ones.
+        With ``method="spectral"``, run the paper's algorithm as published.
     refit_cov : bool
         If the data contradict ``cov``, estimate it and warn (True), or raise a ValueError (False).
     nan_policy : {"raise", "omit"}
@@ -82,6 +83,7 @@ def robust_mean(
     The inliers keep their own skew, tails and groups. Candidate directions come from the columns,
     from the spectrum of a reweighted scatter as in [1]_, and from a search for splits. Along each, the fit of
     `robust_location` sets a group aside by degrees, as far as it is a shifted copy of the rest or plainly far.
+    Where the noise is Gaussian, that spectrum of all rows spans the shifts, and a mixture in its subspace removes them.
     Under the default target, each column's answer stays within five median distances of its median.
 
     References
@@ -98,7 +100,7 @@ def robust_mean(
     >>> print(fit.mean.round(1), np.median(X, axis=0).round(1), round(fit.contamination, 2))
     [10. 10. 10.] [11.1 10.  10. ] 0.3
     """
-    gaussian = validate.is_gaussian(noise)
+    gaussian = validate.is_gaussian(noise) or (method == "spectral" and schedule is None)
     plain_mean = validate.is_plain_mean(target)
     validate.choice("method", method, ("refined", "spectral"))
     validate.choice("refit_cov", refit_cov, (True, False))
@@ -117,7 +119,7 @@ def robust_mean(
         rows = joined.rows(nan_policy, workers, bar, optional=slice(0, d * (method == "refined")))
         tables.matrix_order(min(d, rows.n))
         data = Data(rows, errors is not None, given, gaussian, plain_mean)
-        fit = estimate_spectrally(data, schedule, generator) if method == "spectral" else estimate(data, generator)
+        fit = estimate(data, generator) if schedule is None else estimate_as_published(data, schedule, generator)
         for seen in fit.diagnostics:
             if seen.code == "cov_contradicted" and not refit_cov:
                 raise ValueError(f"{seen}; correct it, or pass refit_cov=True or cov=None to estimate it")

@@ -24,6 +24,9 @@ class Batch:
             return cls(block)
         return cls(block[:, :-1], np.clip(block[:, -1].astype(float), 1 / MOST_ERROR, MOST_ERROR))
 
+    def block(self) -> Block:
+        return self.values if self.errors is None else np.column_stack([self.values, self.errors])
+
     def completed(self, model: Completion, rng: np.random.Generator | None = None) -> "Batch":
         """With conditional means in the missing cells. With a generator they are draws, which pass for present."""
         gaps = Gaps(np.ascontiguousarray(~np.isfinite(self.values)), model)

@@ -158,6 +158,14 @@ class Whitening:
         """Whitened vectors in the user's units."""
         return np.where(self.inverse_scale < NO_SPREAD, self._scaled(u) / self.inverse_scale, 0)
 
+    def of_displacements(self, displacements: Array) -> Array:
+        """The inverse of that, within the span."""
+        return self.of_scaled(displacements * self.inverse_scale)
+
+    def of_scaled(self, vectors: Array) -> Array:
+        """Rows of scaled columns, whitened."""
+        return vectors if self.matrix is None else vectors @ self.matrix[: self.rank].T
+
     def whiten(self, block: Block) -> Array:
         """The rows' coordinates, rows by rank."""
         return project(block, self, None)[0].T

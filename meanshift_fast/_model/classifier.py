@@ -129,21 +129,6 @@ class ByCells:
 
 
 @dataclass(frozen=True)
-class ByCloud:
-    """The posterior of Gaussian inliers beside a wider Gaussian. With u a row, whitened about the inliers' mean, its
-    log odds of being shifted are offset + lean . u + widening |u|²."""
-
-    axis: Axis  # gives lean . u
-    offset: float
-    widening: float
-    strength: float
-
-    def __call__(self, batch: Batch, distances: Array) -> Array:
-        log_odds = self.offset + batch.standardised(self.axis(batch.values)) + self.widening * distances**2
-        return by_degrees(logistic(-log_odds), self.strength)
-
-
-@dataclass(frozen=True)
 class NotPicked:
     """Rows that a test picks are no inliers."""
 
@@ -177,7 +162,6 @@ class Classifier:
     whitening: Whitening
     reach: Reach
     factors: tuple[Factor, ...] = ()
-    cloud: ByCloud | None = None
 
     def __call__(self, batch: Batch) -> Array:
         return self.with_distances(batch)[0]
@@ -187,7 +171,7 @@ class Classifier:
         chances = self.reach(lengths)
         for factor in self.factors:
             chances *= factor(batch)
-        return chances if self.cloud is None else chances * self.cloud(batch, lengths), lengths
+        return chances, lengths
 
     def score(self, batch: Batch) -> Array:
         """Negative just where the probability is below one half, and lower the further out a row lies."""

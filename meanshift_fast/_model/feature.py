@@ -21,6 +21,7 @@ class Stated:
     search: float = 0.0  # the deviance that having chosen this feature among many is worth; infinite for no copies
     step: float = 0.0  # of the levels that the values had before a line was taken off them
     plain_mean: bool = False  # whether the target is that, and not Huber's mean
+    any_shifts: bool = True  # whether a stated Gaussian or scale calls up the deconvolution
 
 
 # A fit that sets aside only what lies beyond a gap or a valley.

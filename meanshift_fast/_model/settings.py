@@ -168,6 +168,24 @@ class OneFeature:
     few_steps: tuple[float, float] = (0.5, 0.03)
     most_steps: int = 25
 
+    # Any shifts, if the user has stated a Gaussian or a scale
+
+    # The deconvolution takes as long as a hundred short slices, and with few values a cloud does as well. So its prior
+    # weight goes by the count of values.
+    values_for_any_shifts: Ramp = (100.0, 200.0)
+    # It also goes by the deviance beyond chance that exact copies leave. Near shifts leave little, so this is early.
+    misfit_for_any_shifts: Ramp = (-10.0, -6.0)
+    # The gap about the inliers starts at so many of their widths, where shifts hardly overlap them. Each rung narrows
+    # it by the ratio. It ends at the first if the scale is given, which takes about a billion values to resolve; and
+    # otherwise at the second, since nearer shifts then pass for width.
+    farthest_gap: float = 4.0
+    rung_ratio: float = 1.32
+    least_gap: tuple[float, float] = (0.42, 0.7)
+    # What a rung costs in deviance. Less leaves the answer noisier, and more leaves a bias.
+    rung_cost: float = 3.0
+    # What each copy beyond the first costs against other explanations. Most only smooth a tail, so it is Akaike's.
+    copy_cost: float = 2.0
+
     # The centre
 
     # Huber's knee, in median distances. That is two deviations of a Gaussian, where it keeps 99% of the information.
@@ -285,18 +303,12 @@ class ManyColumns:
     # And only as far out as their mean squared distance stays within so many times the median's. Under a given cov
     # it is the second, and the rows beyond are far.
     tail_variance: tuple[float, float] = (1.5, 3.0)
-    # A direction fitted to n rows in k dimensions inflates the noise along it, so cov's scale holds only for k up to
-    # the first plus the second times n.
-    given_scale_up_to: tuple[float, float] = (4.0, 0.02)
-    # That scale grows to the least that the rows have in any direction, less so many standard errors.
-    widening_noise: float = 2.0
 
     # Groups
 
     # Rounds of the search. More groups than this are a cloud.
     most_groups: int = 10
-    # A group with less evidence than this only nibbles at a shoulder. The search ends at the second in a row; and, with
-    # cov, at one that would leave no majority.
+    # A group with less evidence than this only nibbles at a shoulder. The search ends at the second in a row.
     weak_group: float = 0.5
     # A group counts by its gain over what chance gains; and by its distance in steps, where columns come in levels.
     evidence: Ramp = (1.0, 1.6)
@@ -306,7 +318,7 @@ class ManyColumns:
     crowded_levels: Ramp = (0.31, 0.35)
     on_levels: Ramp = (0.2, 0.5)
     third_level: Ramp = (0.02, 0.05)
-    # And if it moves the mean by so many standard errors; the rest is left to the distances and the refinement.
+    # And if it moves the mean by so many standard errors; the rest is left to the distances and the mixture.
     least_move: Ramp = (0.75, 1.5)
     # No row counts in that for more than so many standard deviations.
     most_pull: float = 10.0
@@ -347,34 +359,16 @@ class ManyColumns:
     # plain; and the first one's line is fitted to all rows.
     near_within: float = 8.0
 
-    # The refinement
+    # Cells, and Gaussian rows
 
     # A row counts as having a shifted cell if its chance of having none is below this.
     surely_shifted: float = 0.1
     # Cells are shifted singly only by so many standard deviations. Nearer ones cannot be told from dependence.
     cell_shift: Ramp = (2.5, 3.5)
-    # Times that an estimated scatter is refitted without the cloud.
-    cloud_rounds: int = 2
-    # It is fitted to the rows within so many median distances, since only its near side bears on the inliers.
-    cloud_reach: float = 2.5
-    # Steps of EM for the cloud, and the change in its share at which it stops.
-    cloud_steps: int = 60
-    cloud_settled: float = 2e-4
-    # Its first share, and its first variance over the inliers'.
-    first_cloud: tuple[float, float] = (0.2, 2.0)
     # What is left is Gaussian as far as its columns' skewness and kurtosis are within so many standard errors, beyond
     # this much for each row.
     gaussian_columns: Ramp = (9.0, 5.0)
     shape_tolerance: float = 0.005
-    # Without cov: the long rows must lean one way, by so many standard errors.
-    lean_evidence: Ramp = (3.0, 5.0)
-    # And there must be so many columns and rows; in fewer, a cloud can patch any skew and leave no trace.
-    cloud_columns: Ramp = (5.0, 8.0)
-    cloud_rows: Ramp = (2000.0, 4000.0)
-    # With cov: the rows must be longer than it allows, and lean or vary more in length than Gaussian ones, each by so
-    # many standard errors. And the inliers' log variance must be within the second of its own.
-    excess_evidence: Ramp = (4.0, 6.0)
-    given_variance: Ramp = (0.12, 0.06)
 
     # The centre
 
@@ -412,6 +406,97 @@ class ManyColumns:
 
     # A given covariance allows so many times its variance, beyond chance: in the worst direction, and on average.
     allowed_variance: tuple[float, float] = (1.3, 1.1)
+
+
+@dataclass
+class Mixtures:
+    """Distances are in the inliers' deviations, and gains in log-likelihood."""
+
+    # When one is tried
+
+    # Without cov, it takes so many rows for each column to estimate one.
+    rows_per_column: float = 10.0
+    # If nothing is stated, the rows within so many median distances must lean one way, by so many standard errors.
+    lean_reach: float = 2.5
+    lean_evidence: float = 4.0
+    # And there must be so many columns and rows; in fewer, the trial would slow every skewed table and seldom stand.
+    least_columns: int = 6
+    least_rows: int = 3000
+    # Then so many further atoms must leave the sample's inliers Gaussian.
+    tried_atoms: int = 2
+    # And one that is no wider than the noise must lie so far away, or it may be the skew of a single column.
+    least_copy_shift: float = 3.0
+
+    # The subspace
+
+    # With b = beta sqrt(k), about 80% of the rows count, and rows a few units off the inliers' shell hardly do.
+    beta: float = 3.0
+    # It has at most so many axes.
+    most_directions: int = 24
+    # With cov there is at least one, if the trace passes its noise by so many standard errors.
+    trace_errors: float = 4.0
+    # Without cov, the move of the weighted mean is one more, if that passes its noise by so many standard errors.
+    lean_errors: float = 2.0
+    # So is a near group's shift, if the sine of its angle with the others is over this.
+    new_direction: float = 0.5
+    # Rows fade out from the first many deviations beyond the inliers' shell, as a Gaussian of the second width.
+    taper: tuple[float, float] = (6.0, 2.0)
+    # So many coordinates are held in memory, which is about 100 MB. Further rows count in one last step.
+    gathered_values: int = 2**24
+
+    # Atoms
+
+    # The first level has at least so many rows, and each further one so many times more.
+    first_rows: int = 2**12
+    level_ratio: int = 4
+    # A fit's time grows as the square of their number. Beyond this, wide atoms stand for the rest.
+    most_atoms: int = 16
+    # A new one must gain this for each dimension in which it was sought, which is what noise can give.
+    gain_per_coordinate: float = 1.25
+    # It must lie so far from the inliers, or it only splits them. With so many times the gain it may stay nearer until
+    # the search ends.
+    least_distance: float = 0.8
+    provisional_gain: float = 3.0
+    # So many signs of misfit are tried. Each must have this share of the gain, which it understates by far; and could
+    # pull the mean by this share of its standard error.
+    signs_tried: int = 2
+    least_sign: float = 0.02
+    least_pull: float = 0.1
+    # A split starts with this share of the atom, and at least so far away.
+    first_split: tuple[float, float] = (0.25, 1.2)
+    # The search ends after so many splits in a row that move the mean by less than so many standard errors.
+    idle_splits: int = 2
+    idle_move: float = 0.5
+
+    # The covariance
+
+    # Atoms within this distance may patch a given one. They must beat a free one by this gain, which a wrong side does
+    # in under 3% of draws.
+    patching_within: float = 2.2
+    lead_over_free_cov: float = 2.0
+    # An atom counts in an estimated one by its variance over the inliers'.
+    copy_width: Ramp = (1.4, 1.2)
+    # It is the inliers' alone if wider atoms that lie so far away hold this share of the rows.
+    wide_apart: float = 5.0
+    wide_share: float = 0.05
+
+    # Across the subspace
+
+    # The shifts are likely to leave it by an angle of this sine. Under the second, the error that remains is about its
+    # square, and the rounds end. There are at most so many.
+    likely_tilt: float = 0.5
+    settled_tilt: float = 0.07
+    most_rounds: int = 4
+    # The next round keeps the axes along which the atoms vary by so many times what noise gives.
+    axis_noise: float = 4.0
+
+    # The standard error
+
+    # A split that fell short counts in it by the share of the gain that it reached.
+    doubted_gain: Ramp = (0.3, 0.8)
+    # An excess variance that no atom explains adds this share of itself, so that three standard errors cover the bias
+    # from shifts in a quarter of the rows.
+    doubted_excess: float = 0.03
 
 
 @dataclass
@@ -569,6 +654,7 @@ class Discoveries:
 
 
 one_feature = OneFeature()
+mixtures = Mixtures()
 regressions = Regressions()
 pooling = Pooling()
 discoveries = Discoveries()

@@ -103,7 +103,7 @@ def answer(sample: Sample, groups: Groups, classifier: Classifier, kept: Array, 
 
 def _leaking_axes(sample: Sample, groups: Groups, classifier: Classifier) -> Array | None:
     """Those of the groups, if only they set rows aside, and if more rows than the sample's can say how they lie."""
-    is_plain = len(classifier.factors) == 1 and classifier.cloud is None and sample.batch.errors is None
+    is_plain = len(classifier.factors) == 1 and sample.batch.errors is None
     is_near = any(group.line.distance < settings.many_columns.near_within for group in groups.found)
     if not (is_near and is_plain and sample.n < sample.data.rows.n):
         return None

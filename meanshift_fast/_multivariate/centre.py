@@ -1,4 +1,4 @@
-"""Step 6: Huber's mean of what is kept, in which no row counts as further out than a knee; or its plain mean."""
+"""Step 7: Huber's mean of what is kept, in which no row counts as further out than a knee; or its plain mean."""
 
 import math
 from dataclasses import dataclass

@@ -21,7 +21,6 @@ from .splits import climb
 class Proposal:
     values: Array  # of the sample's rows along it
     chance: float  # the deviance that the search for it would gain on noise
-    dimension: int  # in which it was fitted to the rows
     column: int | None = None
     direction: Array | None = None  # in the sample's coordinates, unless it is a column
 
@@ -42,12 +41,8 @@ def propose(sample: Sample, scatter: Scatter, rng: np.random.Generator) -> list[
     searched = _by_search(sample, scatter, space, rng) @ space if len(space) > 1 else space[:0]
     directions = np.vstack([spectrum, searched]) * (sample.varies if sample.span is None else 1)
     values, few = sample.along(directions), rules.few_rows_cost / n
-    # Components are chosen for their variance. That can pass for a group only against a given scale.
-    held = sample.data.cov is not None and scale_holds(sample.dof, n)
     proposals = [
-        Proposal(own, few + chance_gain(count, n) * held, sample.dof, None, direction)
-        if k < len(spectrum)
-        else Proposal(own, few + chance_gain(count, n), count, None, direction)
+        Proposal(own, few + chance_gain(count, n) * (k >= len(spectrum)), None, direction)
         for k, (own, direction) in enumerate(zip(values, directions, strict=True))
     ]
     return _columns(sample, scatter, 2 * math.log(sample.dof) + few) + proposals
@@ -56,12 +51,6 @@ def propose(sample: Sample, scatter: Scatter, rng: np.random.Generator) -> list[
 def chance_gain(dimension: int, n: int) -> float:
     """The deviance that the search for a direction would gain on noise."""
     return settings.many_columns.search_cost * dimension * n / max(n - dimension, 1)
-
-
-def scale_holds(dimension: int, n: int) -> bool:
-    """Whether a given cov still says how wide the noise is along a direction that was fitted to the rows."""
-    few, share = settings.many_columns.given_scale_up_to
-    return dimension <= few + share * n
 
 
 def likeliest_split(sample: Sample, scatter: Scatter, rng: np.random.Generator) -> Array:
@@ -80,7 +69,7 @@ def discriminant(sample: Sample, scatter: Scatter, shifted: Array, rows: Indices
     direction = _normalised((components @ shift)[None])[0] @ components
     direction *= sample.varies if sample.span is None else 1
     chance = chance_gain(k, n) + rules.few_rows_cost / n
-    return Proposal(sample.along(direction[None])[0], chance, k, None, direction)
+    return Proposal(sample.along(direction[None])[0], chance, None, direction)
 
 
 def _columns(sample: Sample, scatter: Scatter, chance: float) -> list[Proposal]:
@@ -92,7 +81,7 @@ def _columns(sample: Sample, scatter: Scatter, chance: float) -> list[Proposal]:
     if sample.span is not None:  # with an exponential tail, the best of d gains twice what the root of d of them do
         chance += 2 * len(rows) * max(gains[order[math.isqrt(len(order))]], 0)
     scaled = (sample.scaling.of_columns(slice(j, j + 1)).whiten(values[:, j : j + 1])[:, 0] for j in best)
-    return [Proposal(own, chance, 0, j) for j, own in zip(best, scaled, strict=True) if gains[j] > 0]
+    return [Proposal(own, chance, j) for j, own in zip(best, scaled, strict=True) if gains[j] > 0]
 
 
 def _excess_spectrum(sample: Sample, scatter: Scatter) -> Array:

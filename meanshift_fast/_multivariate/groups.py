@@ -14,7 +14,7 @@ from .._model.feature import FeatureFit
 from .._model.settings import ramp
 from .._native.arrays import Array, Block
 from .._univariate.feature import fit_rows
-from .directions import discriminant, propose
+from .directions import Proposal, discriminant, propose
 from .foreign import Group, foreignness, plainness, with_strength
 from .likeness import unlikeness
 from .lines import MOST_OFFSET, Line, fit_lines
@@ -30,18 +30,22 @@ class Groups:
     lines: tuple[Line, ...]  # of the last round
     left_in: float  # the share of the rows that stand apart and stay, in a table without groups of its own
 
+    @property
+    def searched(self) -> list[Proposal]:
+        """Those of the last round's lines that are no column."""
+        return [line.proposal for line in self.lines if line.proposal.column is None]
+
 
 def find_groups(sample: Sample, rng: np.random.Generator) -> Groups:
     rules, found, plain, own, backfitted = settings.many_columns, list[Group](), 0.0, None, False
     first = scatter = fit_scatter(sample, np.ones(sample.n))
     for turn in range(rules.most_groups):
         lines = fit_lines(sample, scatter, propose(sample, scatter, rng))
-        group = _clearest_group(sample, scatter, lines, on_all_rows=turn == 0)
+        group = _clearest_group(sample, scatter, lines, on_all_rows=turn == 0 and not sample.gets_a_mixture)
         members = scatter.members * (group.chances if group else 1)
         is_crowded = (turn or not scatter.kept.all()) and 2 * members @ (scatter.kept > 0) <= sample.n
         is_weak = found and group and group.line.evidence < rules.weak_group
-        overturns_cov = is_crowded and sample.data.cov is not None
-        if group is None or (is_weak and (overturns_cov or found[-1].line.evidence < rules.weak_group)):
+        if group is None or (is_weak and found[-1].line.evidence < rules.weak_group):
             plain = plainness(sample, scatter, lines) if found else 0.0
             if backfitted or not plain or all(each.line.distance >= rules.near_within for each in found[:-1]):
                 break

@@ -11,6 +11,7 @@ from .._model import settings
 from .._model.settings import ramp
 from .._native.arrays import Array, Indices
 from .columns import described, gaussian_departures, upper_median
+from .directions import Proposal
 from .sample import Sample, thinned
 
 
@@ -48,15 +49,17 @@ def unlikeness(sample: Sample, components: Array, *sides: Indices) -> float:
     return float(found)
 
 
-def gaussian_share(sample: Sample, kept: Array, searched: list[Array]) -> float:
+def gaussian_share(sample: Sample, kept: Array, searched: list[Proposal]) -> float:
     """How far what is kept is Gaussian: in its columns, and in the values along the directions that were searched."""
     rules, rows = settings.many_columns, thinned(kept)
     rows = rows[described(len(rows))]
     some = sample.batch[rows]
     departures = [gaussian_departures(some, sample.columns.scaling)]
     if searched:
-        along = replace(some, values=np.array([values[rows] for values in searched]).T)
-        departures.append(gaussian_departures(along, Whitening.identity(len(searched))))
+        along = replace(some, values=np.array([proposal.values[rows] for proposal in searched]).T)
+        found = gaussian_departures(along, Whitening.identity(len(searched)))
+        by_search = np.array([proposal.chance for proposal in searched]) * (len(rows) / sample.n)
+        departures.append(np.maximum(found - by_search, np.minimum(found, 2)))
     worst = -math.inf
     for each in departures:
         degrees = 2 * np.count_nonzero(each)

@@ -5,14 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .._data.algebra import TINY, eigh
+from .._data.algebra import TINY
 from .._model import settings
 from .._model.feature import FeatureFit, Stated
 from .._model.settings import ramp
 from .._native.arrays import Array
 from .._univariate.feature import fit_each
-from .columns import described
-from .directions import Proposal, scale_holds
+from .directions import Proposal
 from .sample import Sample
 from .scatter import Scatter
 from .sides import side_sums
@@ -47,8 +46,7 @@ class Line:
 def fit_lines(sample: Sample, scatter: Scatter, proposals: list[Proposal]) -> list[Line]:
     rows = scatter.near if len(scatter.near) < sample.n else slice(None)
     errors = None if sample.batch.errors is None else sample.batch.errors[rows]
-    n, widening = len(scatter.near), 1.0 if sample.data.cov is None else _widening(sample, scatter)
-    features = [(proposal.values[rows], _stated(sample, proposal, n, widening)) for proposal in proposals]
+    features = [(proposal.values[rows], _stated(sample, proposal)) for proposal in proposals]
     lines = []
     for proposal, (values, stated), fit in zip(proposals, features, fit_each(features, errors), strict=True):
         line = Line(proposal, stated, fit)
@@ -56,29 +54,14 @@ def fit_lines(sample: Sample, scatter: Scatter, proposals: list[Proposal]) -> li
     return lines
 
 
-def _widening(sample: Sample, scatter: Scatter) -> float:
-    """How many times the given variance the rows have in every direction. That is no sign of a group in any one."""
-    rules, rows = settings.many_columns, scatter.near[described(len(scatter.near))]
-    if sample.span is not None or sample.dof > min(len(rows) / rules.rows_per_component, rules.most_components):
-        return 1.0
-    u = sample.batch[rows].standardised(scatter.metric.whiten(sample.values[rows]).T)[: scatter.metric.rank]
-    u -= u.mean(axis=1, keepdims=True)
-    least = (
-        eigh(u @ u.T / len(rows))[0][-sample.dof :].min(initial=math.inf) / (1 - math.sqrt(sample.dof / len(rows))) ** 2
-    )
-    return max(least * (1 - rules.widening_noise * math.sqrt(2 / len(rows))), 1.0) if len(u) > 2 else 1.0
-
-
-def _stated(sample: Sample, proposal: Proposal, n: int, widening: float) -> Stated:
-    rules, cov, scale = settings.many_columns, sample.data.cov, 0.0
-    if cov is not None and scale_holds(proposal.dimension, n):
-        direction = proposal.in_scaled_columns(sample)
-        scale = math.sqrt(max(float(sample.given_spread(direction) @ direction) * widening, 0))
+def _stated(sample: Sample, proposal: Proposal) -> Stated:
+    rules, data = settings.many_columns, sample.data
     search = rules.least_search + rules.copy_search_share * proposal.chance
     step = 0.0
-    if sample.data.plain_mean and sample.columns.step.any():  # amounts lie a step from their zeros
+    if data.plain_mean and sample.columns.step.any():  # amounts lie a step from their zeros
         step = float(np.linalg.norm(proposal.steps(sample)))
-    return Stated(scale, sample.data.gaussian, search=search, step=step, plain_mean=sample.data.plain_mean)
+    gaussian = data.gaussian and not sample.suits_a_mixture  # which knows better what that implies
+    return Stated(gaussian=gaussian, search=search, step=step, plain_mean=data.plain_mean, any_shifts=False)
 
 
 def _weighed(sample: Sample, line: Line, values: Array, errors: Array | None) -> Line:
@@ -97,10 +80,9 @@ def _weighed(sample: Sample, line: Line, values: Array, errors: Array | None) ->
     within = max(squares / counts[0], 1 / MOST_OFFSET)
     total = within + masses @ (means - masses @ means / masses.sum()) ** 2 / n
     gain = max(n * math.log(total / within) + 2 * (counts @ np.log(counts / n) + entropy), fit.evidence.gain)
-    excess = max(total / rules.allowed_variance[1], 1) if line.stated.scale and not fit.saw("cov_contradicted") else 1
     bareness = ramp(fit.contamination, settings.one_feature.bare_majority)
     demand = line.proposal.chance + settings.one_feature.bare_copy * bareness**2
-    evidence = ramp((gain + n * (excess - 1 - math.log(excess))) / demand, rules.evidence)
+    evidence = ramp(gain / demand, rules.evidence)
     evidence *= ramp(max(abs(pulls[1]), abs(pulls[2])) / math.sqrt(n), rules.least_move)
     evidence *= ramp(abs(shifts[side]), rules.least_shift)
     if evidence and sample.columns.step.any():

@@ -1,4 +1,4 @@
-"""The one procedure: a scatter, directions, groups set aside by degrees, a refinement, and the centre of the rest."""
+"""The one procedure: a scatter, directions, groups set aside by degrees, a mixture or cells, and the centre."""
 
 import math
 from collections.abc import Callable
@@ -15,15 +15,16 @@ from .._model.fit import Fit
 from .._native.arrays import Array, Indices
 from .answer import answer
 from .banished import Test, banish
+from .cells import shifted_cells
 from .centre import Knee, knee_of
 from .column_edges import ColumnEdges
 from .columns import Columns, described, upper_median
 from .completion import drawn, settled
 from .fence import fenced
+from .gaussian import unmixed
 from .given_cov import worst_ratio
 from .groups import find_groups
 from .likeness import gaussian_share
-from .refinement import settled_cloud, shifted_cells
 from .repeated import Repeats, is_spike
 from .sample import Data, Sample, thinned
 from .special import column_by_column, identical, one_column
@@ -111,31 +112,27 @@ def _fit_present(
 
 
 def _fit(sample: Sample, present: Batch, rng: np.random.Generator) -> tuple[Fit, Array, Knee | None]:
-    """The fit; each sampled row's chance of being an inlier; and the rows' weights, unless cells were weighed."""
+    """The fit; each sampled row's chance of being an inlier; and the rows' weights, if Huber's mean is the answer."""
     groups = find_groups(sample, rng)
-    scatter, cloud = groups.scatter, None
+    scatter, kept = groups.scatter, groups.scatter.kept
+    gaussian = gaussian_share(sample, kept, groups.searched)
+    mixed = unmixed(sample, groups)
+    if mixed and mixed.standing:
+        return mixed.doubting(mixed.standing[0]), mixed.standing[1], None
     factors: list[Factor] = [ByGroups(tuple(group.factor for group in groups.found))] if groups.found else []
-    searched = [line.proposal.values for line in groups.lines if line.proposal.column is None]
-    kept = scatter.kept
-    gaussian = gaussian_share(sample, kept, searched)
 
-    # A refinement counts as far as it leaves Gaussian rows. Otherwise it has only patched the inliers' shape.
+    # Cells count as far as they leave Gaussian rows. Otherwise they have only patched the inliers' shape.
     cells = shifted_cells(sample, scatter.near)
     clean, worst = cells.chances(sample.batch) if cells else np.ones((2, sample.n))
     share = scatter.members @ (worst < settings.many_columns.surely_shifted) / scatter.members.sum()
     if cells and share > 0.5:
         return column_by_column(present, cells, share, sample.data.plain_mean), clean, None
-    if cells and 2 * kept @ clean > sample.n and (strength := gaussian_share(sample, kept * clean, searched)):
+    if cells and 2 * kept @ clean > sample.n and (strength := gaussian_share(sample, kept * clean, groups.searched)):
         factors.append(replace(cells, strength=cells.strength * strength))
         kept, gaussian = kept * by_degrees(clean, cells.strength * strength), strength
-    elif found := settled_cloud(sample, scatter):
-        chances = replace(found[0], strength=1.0)(sample.batch, found[1].distances)
-        if strength := gaussian_share(sample, found[1].kept * chances, searched):
-            cloud, scatter = replace(found[0], strength=found[0].strength * strength), found[1]
-            groups = replace(groups, scatter=scatter)
-            kept, gaussian = scatter.kept * by_degrees(chances, cloud.strength), max(gaussian, strength)
 
     whitening = scatter.metric if sample.span is None else sample.scaling.moved(sample.lift(scatter.center[None])[0])
-    classifier = Classifier(whitening, scatter.reach, tuple(factors), cloud)
+    classifier = Classifier(whitening, scatter.reach, tuple(factors))
     fit = answer(sample, groups, classifier, kept, knee := knee_of(sample, scatter, kept))
+    fit = mixed.doubting(fit) if mixed else fit
     return replace(fit, noise="gaussian" if gaussian else "empirical"), kept, knee

@@ -29,6 +29,7 @@ class Data:
     cov: Array | None  # a matrix, or variances
     gaussian: bool
     plain_mean: bool  # whether the target is that, and not Huber's mean
+    is_drawn: bool = False  # whether draws stand in the rows' missing cells
 
     @property
     def d(self) -> int:
@@ -39,8 +40,8 @@ class Data:
         return self.rows.sum(lambda block: task(Batch.of(block, has_errors)))
 
     def searched(self, batch: Batch) -> "Data":
-        """As if these were all the rows."""
-        return replace(self, rows=ArrayRows(batch.values, self.rows.workers), has_errors=False)
+        """As if these completed rows were all."""
+        return replace(self, rows=ArrayRows(batch.values, self.rows.workers), has_errors=False, is_drawn=True)
 
     def draw(self, rng: np.random.Generator) -> Batch:
         rules = settings.many_columns
@@ -88,6 +89,17 @@ class Sample:
     def given(self) -> Whitening:
         assert self.data.cov is not None
         return Whitening.of_covariance(self.columns.median, self.data.cov).factorised()
+
+    @property
+    def suits_a_mixture(self) -> bool:
+        """Whether the rows are complete, and enough to fit a covariance or judge a given one."""
+        needed = self.data.d * (settings.mixtures.rows_per_column if self.data.cov is None else 1)
+        return self.n >= needed and not self.data.is_drawn
+
+    @property
+    def gets_a_mixture(self) -> bool:
+        """Whatever the rows look like, since the user has vouched for the noise."""
+        return self.suits_a_mixture and (self.data.gaussian or self.data.cov is not None)
 
     @cached_property
     def least_distance(self) -> float:

@@ -75,7 +75,12 @@ cdef extern from "one_feature/bundle.h" nogil:
     ctypedef struct Posterior "msf_posterior":
         Singles inliers, overlap, variance
 
+    ctypedef struct Bin "msf_bin":
+        Singles exposure, observed, scatter, blur, precision, inliers, expected
+
     ctypedef struct Bins "msf_bins":
+        Bin* bins
+        float* centroids
         int size
 
     ctypedef struct Placing "msf_placing":

@@ -29,7 +29,6 @@ cdef extern from "vector_math.h" nogil:
         void multiply(const double*, const double*, ptrdiff_t, double*) noexcept nogil
         void root(const double*, ptrdiff_t, double*) noexcept nogil
         void decay(const double*, double, double, double, double, ptrdiff_t, double*) noexcept nogil
-        void indicate(const double*, double, double, ptrdiff_t, double*) noexcept nogil
         void factorise(const double*, ptrdiff_t, const int32_t*, ptrdiff_t, double*) noexcept nogil
         void solve_lower(const double*, ptrdiff_t, double*) noexcept nogil
         void solve_upper(const double*, ptrdiff_t, double*) noexcept nogil
@@ -48,6 +47,7 @@ cdef extern from "vector_math.h" nogil:
         void find_excess(const Bundle*, Bins*, const Curves*, Excess*) noexcept nogil
         void fit_curves(const Bundle*, Bins*, Curves*) noexcept nogil
         void find_posterior(const Bundle*, Bins*, const Curves*, Posterior*) noexcept nogil
+        void find_chances(Bins*, float*) noexcept nogil
         void add_to_targets(Bins*, const float*) noexcept nogil
         void move_to_targets(Bundle*, Bins*, const float*, const Singles*) noexcept nogil
         void narrow(const double*, ptrdiff_t, float*) noexcept nogil
@@ -58,6 +58,7 @@ cdef extern from "vector_math.h" nogil:
         void assign_three(float*, const float*, ptrdiff_t, const double*, const double*, int, double*) noexcept nogil
         void place(const double*, double, double, double, ptrdiff_t, int32_t*, double*) noexcept nogil
         void add_scaled(const double*, double, ptrdiff_t, double*) noexcept nogil
+        void softmax(double*, ptrdiff_t, ptrdiff_t, ptrdiff_t, double*, double*) noexcept nogil
 
     const VectorMath* msf_supported_build(int index)
 

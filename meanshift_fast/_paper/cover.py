@@ -8,11 +8,6 @@ import scipy
 
 from .._native.arrays import Array
 
-# The default uses a true cover up to this size, which means up to three dimensions.
-SMALL_COVER = 32
-# Enough that no single direction's error decides the linear program.
-RANDOM_DIRECTIONS_PER_AXIS = 8
-
 
 def _points_per_edge(k: int) -> int:
     """Cells of side 2 / m on a face of the cube [-1, 1]^k have radius sqrt(k - 1) / m, which must not exceed 1/2."""
@@ -28,13 +23,6 @@ def full_cover(k: int) -> Array:
     m = _points_per_edge(k)
     face = np.array(list(itertools.product((2 * np.arange(m) + 1) / m - 1, repeat=k - 1)))
     return _normalised(np.vstack([np.insert(face, axis, 1.0, axis=1) for axis in range(k)]))
-
-
-def practical_cover(k: int, rng: np.random.Generator) -> Array:
-    """The axes, then a true cover where that is small and random directions where it is not."""
-    small = cover_size(k) <= SMALL_COVER
-    others = full_cover(k) if small else _normalised(rng.standard_normal((RANDOM_DIRECTIONS_PER_AXIS * k, k)))
-    return np.vstack([np.eye(k), others])
 
 
 def _normalised(vectors: Array) -> Array:

@@ -12,7 +12,7 @@ from .._data.threads import single_blas_thread
 from .._data.whitening import Whitening
 from .._native.arrays import Array, Labelled
 from .._native.sums import reweighted_sums
-from .spectrum import good_event_norm
+from .shell import good_event_norm
 
 
 def published_moment(rows: Rows, whitening: Whitening, beta: float, truncate: bool = True) -> Array:

@@ -16,9 +16,9 @@ from .._model.spectrum import Round, noise_edge
 from .._native.arrays import Array, Indices
 from .cover import cover_size, full_cover, minimax_point
 from .deconvolve import bin_projections, peaks
+from .description import describe
 from .moment import published_moment
-from .pipeline import describe
-from .spectrum import settle
+from .shell import settle
 from .warm_start import warm_start
 
 # Theorem 1.2 holds up to here without knowledge of the contamination.
@@ -197,7 +197,7 @@ def paper_fit(rows: Rows, whitening: Whitening, schedule: PaperSchedule, rng: np
     else:
         run = run_from(settle(sample, warm_start(rows, sample, whitening, rng)))
     # Outside the final subspace the answer is the warm start, which averages about half of its rows.
-    fit = describe(rows, run.whitening, run.basis, len(run.basis), run.variances, 2 / used, run.rounds)
+    fit = describe(rows, run.whitening, run.basis, run.variances, 2 / used, run.rounds)
     # By Lemma 2.9, the mean's part in the dropped directions is at most about the root of their top eigenvalue.
     dropped = max((r.eigenvalues[r.eigenvalues <= r.threshold].max(initial=0) for r in run.rounds), default=0)
     limit = schedule.epsilon**2

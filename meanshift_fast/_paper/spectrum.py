@@ -1,115 +1,91 @@
-"""Rounds of eigen-reduction with calibrated thresholds.
+"""Where shifts lie: the spectrum of the paper's reweighted second moment, against what Gaussian rows would give.
 
-Under the weight exp(-|u|² / b), N(z, I) becomes N(z / c, I / c) with c = 1 + 2 / b. So c times the weighted mean
-is free of shrinkage, and c times the weighted covariance is I plus a term that only shifts can cause.
+Under the weight exp(-|u|² / b), N(z, S) becomes N(C inv(S) z, C) with inv(C) = inv(S) + 2 I / b. So with S = I the
+weighted covariance exceeds C by a term that only shifts can cause, which is the paper's Â up to a factor.
 """
 
 import math
 from dataclasses import dataclass
 
-import scipy
+import numpy as np
 
-from .._data.algebra import eigh
-from .._data.rows import Rows
+from .._data.algebra import TINY, above_rounding, eigh, leading_eigenpairs, symmetric
+from .._data.batch import Batch
 from .._data.whitening import Whitening
-from .._model.spectrum import VARIANCE_TOLERANCE, Round, lower_edge, noise_edge
+from .._model import settings
+from .._model.spectrum import Round, noise_edge
 from .._native.arrays import Array
-from .._native.matrices import central
-from .._native.sums import reweighted_sums
-from .projection import LeaveOut, Projection
-from .tails import far_distance
+from .._native.sums import weighted_sums
 
-# With b = BETA sqrt(k), about 80% of the rows count, and rows a few units off the inliers' shell hardly do.
-BETA = 3.0
-# Half of the inliers lie within the chi-square median, and so a quarter of all rows. Half of that means trouble.
-LEAST_CENTRAL_SHARE = 0.125
-# Each step to the weighted mean removes most of the warm start's error.
-SETTLING_STEPS = 4
-# The good event fails for an inlier with probability at most n to the minus this power.
-GOOD_EVENT_POWER = 4
-# Groups out to about nine standard deviations are modelled, since their near tails still mix with the inliers.
-SHELL_MARGIN = 50
-# The warm start averages 40% of the rows, so its variance is 2.5 / n; this leaves room.
-CENTRE_NOISE = 4
+# The sums of w, of w², and with the masses m = w / error² those of m, m z and m z z', for scaled columns z.
+Sums = tuple[float, float, float, Array, Array]
 
 
-def bandwidth(k: int, n: int) -> float:
+def bandwidth(k: int, n: float) -> float:
     """b for k dimensions. With few rows it is wider, or each heavy row would be an eigenvector of its own."""
-    return max(BETA * math.sqrt(k), 4 * k / math.sqrt(n))
+    return max(settings.mixtures.beta * math.sqrt(k), 4 * k / math.sqrt(n))
+
+
+def reweighted(squares: Array, dof: int, b: float) -> Array:
+    """The paper's weights, by the rows' squared distances. An inlier's is near one."""
+    return np.exp((dof - squares) / b)
+
+
+def sums_of(batch: Batch, whitening: Whitening, weights: Array) -> Sums:
+    masses = batch.standardised(weights, 2)
+    first, second = weighted_sums(batch.values, whitening.without_matrix(), masses[None], True)
+    return weights.sum(), float(weights @ weights), masses.sum(), first[0], second
+
+
+@dataclass(frozen=True)
+class Moments:
+    """Of whitened rows."""
+
+    mean: Array
+    cov: Array
+    rows: float  # effectively
+
+    @classmethod
+    def of(cls, sums: Sums, whitening: Whitening) -> "Moments":
+        count, squares, mass, first, second = sums
+        mean = first / max(mass, TINY)
+        cov = (symmetric(second) - np.outer(first, mean)) / max(count, TINY)
+        cov = whitening.of_scaled(whitening.of_scaled(cov).T)
+        return cls(whitening.of_scaled(mean), cov, max(count**2 / max(squares, TINY), 1))
 
 
 @dataclass(frozen=True)
 class Spectrum:
-    """The weighted moments of one round, corrected for the weights' shrinkage."""
-
-    mean: Array
-    variances: Array  # largest first
-    axes: Array  # as rows
-    kept: int
-    effective_rows: float
+    axes: Array  # that stand out of the noise, as rows that give a whitened row's place along them
     round: Round
 
-    @classmethod
-    def of(cls, sums: tuple[float, float, Array, Array], dof: int, b: float) -> "Spectrum":
-        total, total_squares, first, second = sums
-        c, mean, effective_rows = 1 + 2 / b, first / total, total**2 / total_squares
-        variances, vectors = eigh(central(second, mean, total, total / c))
-        # Log-normal weights, of log-variance 2 dof / b², stretch the edge's second-order term.
-        edge = noise_edge(dof, effective_rows) + dof / effective_rows * math.expm1(2 * dof / b**2)
-        record = Round(dof, b / math.sqrt(dof), c * (edge - 1), c * (variances[::-1] - 1))
-        return cls(c * mean, variances[::-1], vectors.T[::-1], int((variances > edge).sum()), effective_rows, record)
 
-    @property
-    def too_narrow(self) -> bool:
-        """Shifts only add variance, so a direction with too little shows that the covariance is too large."""
-        least = max(self.variances[-1], 0)  # wide rows leave a variance of zero, whose sign is rounding
-        return bool(least * VARIANCE_TOLERANCE < lower_edge(self.round.dimension, self.effective_rows))
+def with_given_cov(moments: Moments, b: float) -> Spectrum:
+    dof, c = len(moments.mean), 1 + 2 / b
+    variances, axes = leading_eigenpairs(c * moments.cov, min(settings.mixtures.most_directions, dof))
+    # Log-normal weights, of log-variance 2 dof / b², stretch the edge's second-order term.
+    edge = noise_edge(dof, moments.rows) + dof / moments.rows * math.expm1(2 * dof / b**2)
+    # Shifts in all directions may show only in the trace. A wide atom needs just one axis for them.
+    is_wider = (c * moments.cov.trace() - dof) * math.sqrt(moments.rows / (2 * dof)) > settings.mixtures.trace_errors
+    kept = max(int(np.sum(variances > edge)), int(is_wider))
+    return Spectrum(axes[:kept], Round(dof, b / math.sqrt(dof), c * (edge - 1), c * (variances - 1)))
 
 
-def good_event_norm(k: int, n: int) -> float:
-    """The least |u|² in the paper's good event: P(chi2_k < k - 2 sqrt(k t)) <= exp(-t), and a shift only adds to it."""
-    return k - 2 * math.sqrt(k * GOOD_EVENT_POWER * math.log(n))
-
-
-def shell(k: int, n: int) -> tuple[float, float]:
-    """The range of |u|² for rows worth modelling, about a centre that may be a few units from the mean.
-
-    A centre fitted to part of the same rows is nearer to those, and further from the others, by order k / n.
-    """
-    low = good_event_norm(k, max(n, 2)) * max(1 - CENTRE_NOISE / n, 0)
-    return low, (far_distance(k, n) + 8 * math.sqrt(k) + SHELL_MARGIN) * (1 + CENTRE_NOISE / n)
-
-
-def settle(sample: Array, whitening: Whitening) -> Whitening:
-    """Re-centre on the sample's weighted mean."""
-    b, (low, high) = bandwidth(whitening.dof, len(sample)), shell(whitening.dof, len(sample))
-    for _ in range(SETTLING_STEPS):
-        total, _, first, _ = reweighted_sums(sample, whitening, 1 / b, whitening.dof / b, low, high, False)
-        if total > 0:
-            whitening = whitening.moved(first / total)
-    return whitening
-
-
-def has_central_rows(sample: Array, whitening: Whitening) -> bool:
-    """Whether the covariance has the right order of magnitude, without which no weight would mean anything."""
-    (low, high), norms = shell(whitening.dof, len(sample)), whitening.squared_norms(sample)
-    # Far rows say nothing about the scale, as long as a good share of the rows is near.
-    judged = max((norms <= high).sum(), len(sample) / 4)
-    central = ((norms >= low) & (norms <= scipy.special.chdtri(whitening.dof, 0.5) * VARIANCE_TOLERANCE**2)).sum()
-    modelled = ((norms >= low) & (norms <= high)).any()
-    return bool(modelled and central + 2 * math.sqrt(central) + 1 >= LEAST_CENTRAL_SHARE * judged)
-
-
-def first_round(rows: Rows, whitening: Whitening, b: float, most_kept: int) -> tuple[Projection, Spectrum]:
-    """One pass in the whole space. The projection is centred on the weighted mean and has the directions kept."""
-    low, high = shell(whitening.dof, rows.n)
-    offset = whitening.dof / b  # keeps an inlier's weight near one
-    sums = rows.sum(lambda block: reweighted_sums(block, whitening, 1 / b, offset, low, high, True))
-    spectrum = Spectrum.of(sums, whitening.dof, b)
-    kept = min(spectrum.kept, most_kept)
-    signal, noise = spectrum.variances[:kept, None], spectrum.variances[spectrum.kept :]
-    leave_out = LeaveOut(1 / b, offset - math.log(sums[0]), (noise / (signal - noise)).sum(axis=1))
-    # In the kept directions the plain weighted mean is used: there the correction could overshoot the majority.
-    basis = spectrum.axes[:kept]
-    center = spectrum.mean - basis.T @ (basis @ spectrum.mean) * 2 / (b + 2)
-    return Projection(whitening.moved(center), basis, low, high, leave_out), spectrum
+def with_free_cov(moments: Moments, plain: Moments, b: float) -> Spectrum:
+    """The rows' plain covariance stands for S. Shifts then show either way, and also move the weighted mean."""
+    rules, dof = settings.mixtures, len(moments.mean)
+    gain = np.linalg.inv(np.eye(dof) + 2 / b * plain.cov)
+    expected, turn = eigh(gain @ plain.cov)
+    whitener = (turn / np.sqrt(above_rounding(expected) + TINY)).T
+    variances, axes = eigh(whitener @ moments.cov @ whitener.T)
+    # The two share their rows, so only the weights' own variance is noise.
+    rows = plain.rows * b**2 / (2 * dof + 8)
+    edge = noise_edge(dof, rows) - 1
+    order = np.argsort(-np.abs(variances - 1))[: rules.most_directions]
+    axes = axes.T[order[np.abs(variances[order] - 1) > edge]]
+    lean = whitener @ (gain @ plain.mean - moments.mean)
+    rest = lean - axes.T @ (axes @ lean)
+    degrees = dof - len(axes)
+    if degrees and rows * (rest @ rest) > degrees + rules.lean_errors * math.sqrt(2 * degrees):
+        axes = np.vstack([axes, rest / math.sqrt(rest @ rest)])
+    return Spectrum(axes @ whitener, Round(dof, b / math.sqrt(dof), edge, variances[::-1] - 1))

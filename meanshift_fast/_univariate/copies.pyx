@@ -1,18 +1,20 @@
 """Step 4: what joins the majority goes only as far as a shifted copy explains it.
 
-Explanations with one shifted part are set against those with none, and those with two against both.
+Explanations with one shifted part are set against those with none, and those with more against both.
 """
 
 from libc.math cimport INFINITY, exp, fabs, log, sqrt
 from libc.string cimport memset
 
 from meanshift_fast._native.bundle cimport (
-    BUNDLED, LOCATION, MOST_PARTS, PLAIN, READINGS, SKEW, STRICT, TAIL, WIDTH, Curves, Moments, Posterior, Singles
+    BUNDLED, LOCATION, PLAIN, READINGS, SKEW, STRICT, TAIL, WIDTH, Curves, Moments, Posterior, Singles
 )
 from meanshift_fast._native.simd cimport active
-from meanshift_fast._univariate.curves cimport COPIES, bundled, part_at
-from meanshift_fast._univariate.explanations cimport EXPLANATIONS, NONE, SIMPLE, beyond_chance, explain
-from meanshift_fast._univariate.rules cimport ramp, share, square, tells_tail_from_shifts
+from meanshift_fast._univariate.curves cimport ANY_LAW, COPIES, bundled, part_at
+from meanshift_fast._univariate.explanations cimport (
+    ANY_SHIFTS, EXPLANATIONS, NONE, ONE_CLOUD, SIMPLE, beyond_chance, explain, explain_by_any_shifts, majority_margin
+)
+from meanshift_fast._univariate.rules cimport ramp, share, square, tells_tail_from_shifts, vouches_for_noise
 
 cdef double NODE_BLUR = 1.0 / 6  # the variance that sharing a value between two nodes adds
 cdef double TINY = 1e-9
@@ -67,21 +69,27 @@ cdef void remove_copies(Search* searches, Bundle* bundle, Bins* bins, Depth dept
                         Verdict* verdicts) noexcept nogil:
     """Lowers what the bundle keeps. The verdicts start as zeros."""
     cdef Search* search
-    cdef int lane, parts
+    cdef int lane
     explain(searches, bundle, bins, depth, settings)
     for lane in range(bundle.size):
+        if searches[lane].need:
+            verdicts[lane].best = best_with_fewer(&searches[lane], 1)
+    weigh(1, searches, bundle, bins, settings, verdicts)
+    for lane in range(bundle.size):
         search = &searches[lane]
-        if search.need:
-            verdicts[lane].best = best_with_fewer(search, 1)
+        if search.need and search.depth <= depth:
+            explain_by_any_shifts(search, bundle, lane, bins, settings)
             verdicts[lane].against_gaussian = least_deviance(search, False) - least_deviance(search, True)
             verdicts[lane].against_gaussian -= search.n * settings.allowed_misfit[0]
-    for parts in range(1, MOST_PARTS + 1):
-        weigh(parts, searches, bundle, bins, settings, verdicts)
+    weigh(2, searches, bundle, bins, settings, verdicts)
 
 
 cdef const Explanation* best_with_fewer(const Search* search, int parts) noexcept nogil:
+    """A cloud is a guess at the law of shifts, so it is no rival where any law has been fitted."""
     cdef int k, best = 0
     for k in range(EXPLANATIONS):
+        if k == ONE_CLOUD and search.found[<int> ANY_SHIFTS].prior:
+            continue
         if search.found[k].form.parts < parts and search.found[k].score < search.found[best].score:
             best = k
     return &search.found[best]
@@ -108,7 +116,7 @@ cdef double demand(const Explanation* model, const Explanation* rival, const Sea
     """What a part must gain for it to be no patch on the misfit of a family. With a stated side it is none."""
     if search.stated.side:
         return 0
-    cdef bint vouched = (search.stated.gaussian or search.stated.scale > 0) and not model.form.shaped
+    cdef bint vouched = vouches_for_noise(search.stated) and not model.form.shaped
     cdef double allowed = search.n * settings.allowed_misfit[vouched or search.smeared]
     cdef double total = settings.misfit_cost * max(beyond_chance(model, settings) - allowed, 0.0)
     if vouched:
@@ -154,8 +162,7 @@ cdef inline double as_read(double part, int reading) noexcept nogil:
 
 cdef double majority(double inliers, const Search* search, const Settings* settings) noexcept nogil:
     """How far so many inliers are one."""
-    cdef double margin = min(settings.majority_lead[0] / sqrt(search.n), settings.majority_lead[1])
-    return share((inliers / search.n - 0.5) / margin)
+    return share((inliers / search.n - 0.5) / majority_margin(search, settings))
 
 
 cdef double soundness(const Explanation* model, const Posterior* posterior, int lane, const Search* search,
@@ -164,6 +171,8 @@ cdef double soundness(const Explanation* model, const Posterior* posterior, int 
     distance."""
     cdef double move = square(model.theta[LOCATION] - search.mean) + square(search.deviation) / search.n
     cdef double sound = majority(posterior.inliers[lane], search, settings)
+    if model.form.shifts == ANY_LAW:
+        return sound
     sound *= ramp(sqrt(posterior.variance[lane] / move), settings.repeatable)
     if model.form.shifts == COPIES or tells_tail_from_shifts(search.stated):
         return sound
@@ -204,7 +213,7 @@ cdef void weigh(int parts, Search* searches, Bundle* bundle, Bins* bins, const S
     for lane in range(bundle.size):
         if searches[lane].need:
             hold_contest(parts, &searches[lane], settings, &contests[lane])
-    for k in range(EXPLANATIONS):
+    for k in reversed(range(EXPLANATIONS)):  # the last one's counts are still in the bins
         add_posterior(k, searches, bundle, bins, settings, contests)
     for lane in range(bundle.size):
         contest = &contests[lane]
@@ -236,8 +245,13 @@ cdef void add_posterior(int kind, Search* searches, const Bundle* bundle, Bins* 
         weight += contests[lane].weights[kind]
     if weight == 0:
         return
-    bundled(models, bundle, settings, &curves)
-    active().find_posterior(bundle, bins, &curves, &posterior)
+    if kind == ANY_SHIFTS:
+        active().find_chances(bins, posterior.inliers)
+        for lane in range(bundle.size):
+            posterior.variance[lane] = <float> searches[lane].deconvolved_variance
+    else:
+        bundled(models, bundle, settings, &curves)
+        active().find_posterior(bundle, bins, &curves, &posterior)
     memset(weights, 0, sizeof(weights))
     for lane in range(bundle.size):
         contest = &contests[lane]

@@ -5,6 +5,7 @@ cdef enum Shifts:
     COPIES  # each part is the noise, moved
     CLOUDS  # or wider too
     SKEWED_CLOUD  # or skewed too, beside Gaussian noise
+    ANY_LAW  # there is no curve, but any number of copies of Gaussian noise
 
 
 cdef struct Form:
@@ -20,8 +21,7 @@ cdef struct Explanation:
     double prior, steps
     double[PARAMETERS] theta
     # What it came to: the parameters that were free, the Poisson deviance, and the bins that could have added to that.
-    int size
-    double deviance, degrees, shifted_share, score
+    double size, deviance, degrees, shifted_share, score
 
 
 cdef inline int part_at(int part) noexcept nogil:

@@ -5,7 +5,7 @@ from meanshift_fast._univariate.rules cimport Settings, Stated
 cdef enum:
     # In the order of their fits, since some start from an earlier one.
     LONE_GAUSSIAN, LONE_SHAPE, GIVEN_SCALE, GAUSSIAN_COPY, ONE_CLOUD, SHAPE_COPY, SHAPE_CLOUD, TWO_CLOUDS, TWO_COPIES
-    EXPLANATIONS
+    ANY_SHIFTS, EXPLANATIONS
 
 
 cdef enum Depth:
@@ -30,8 +30,12 @@ cdef struct Search:
     int side
     double excess_skewness
     Explanation[EXPLANATIONS] found
+    double deconvolved_variance  # that not knowing the inliers adds to their mean, by `ANY_SHIFTS`
 
 
 cdef void explain(Search* searches, const Bundle* bundle, Bins* bins, Depth depth,
                   const Settings* settings) noexcept nogil
+cdef void explain_by_any_shifts(Search* search, const Bundle* bundle, int lane, Bins* bins,
+                                const Settings* settings) noexcept nogil
+cdef double majority_margin(const Search* search, const Settings* settings) noexcept nogil
 cdef double beyond_chance(const Explanation* model, const Settings* settings) noexcept nogil

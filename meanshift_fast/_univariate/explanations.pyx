@@ -7,14 +7,16 @@ from meanshift_fast._native.bundle cimport (
     BUNDLED, COUNT, CUBES, HEIGHT, LOCATION, MASS, MOMENT, MOST_PARTS, SKEW, SQUARES, TAIL, WIDTH, Curves, Excess
 )
 from meanshift_fast._native.simd cimport active
-from meanshift_fast._univariate.curves cimport CLOUDS, COPIES, SKEWED_CLOUD, Form, bundled, fit_curves, part_at
-from meanshift_fast._univariate.rules cimport ramp, square, tells_tail_from_shifts
+from meanshift_fast._paper.any_shifts cimport Deconvolution, Ladder, deconvolve
+from meanshift_fast._univariate.curves cimport ANY_LAW, CLOUDS, COPIES, SKEWED_CLOUD, Form, bundled, fit_curves, part_at
+from meanshift_fast._univariate.rules cimport ramp, square, tells_tail_from_shifts, vouches_for_noise
 
 cdef double ROOT_TWO_PI = 2.5066282746310002
 cdef double TRACE = 1e-3  # of a count, so that a side with no excess still starts a part
 cdef double LEAST_VARIATION = 1e-3  # of lognormal shifts, which are then as good as Gaussian
 cdef double HALF_NORMAL_SKEWNESS = 1.0  # which the excess of a wide, symmetric cloud has on one side
 cdef double FIRST_SKEW = 0.2  # mild, since a skewed curve ends on one side
+cdef double FULL_PARAMETERS = 4  # of a given Gaussian and one copy
 cdef double MOST_WIDTH = 1e6  # in nodes; a wild given scale stays in the range of single precision, to be contradicted
 
 cdef Form[EXPLANATIONS] FORMS
@@ -26,13 +28,14 @@ FORMS[SHAPE_CLOUD] = Form(1, CLOUDS, True)
 FORMS[ONE_CLOUD] = Form(1, SKEWED_CLOUD, False)
 FORMS[TWO_CLOUDS] = Form(2, CLOUDS, False)  # on one side
 FORMS[TWO_COPIES] = Form(2, COPIES, False)  # one on each side
+FORMS[ANY_SHIFTS] = Form(2, ANY_LAW, False)
 
 assert <int> MOST_PARTS == 2
 
 
 cdef void explain(Search* searches, const Bundle* bundle, Bins* bins, Depth depth,
                   const Settings* settings) noexcept nogil:
-    """Fit and score each explanation up to the depth, for the slices that need it."""
+    """Fit and score each explanation that is made of curves, up to the depth, for the slices that need it."""
     cdef Explanation* models[BUNDLED]
     cdef int kind, lane
     cdef bint wanted
@@ -54,6 +57,48 @@ cdef void explain(Search* searches, const Bundle* bundle, Bins* bins, Depth dept
             fit_curves(models, bundle, bins, settings)
         for lane in range(bundle.size):
             models[lane].score = score(models[lane], &searches[lane], settings) if models[lane].prior else INFINITY
+
+
+cdef void explain_by_any_shifts(Search* search, const Bundle* bundle, int lane, Bins* bins,
+                                const Settings* settings) noexcept nogil:
+    """From the likelier Gaussian with one part. The lane's bins then hold what it expects."""
+    cdef double weight = prior_of_any_shifts(search, settings) * left_by_copies(search, settings)
+    if not weight:
+        return
+    cdef const Explanation* first = &search.found[<int> GAUSSIAN_COPY]
+    if search.found[<int> ONE_CLOUD].score < first.score:
+        first = &search.found[<int> ONE_CLOUD]
+    cdef Ladder ladder = Ladder(settings.farthest_gap, settings.rung_ratio, settings.rung_cost, settings.temperature,
+                                settings.least_width, settings.least_gain, settings.most_steps)
+    cdef Deconvolution fit
+    fit.least_inliers = search.n * (0.5 + majority_margin(search, settings))
+    fit.smear = bundle.smear[lane]
+    fit.least_gap = settings.least_gap[0 if first.scale_is_fixed else 1]
+    fit.side = search.stated.side
+    fit.width_is_fixed = first.scale_is_fixed
+    fit.location = first.theta[LOCATION]
+    fit.width = exp(first.theta[WIDTH])
+    if not deconvolve(bins, lane, &ladder, &fit):
+        return
+    cdef Explanation* model = &search.found[<int> ANY_SHIFTS]
+    memset(model.theta, 0, sizeof(model.theta))
+    model.theta[LOCATION] = fit.location
+    model.theta[WIDTH] = log(fit.width)
+    model.prior = weight
+    model.scale_is_fixed = fit.width_is_fixed
+    model.size = fit.size
+    model.deviance = fit.deviance
+    model.degrees = fit.degrees
+    model.shifted_share = fit.shifted_share
+    model.score = score(model, search, settings)
+    if fit.width_is_fixed:  # a narrow gap can also hide a scale that is too small
+        model.score += fit.cost
+    search.deconvolved_variance = fit.variance
+
+
+cdef double majority_margin(const Search* search, const Settings* settings) noexcept nogil:
+    """By which the inliers' share must pass one half."""
+    return min(settings.majority_lead[0] / sqrt(search.n), settings.majority_lead[1])
 
 
 cdef void guess(Search* searches, const Bundle* bundle, Bins* bins, const Settings* settings) noexcept nogil:
@@ -108,7 +153,7 @@ cdef double beyond_chance(const Explanation* model, const Settings* settings) no
 
 cdef double prior(int kind, const Search* search, const Settings* settings) noexcept nogil:
     """A cloud needs enough values. A shape's part and a second part also need a misfit to explain."""
-    if not search.need or (kind == TWO_COPIES and search.stated.side):
+    if not search.need or kind == ANY_SHIFTS or (kind == TWO_COPIES and search.stated.side):
         return 0
     if search.stated.plain_mean and FORMS[kind].shifts != COPIES and not tells_tail_from_shifts(search.stated):
         return 0  # a smooth tail counts in full
@@ -121,7 +166,16 @@ cdef double prior(int kind, const Search* search, const Settings* settings) noex
         return weight
     if kind == SHAPE_COPY:
         return weight * left_unexplained(search, ONE_CLOUD, settings)
+    if kind == TWO_CLOUDS:
+        weight *= 1 - prior_of_any_shifts(search, settings)
     return weight * left_unexplained(search, SHAPE_CLOUD, settings)
+
+
+cdef double prior_of_any_shifts(const Search* search, const Settings* settings) noexcept nogil:
+    """They can pass for any long tail, so the user must have vouched for the noise."""
+    if search.stated.any_shifts and vouches_for_noise(search.stated):
+        return ramp(search.n, settings.values_for_any_shifts)
+    return 0
 
 
 cdef double left_unexplained(const Search* search, int kinds, const Settings* settings) noexcept nogil:
@@ -132,6 +186,23 @@ cdef double left_unexplained(const Search* search, int kinds, const Settings* se
         if search.found[k].prior:
             misfit = min(misfit, beyond_chance(&search.found[k], settings))
     return ramp(misfit, settings.misfit_left)
+
+
+cdef double left_by_copies(const Search* search, const Settings* settings) noexcept nogil:
+    """The same for those that doubt nothing that was stated, and guess at no law of shifts."""
+    cdef const Explanation* model
+    cdef double misfit = INFINITY
+    cdef int k
+    for k in range(ANY_SHIFTS):
+        model = &search.found[k]
+        if model.prior and model.form.shifts == COPIES and not doubted(model, search.stated):
+            misfit = min(misfit, beyond_chance(model, settings))
+    return ramp(misfit, settings.misfit_for_any_shifts)
+
+
+cdef inline int doubted(const Explanation* model, Stated stated) noexcept nogil:
+    """How many of the user's statements."""
+    return (stated.gaussian and model.form.shaped) + (stated.scale > 0 and not model.scale_is_fixed)
 
 
 cdef void start(int kind, Search* search, const Settings* settings) noexcept nogil:
@@ -186,11 +257,12 @@ cdef double score(const Explanation* model, const Search* search, const Settings
     cdef Stated stated = search.stated
     cdef double total = model.deviance + search.parameter_cost * model.size
     cdef double wild_cost = settings.wild_shape_cost[0] + settings.wild_shape_cost[1] * search.n
+    if model.form.shifts == ANY_LAW:
+        total += (settings.copy_cost - search.parameter_cost) * max(model.size - FULL_PARAMETERS, 0.0)
     if model.prior < 1:
         total -= settings.temperature * log(model.prior)
     if model.form.parts and not (stated.side or model.scale_is_fixed):
         total += settings.search_cost + stated.search
     if model.form.shaped:
         total += wild_cost * square(model.theta[SKEW] * min(model.theta[TAIL], 0.0))
-    return total + settings.distrust_cost * ((stated.gaussian and model.form.shaped)
-                                             + (stated.scale > 0 and not model.scale_is_fixed))
+    return total + settings.distrust_cost * doubted(model, stated)

@@ -1,6 +1,7 @@
 """The empirical null as a reading of the one-feature fit. Every array has an entry, or a row, for each slice."""
 
 import math
+from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
@@ -25,6 +26,7 @@ def fit_nulls(source: Source, scales: Array, stated: Stated) -> Answers:
     """The fields are those of `Nulls`. A given scale is tested against the null that is found without it, since shifts
     can hide a wrong one."""
     own = scales.ravel()
+    stated = replace(stated, any_shifts=False)  # a real null's heavy tails would pass for shifts, and be discovered
     answers, nulls = _read(source, np.zeros(len(own)), stated)
     if own.any():
         slack, (given, known) = settings.discoveries.scale_slack, _read(source, own, stated)

@@ -9,7 +9,7 @@ from meanshift_fast._univariate.explanations cimport LONE_GAUSSIAN, LONE_SHAPE, 
 from meanshift_fast._univariate.fence cimport sure_step, within
 from meanshift_fast._univariate.histogram cimport count_at, offset
 from meanshift_fast._univariate.job cimport Answer, Description, Evidence
-from meanshift_fast._univariate.rules cimport share, square
+from meanshift_fast._univariate.rules cimport share, square, vouches_for_noise
 
 cdef double ROUNDING = 1e-9  # of a sum of shares
 
@@ -103,12 +103,13 @@ cdef int doubts(const Answer* answer, double split, const Search* search, const 
     )
     if n < settings.doubts_from:
         return seen
+    cdef bint is_unsettled = answer.widening > settings.unsettled[0] and search.departure > settings.unsettled[1]
     cdef bint tail_is_in_doubt = not (search.stated.side or search.stated.plain_mean)
     return (
         seen
         | NO_MAJORITY * (verdict.tied > 0.5)
         | NO_MAJORITY * (1 - answer.contamination < min(settings.slim_majority, 0.5 + 1.5 / sqrt(n)))
-        | UNSETTLED * (answer.widening > settings.unsettled[0] and search.departure > settings.unsettled[1])
+        | UNSETTLED * (is_unsettled and not vouches_for_noise(search.stated))
         | LONG_TAIL * (answer.tail_pull > settings.long_tail[1] + settings.long_tail[2] / n and tail_is_in_doubt)
     )
 

@@ -12,7 +12,8 @@ cdef struct Settings:
     double[2] wild_shape_cost, spare_bins, flat_tail, allowed_misfit, evidence, majority_lead, log_tails
     double[2] first_excess, repeatable, student_widening, split_majority, unsettled
     double[2] values_for_clouds, misfit_left, cloud_overlap
-    double[2] shaped_overlap, copy_like
+    double least_gain, farthest_gap, rung_ratio, rung_cost, copy_cost
+    double[2] shaped_overlap, copy_like, values_for_any_shifts, least_gap, misfit_for_any_shifts
     double[3] scale_slack, reading_weights, long_tail, contradiction
 
 
@@ -22,11 +23,16 @@ cdef struct Stated:
     double step  # of the levels that the values had before a line was taken off them, or zero
     bint gaussian
     bint plain_mean  # whether the target is that, and not Huber's mean
+    bint any_shifts  # whether a stated Gaussian or scale calls up the deconvolution
     int side  # 1 if shifts only go up, -1 if only down, and otherwise 0
 
 
+cdef inline bint vouches_for_noise(Stated stated) noexcept nogil:
+    return stated.gaussian or stated.scale > 0
+
+
 cdef inline bint tells_tail_from_shifts(Stated stated) noexcept nogil:
-    return stated.side or stated.gaussian or stated.scale > 0
+    return stated.side or vouches_for_noise(stated)
 
 
 cdef inline double share(double x) noexcept nogil:

@@ -126,11 +126,9 @@ static void find_excess(const msf_bundle *b, msf_bins *bins, const msf_curves *f
         for (int l = 0; l <= MSF_CUBES; l++) SINGLES(sides[k][l]) = sums[k][l];
 }
 
-/* Turns each bin's inliers into its chance of being one, and returns their count by that.
- *
- * A value takes its chance from two nodes, which lets shifted values leak in. That is a diffusion of the chance c under
+/* A value takes its chance from two nodes, which lets shifted values leak in. That is a diffusion of the chance c under
  * the density f by the blur b, so one step back, c - b (f c')' / f, leaves the inliers' mean unbiased. */
-static single_pack find_chances(msf_bins *bins) {
+static void find_chances(msf_bins *bins, float *counts) {
     single_pack inflow = single_zero, count = single_zero;
     for (msf_bin *bin = bins->bins; bin < bins->bins + bins->size; bin++)
         SINGLES(bin->inliers) = share(SINGLES(bin->inliers) / SINGLES(bin->expected));
@@ -147,7 +145,7 @@ static single_pack find_chances(msf_bins *bins) {
         count += SINGLES(bin->inliers) * SINGLES(bin->observed);
         inflow = outflow;
     }
-    return count;
+    SINGLES(counts) = count;
 }
 
 static void find_posterior(const msf_bundle *b, msf_bins *bins, const msf_curves *form, msf_posterior *out) {
@@ -164,7 +162,7 @@ static void find_posterior(const msf_bundle *b, msf_bins *bins, const msf_curves
         sure += SINGLES(bins->bins[i].inliers) * share(SINGLES(bins->bins[i].inliers) / SINGLES(bins->bins[i].expected));
     }
     SINGLES(out->overlap) = 1 - sure / whole.inliers;
-    SINGLES(out->inliers) = find_chances(bins);
+    find_chances(bins, out->inliers);
 
     /* The delta method, for the mean of the inliers' curve. */
     const shape s = shape_of(theta[MSF_SKEW], theta[MSF_TAIL]);

@@ -6,13 +6,15 @@ import sys
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
+from scipy import special
 
 import meanshift_fast as msf
+from meanshift_fast._data.batch import Batch
 from meanshift_fast._data.whitening import Whitening
 from meanshift_fast._native import bins, simd, sums
-from meanshift_fast._paper.points import reduced
-from meanshift_fast._paper.projection import LeaveOut, Projection
+from meanshift_fast._paper import atoms
+from meanshift_fast._paper.points import Subspace
 
 LAYOUTS = {
     "c": lambda x: x,
@@ -76,21 +78,31 @@ def test_project(case, k):
 def test_points(case, k, triangular):
     block, whitening, u, rng = case
     basis, norms = np.linalg.qr(rng.standard_normal((u.shape[1], k)))[0].T, (u**2).sum(axis=1)
-    low, high = np.quantile(norms, [0.1, 0.9]) * [0.99, 1.01]
-    points = Projection(whitening.factorised() if triangular else whitening, basis, low, high).points(block)
-    inside = (norms >= low) & (norms <= high)
-    assert_array_equal(points.count, inside)
-    close(points.y, basis @ u.T * inside)
-    close(points.residual, (norms - ((basis @ u.T) ** 2).sum(axis=0)) * inside)
+    points = Subspace(whitening.factorised() if triangular else whitening, basis).points(Batch(block))
+    assert_allclose(points.values[:, :-1], u @ basis.T, atol=1e-5)
+    assert_allclose(points.values[:, -1] ** 2, norms - ((u @ basis.T) ** 2).sum(axis=1), rtol=1e-6, atol=1e-9)
 
 
-def test_leaving_out():
-    u, pull = np.random.default_rng(0).standard_normal((300, 9)), np.array([0.5, 2])
-    norms = (u**2).sum(axis=1)
-    points = Projection(Whitening.identity(9), np.eye(2, 9), 0, np.inf, LeaveOut(0.1, 0.5, pull)).points(u)
-    y = u.T[:2] / (1 + pull[:, None] * np.exp(np.minimum(0.5 - 0.1 * norms, 0)))
-    close(points.y, y)
-    close(points.residual, norms - (y**2).sum(axis=0))
+@pytest.mark.parametrize("with_errors", [False, True])
+@pytest.mark.parametrize(("n", "k", "count"), [(1, 1, 1), (300, 1, 2), (601, 5, 9)])
+def test_atoms(n, k, count, with_errors):
+    rng = np.random.default_rng(n)
+    block, weights, factors = rng.normal(0, 3, (n, k + 1)), rng.random(n), rng.random(count)
+    slopes, means = rng.standard_normal((count, k + 4)), rng.standard_normal((count, k))
+    p = rng.lognormal(0, 0.3, n) if with_errors else np.ones(n)
+    z, across = block.T[:k], block.T[k]
+    terms = np.vstack([p**2 * z, (p * across) ** 2, p**2 * (block**2).sum(axis=1), p**2, np.ones(n)])
+    chances = special.softmax(slopes @ terms, axis=0)
+    arguments = block, Whitening.identity(k + 1), slopes, p if with_errors else None
+    close(atoms.chances(*arguments), chances)
+    logs, first, second = atoms.sums(*arguments, weights, factors)
+    close(logs, weights @ special.logsumexp(slopes @ terms, axis=0))
+    close(first, chances * weights @ terms.T)
+    close(second, np.tril(z * (factors @ chances * weights) @ terms[:k].T))
+    for found, mean, own in zip(atoms.moments(*arguments, weights, means), means, chances, strict=True):
+        offsets = p * (z - mean[:, None])
+        v = np.vstack([offsets, (offsets**2).sum(axis=0) + terms[k], np.ones(n)])
+        close(found, np.tril(v * own * weights @ v.T))
 
 
 def test_products_too_wide_for_our_own_loops_go_to_blas():
@@ -183,7 +195,7 @@ def test_mismatched_shapes_are_refused():
         lambda: sums.project(block, whitening, np.ones((1, 2))),
         lambda: sums.weighted_sums(block, whitening, np.ones((1, 5)), False),
         lambda: bins.histograms(block, whitening, None, np.ones(3), 1.0, 5, True),
-        lambda: reduced(block, whitening, np.ones((1, 2)), 0, 1, True, None),
+        lambda: atoms.chances(block, whitening, np.ones((1, 2)), None),
     ):
         with pytest.raises(ValueError, match="not fit"):
             call()

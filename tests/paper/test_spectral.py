@@ -1,10 +1,8 @@
 """The paper's formulas against their mathematics, and the calibrated pipeline."""
 
-import dataclasses
-
 import numpy as np
 import pytest
-from helpers import error, mahalanobis, noise, random_covariance
+from helpers import error, mahalanobis, noise, quiet_fit, random_covariance
 from numpy.testing import assert_allclose
 from scipy import integrate, optimize, stats
 
@@ -12,7 +10,7 @@ import meanshift_fast as msf
 from meanshift_fast._data.rows import ArrayRows
 from meanshift_fast._data.whitening import Whitening
 from meanshift_fast._paper import cover, deconvolve
-from meanshift_fast._paper.spectrum import bandwidth, first_round, good_event_norm
+from meanshift_fast._paper.shell import good_event_norm
 from meanshift_fast._paper.warm_start import warm_start
 from meanshift_fast.datasets import ADVERSARIES, make_contaminated
 
@@ -88,7 +86,7 @@ def test_a_49_percent_minority_never_wins(shift):
     for seed in range(8):
         X = make_contaminated(100_000, 1, contamination=0.49, shift=shift, rng=seed).X
         assert abs(msf.deconvolve_mean(X)) < 0.15
-        assert error(spectral(X)) < 0.15
+        assert error(quiet_fit(X, cov=1.0, method="spectral")) < 0.15
 
 
 @pytest.mark.parametrize("d", [2, 50, 500])
@@ -127,13 +125,6 @@ def test_noise_seldom_crosses_the_edge():
     shapes = [(2000, 5), (2000, 100), (300, 200), (100, 400)] * 10
     kept = [len(spectral(np.random.default_rng(i).standard_normal(s)).subspace) for i, s in enumerate(shapes)]
     assert np.count_nonzero(kept) <= 1
-
-
-def test_leaving_out_restores_unit_variance_along_a_fitted_direction():
-    X, _, outliers = make_contaminated(600, 500, contamination=0.2, shift=4.0)
-    projection, _ = first_round(ArrayRows(X), Whitening.scaling(X.mean(axis=0)), bandwidth(500, 600), 1)
-    assert dataclasses.replace(projection, low=0.0, leave_out=None).points(X[~outliers]).y.var() > 1.5
-    assert abs(projection.points(X[~outliers]).y.var() - 1) < 0.2
 
 
 @pytest.mark.parametrize("adversary", ADVERSARIES)

@@ -117,7 +117,8 @@ def doubts(plain, widening, seen, tied, grid, stated):
         return codes
     if tied > 0.5 or plain.count / n < min(rules.slim_majority, 0.5 + 1.5 / n**0.5):
         codes.add("no_majority")
-    if widening > rules.unsettled[0] and seen.departure > rules.unsettled[1]:
+    is_unsettled = widening > rules.unsettled[0] and seen.departure > rules.unsettled[1]
+    if is_unsettled and not (stated.gaussian or stated.scale):
         codes.add("unsettled")
     if plain.tail_pull > rules.long_tail[1] + rules.long_tail[2] / n and not (stated.side or stated.plain_mean):
         codes.add("lopsided_tails")

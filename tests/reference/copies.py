@@ -6,7 +6,8 @@ import numpy as np
 
 from meanshift_fast._model.settings import one_feature as rules
 
-from .curves import HEIGHT, LOCATION, PARTS, SKEW, TAIL, WIDTH, curves, fit_curves, posterior
+from .any_shifts import deconvolve
+from .curves import HEIGHT, LOCATION, PARTS, SKEW, TAIL, WIDTH, chances_of, curves, fit_curves, posterior
 from .cuts import READINGS, as_read
 from .layout import PLACES, ramp
 
@@ -118,6 +119,10 @@ def _tells_tail_from_shifts(stated):
     return stated.side or stated.gaussian or stated.scale
 
 
+def _prior_of_any_shifts(n, stated):
+    return ramp(n, rules.values_for_any_shifts) * bool(stated.any_shifts and (stated.gaussian or stated.scale))
+
+
 def _prior(name, found, n, stated):
     def misfit(*ignored):
         least = min(_beyond_chance(model) for own, model in found.items() if own not in ignored)
@@ -134,8 +139,10 @@ def _prior(name, found, n, stated):
         return clouds
     if name == "shape and copy":
         return clouds * misfit("cloud")
-    if name.startswith("two"):
-        return clouds * misfit("shape and cloud", "two clouds") * (name == "two clouds" or not stated.side)
+    if name == "two clouds":
+        return clouds * misfit("shape and cloud") * (1 - _prior_of_any_shifts(n, stated))
+    if name == "two copies":
+        return clouds * misfit("shape and cloud", "two clouds") * (not stated.side)
     return 1.0
 
 
@@ -156,9 +163,33 @@ def explanations(bins, seen, spread, stated):
         model.score += rules.search_cost * (parts > 0 and not (stated.side or model.fixed))
         wildness = shaped * (model.theta[SKEW] * min(model.theta[TAIL], 0)) ** 2
         model.score += (rules.wild_shape_cost[0] + rules.wild_shape_cost[1] * n) * wildness
-        model.score += rules.distrust_cost * ((stated.gaussian and shaped) + int(stated.scale > 0 and not model.fixed))
+        model.score += rules.distrust_cost * _doubted(model, stated)
         found[name] = model
-    return list(found.values())
+    return found | _any_shifts(bins, found, n, stated)
+
+
+def _doubted(model, stated):
+    return (stated.gaussian and model.shaped) + int(stated.scale > 0 and not model.fixed)
+
+
+def _majority_margin(n):
+    return min(rules.majority_lead[0] / n**0.5, rules.majority_lead[1])
+
+
+def _any_shifts(bins, found, n, stated):
+    trusting = [model for model in found.values() if model.shifts == "copies" and not _doubted(model, stated)]
+    prior = _prior_of_any_shifts(n, stated) * ramp(min(map(_beyond_chance, trusting)), rules.misfit_for_any_shifts)
+    if not prior:
+        return {}
+    first = min(found["gaussian and copy"], found["cloud"], key=lambda model: model.score)
+    start = first.theta[LOCATION], np.exp(first.theta[WIDTH])
+    model = deconvolve(bins, *start, n * (0.5 + _majority_margin(n)), first.fixed, stated.side)
+    vars(model).update(parts=2, shifts="any", shaped=False, fixed=first.fixed)
+    full = min(model.size, 4)
+    model.score = model.deviance + rules.parameter_cost * np.log(n) * full + rules.copy_cost * (model.size - full)
+    model.score += rules.search_cost * (not (stated.side or model.fixed)) - rules.temperature * np.log(prior)
+    model.score += model.cost * model.fixed
+    return {"any shifts": model}
 
 
 def _lead(model, rival, n, smeared, stated):
@@ -172,15 +203,45 @@ def _lead(model, rival, n, smeared, stated):
     return (rival.score - model.score - demand * (not stated.side)) / noise
 
 
-def contest(models, bins, seen, visible, kept, stated):
+def _soundness(model, bins, seen, stated):
+    """Its posterior, how far its inliers are a majority, and how far it counts."""
+    if model.shifts == "any":
+        found = SimpleNamespace(chances=chances_of(bins, model.inliers, model.expected), variance=model.variance)
+    else:
+        found = posterior(bins, model, stated.side)
+    majority = np.clip((np.sum(found.chances * bins.observed) / seen.n - 0.5) / _majority_margin(seen.n), 0, 1)
+    if model.shifts == "any":
+        return found, majority, majority
+    move = (model.theta[LOCATION] - seen.mean) ** 2 + seen.deviation**2 / seen.n
+    sound = majority * ramp((found.variance / move) ** 0.5, rules.repeatable)
+    if model.shifts != "copies" and not _tells_tail_from_shifts(stated):
+        apart = ramp(found.overlap, rules.cloud_overlap)
+        if model.shaped:
+            odds = max((1 - model.shifted_share) / max(model.shifted_share, 1e-9), rules.least_odds)
+            apart = ramp(found.overlap * odds, rules.shaped_overlap)
+        unlike = model.theta[np.add(PARTS[: model.parts], WIDTH)].sum() + abs(model.theta[SKEW]) * (not model.shaped)
+        sound *= max(apart, ramp(unlike, rules.copy_like))
+    return found, majority, sound
+
+
+def _is_separate(model):
+    if model.shifts != "copies":
+        return False
+    shift = abs(model.theta[PARTS[0] + LOCATION] - model.theta[LOCATION])
+    return shift > rules.separate_copies * np.exp(model.theta[WIDTH])
+
+
+def contest(named, bins, seen, visible, kept, stated):
     """Lowers what is kept. Returns the variance that the parts add, and how far separate copies are tied."""
     n = seen.n
     variance = tied = 0.0
+    models = list(named.values())
     for parts in (1, 2):
         entries = [model for model in models if model.parts == parts]
         if not entries:
             continue
-        rival = min((model for model in models if model.parts < parts), key=lambda model: model.score)
+        rivals = [model for name, model in named.items() if not (name == "cloud" and "any shifts" in named)]
+        rival = min((model for model in rivals if model.parts < parts), key=lambda model: model.score)
         lead = max(_lead(model, rival, n, bins.smear > 0, stated) for model in entries)
         strength = ramp(lead + rules.reading_offset * READINGS, rules.evidence)
         scores = np.array([model.score for model in entries])
@@ -191,24 +252,11 @@ def contest(models, bins, seen, visible, kept, stated):
             weight = likelihood * seen.need * (model.fixed or ramp(seen.occupied - model.size, rules.spare_bins))
             if weight * strength[2] < 1e-9:
                 continue
-            found = posterior(bins, model, stated.side)
-            majority = np.clip(
-                (found.inliers / n - 0.5) / min(rules.majority_lead[0] / n**0.5, rules.majority_lead[1]), 0, 1
-            )
-            move = (model.theta[LOCATION] - seen.mean) ** 2 + seen.deviation**2 / n
-            sound = majority * ramp((found.variance / move) ** 0.5, rules.repeatable)
-            if model.shifts != "copies" and not _tells_tail_from_shifts(stated):
-                apart = ramp(found.overlap, rules.cloud_overlap)
-                if model.shaped:
-                    odds = max((1 - model.shifted_share) / max(model.shifted_share, 1e-9), rules.least_odds)
-                    apart = ramp(found.overlap * odds, rules.shaped_overlap)
-                unlike = model.theta[np.add(PARTS[:parts], WIDTH)].sum() + abs(model.theta[SKEW]) * (not model.shaped)
-                sound *= max(apart, ramp(unlike, rules.copy_like))
+            found, majority, sound = _soundness(model, bins, seen, stated)
             targets[:, bins.nodes] += weight * sound * found.chances
             total += weight * sound
             added += weight * sound * strength[1] * found.variance
-            shift = abs(model.theta[PARTS[0] + LOCATION] - model.theta[LOCATION]) / np.exp(model.theta[WIDTH])
-            ties += weight * strength[1] * (1 - majority) * (model.shifts == "copies" and shift > rules.separate_copies)
+            ties += weight * strength[1] * (1 - majority) * _is_separate(model)
         taken = strength * as_read(min(total, 1))
         kept += taken[:, None, None] * (targets / (total or 1) * visible - kept)
         variance += added - taken[1] * variance

@@ -135,17 +135,20 @@ def fit_curves(bins, model, steps, side):
             theta[[HEIGHT, LOCATION, at, at + 1]] = theta[[at, at + 1, HEIGHT, LOCATION]]
 
 
+def chances_of(bins, inliers, expected):
+    """With one step back of the diffusion that sharing each value between two nodes makes."""
+    blurred = expected * bins.blur
+    expected = np.maximum(expected, 1e-300)
+    chances = inliers / expected
+    flow = np.sqrt(blurred[:, 1:] * blurred[:, :-1]) * np.diff(chances) / np.diff(PLACES[bins.nodes]) ** 2
+    return np.clip(chances - np.diff(flow, prepend=0, append=0) / expected, 0, 1)
+
+
 def posterior(bins, model, side):
     free, low, high = _bounds(model, side)
     at = _evaluate(bins, model, model.theta, free)
-    expected = np.maximum(at.expected, 1e-300)
-    chances = at.inliers / expected
-    overlap = 1 - np.sum(at.inliers * chances) / at.inliers.sum()
-
-    # One step back of the diffusion that sharing each value between two nodes makes.
-    blurred = at.expected * bins.blur
-    flow = np.sqrt(blurred[:, 1:] * blurred[:, :-1]) * np.diff(chances) / np.diff(PLACES[bins.nodes]) ** 2
-    chances = np.clip(chances - np.diff(flow, prepend=0, append=0) / expected, 0, 1)
+    chances = chances_of(bins, at.inliers, at.expected)
+    overlap = 1 - np.sum(at.inliers**2 / np.maximum(at.expected, 1e-300)) / at.inliers.sum()
 
     # The delta method for the mean of the inliers' curve, less its variance if the inliers were known.
     mass = np.sum(at.inliers * bins.p**2)
@@ -153,5 +156,4 @@ def posterior(bins, model, side):
     gradient = np.sum(at.inlier_slopes * lever, axis=(1, 2))
     held = (low == high) | (np.isin(free, np.add(PARTS, WIDTH)) & (model.theta[free] == 0))
     variance = gradient @ _solve(at.information, gradient, held, 0) - np.sum(at.inliers * lever**2)
-    inliers = np.sum(chances * bins.observed)
-    return SimpleNamespace(chances=chances, inliers=inliers, overlap=overlap, variance=max(variance, 0))
+    return SimpleNamespace(chances=chances, overlap=overlap, variance=max(variance, 0))

@@ -1,7 +1,7 @@
 """Small cases that the rules exist for. Each returns a loss, which is lower for a better answer."""
 
 import numpy as np
-from helpers import error, gaussian, quiet_fit, rms, shifted, standard, with_a_tight_group
+from helpers import error, gaussian, gaussian_with, quiet_fit, rms, shifted, standard, with_a_tight_group
 from scipy import stats
 
 import meanshift_fast as msf
@@ -54,6 +54,15 @@ def simulated(*shape, **options):
     return lambda seed: make_contaminated(*shape, rng=seed, **options).X
 
 
+def by_law(law, n, d, count=3, **options):
+    return tables(lambda seed: gaussian_with(law, n, d, seed), count, **options)
+
+
+def errors_over_stderr(make, count, **options):
+    fits = [quiet_fit(make(seed), **options) for seed in range(count)]
+    return np.mean([error(fit) / np.linalg.norm(fit.stderr) for fit in fits])
+
+
 def gappy(X):
     return np.where(rng(9).random(X.shape) < 0.25, np.nan, X)
 
@@ -70,10 +79,10 @@ def pooled(deviations):
     return rms((msf.robust_location(x, scale="pooled").mean - np.arange(2000)) / deviations)
 
 
-def copies_by(shifts, n, share, count=50):
+def copies_by(shifts, n, share, count=50, **options):
     x, m = gaussian((n, count)), round(share * n)
     x[:m] += shifts.rvs((m, count), random_state=1)
-    return msf.robust_location(x)
+    return msf.robust_location(x, **options)
 
 
 def two_groups(n, count, first, second, share=0.15):
@@ -244,9 +253,6 @@ CASES = {
     "no warning on lost lumps": lambda: (
         0.01 + np.mean([(fit := quiet_fit(lumps(s))).model_ok and fit.contamination > 0.1 for s in range(20)])
     ),
-    "a cov that is a little small": lambda: tables(
-        simulated(5000, 16, contamination=0.15, shift=5.0, cov=1.08), 1, cov=1.0
-    ),
     "no warning on a tight group beside skewed noise": lambda: (
         0.01
         + np.mean(
@@ -296,19 +302,42 @@ CASES = {
         np.mean([abs(quiet_fit(shifted(clumps(s), 0.3, 10 * np.eye(30)[0])).contamination - 0.3) for s in range(6)])
         + 0.001
     ),
-    "a near group": lambda: tables(simulated(3000, 8)),
     "a near group in Laplace noise": lambda: tables(simulated(5000, 6, noise="laplace"), 2),
     "several groups": lambda: tables(simulated(20000, 12, adversary="clusters", shift=4.0), 3),
     "a heavy-tailed cloud": lambda: tables(simulated(10_000, 10, adversary="heavy_tailed"), 2),
     "a tight group": lambda: tables(lambda seed: with_a_tight_group(gaussian((2000, 6), seed), 0.3)),
-    "a shift of one with cov": lambda: tables_lost(simulated(4000, 20, shift=1.0), 8, cov=1.0),
     "a slightly small cov": lambda: 1 + (quiet_fit(gaussian((50_000, 4)) * 1.04, cov=1.0).cov_source != "given"),
-    "a shell with cov": lambda: tables(simulated(5000, 20, adversary="shell"), 10, cov=1.0),
+    "a faint skew in many Gaussian rows": lambda: tables(
+        simulated(1_000_000, 8, contamination=0.21, shift=0.95), 1, noise="gaussian"
+    ),
+    "a ray with cov": lambda: by_law("ray", 60_000, 4, cov=1.0),
+    "a power tail in Gaussian rows": lambda: by_law("power tail", 40_000, 4, noise="gaussian"),
+    "a near point in Gaussian rows": lambda: by_law("point", 20_000, 10, 6, noise="gaussian"),
+    "many near groups with cov": lambda: tables(simulated(50_000, 12, adversary="clusters", shift=1.8), 3, cov=1.0),
+    "cells of Gaussian rows": lambda: by_law("cells", 60_000, 6, 2, noise="gaussian"),
+    "a cov that is small in one column": lambda: tables(
+        lambda s: gaussian((8000, 5), s) * [1.1, 1, 1, 1, 1], 20, cov=1.0
+    ),
+    "coverage of a shift of one": lambda: errors_over_stderr(simulated(4000, 10, shift=1.0), 10, cov=1.0),
+    "coverage of faint groups": lambda: errors_over_stderr(
+        simulated(5000, 20, adversary="clusters", shift=1.6), 8, cov=1.0
+    ),
+    "coverage of a near point": lambda: errors_over_stderr(simulated(3000, 6, shift=1.6), 10, noise="gaussian"),
+    "one skewed column among many": lambda: tables_lost(
+        lambda s: np.c_[standard(stats.gamma(9), 20_000, s), gaussian((20_000, 7), s)], 3
+    ),
+    "a shell that contradicts cov": lambda: (
+        1
+        + sum(
+            quiet_fit(simulated(5000, 20, contamination=0.25, adversary="shell", shift=5.0)(s), cov=1.0).cov_source
+            != "given"
+            for s in range(6)
+        )
+    ),
     "shifted cells": lambda: tables(lambda s: gaussian((1000, 40), s) + 6 * (rng(s).random((1000, 40)) < 0.05), 1),
     "dozens of groups": lambda: tables(simulated(10000, 10, adversary="many_clusters"), 3),
     "a coded column": lambda: tables_lost(lambda s: np.c_[rng(s).random(2000) < 0.3, gaussian((2000, 3), s)], 2),
     "a weak group with cov": lambda: tables(simulated(10000, 8, shift=1.6), 3, cov=1.0),
-    "slightly skewed tables": lambda: tables_lost(lambda s: standard(stats.gamma(6), (8000, 10), s), 2),
     "gaps in a shifted column": lambda: tables(
         lambda s: gappy(shifted(gaussian((2000, 4), s), 0.25, 2.5 * np.ones(4))), nan_policy="omit"
     ),
@@ -331,6 +360,9 @@ CASES = {
             np.r_[shifted(gaussian((2000, 40)), 0.25, np.full(40, 3.0)), rng(1).uniform(7.5, 9, (300, 40))]
         )
     ),
+    "a power tail with a scale": lambda: rms(copies_by(stats.pareto(1.2, scale=1.5), 50_000, 0.3, 20, scale=1.0)),
+    "a ray in Gaussian values": lambda: rms(copies_by(stats.uniform(2, 6), 5_000, 0.3, 40, noise="gaussian")),
+    "a short power tail with a scale": lambda: rms(copies_by(stats.pareto(1.2, scale=1.5), 2_000, 0.3, 40, scale=1.0)),
     "a cloud": lambda: rms(copies_by(stats.norm(4, 2), 2000, 0.3)),
     "copies on both sides": lambda: abs(lost(two_groups(3000, 40, 4.0, -4.0)) - 0.3) + 0.01,
     "rays": lambda: rms(copies_by(stats.expon(2, 4), 1000, 0.2)),

@@ -1,0 +1,9 @@
+from .._native.arrays import AffineMap, Array, Block
+
+def chances(block: Block, whitening: AffineMap, slopes: Array, precisions: Array | None) -> Array: ...
+def sums(
+    block: Block, whitening: AffineMap, slopes: Array, precisions: Array | None, weights: Array, factors: Array | None
+) -> tuple[float, Array, Array]: ...
+def moments(
+    block: Block, whitening: AffineMap, slopes: Array, precisions: Array | None, weights: Array, means: Array
+) -> Array: ...
