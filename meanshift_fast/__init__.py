@@ -6,13 +6,15 @@ from pkgutil import extend_path
 __path__ = extend_path(__path__, __name__)
 
 from . import _native, datasets  # noqa: F401  (the kernels go first, to say so plainly if they are not built)
+from ._api.compare_groups import Comparison, compare_groups
 from ._api.empirical_null import EmpiricalNull, empirical_null
 from ._api.location import Location
 from ._api.mean_estimate import MeanEstimate
 from ._api.mean_interval import MeanInterval, mean_interval
+from ._api.regression import Regression
 from ._api.robust_location import robust_location
 from ._api.robust_mean import robust_mean
-from ._api.robust_regression import Regression, robust_regression
+from ._api.robust_regression import robust_regression
 from ._api.rolling_location import rolling_location
 from ._model.diagnostics import Diagnostic, ModelWarning
 from ._model.spectrum import Round
@@ -24,6 +26,7 @@ from ._paper.schedule import PaperSchedule
 __version__ = "0.4.0"
 
 __all__ = [
+    "Comparison",
     "Diagnostic",
     "EmpiricalNull",
     "Location",
@@ -33,6 +36,7 @@ __all__ = [
     "PaperSchedule",
     "Regression",
     "Round",
+    "compare_groups",
     "datasets",
     "deconvolve_mean",
     "empirical_null",

@@ -1,8 +1,10 @@
 """Estimators for scikit-learn."""
 
+import math
 from typing import Any, Literal
 
 import numpy as np
+import scipy
 from scipy.linalg import pinvh
 
 from ._api.optional import require
@@ -10,6 +12,8 @@ from ._api.robust_mean import robust_mean
 from ._api.robust_regression import robust_regression
 from ._api.summaries import bare
 from ._data import validate
+from ._data.batch import Batch
+from ._data.kinds import is_pandas
 from ._native.arrays import Array
 from ._native.matrices import NULL_EIGENVALUE
 from ._paper.schedule import PaperSchedule
@@ -19,14 +23,32 @@ require("sklearn", "sklearn")
 from sklearn.base import BaseEstimator, MultiOutputMixin, OutlierMixin, RegressorMixin  # noqa: E402
 from sklearn.covariance import EmpiricalCovariance  # noqa: E402
 from sklearn.metrics import accuracy_score  # noqa: E402
-from sklearn.utils.validation import check_is_fitted, validate_data  # noqa: E402
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data  # noqa: E402
 
 __all__ = ["RobustMean", "RobustRegressor"]
+
+# A sparse matrix is made dense up to this size, which is 1 GiB.
+MOST_DENSE_VALUES = 2**27
 
 
 def _goes_as_given(X: Any) -> bool:
     """Frames, masked arrays, quantities and Dask arrays keep their labels, masks, units and chunks."""
     return any(hasattr(X, name) for name in ("columns", "chunks", "mask", "unit", "units"))
+
+
+def _by_position(values: Any) -> Any:
+    """scikit-learn pairs rows by position, whatever their labels."""
+    if is_pandas(values):
+        return values.to_numpy(float, na_value=np.nan)
+    return values if values is None or _goes_as_given(values) else np.asarray(values)
+
+
+def _dense(X: Any) -> Any:
+    if not scipy.sparse.issparse(X):
+        return X
+    if math.prod(X.shape) > MOST_DENSE_VALUES:
+        raise ValueError(f"X is a sparse matrix of shape {X.shape}, and more than 2**27 values are not made dense")
+    return X.toarray()
 
 
 def _rng(seed: Any) -> Any:
@@ -36,13 +58,15 @@ def _rng(seed: Any) -> Any:
 class RobustMean(OutlierMixin, BaseEstimator):
     """The majority's mean and covariance, and a detector of shifted rows.
 
-    The parameters are those of `meanshift_fast.robust_mean`, with ``rng`` named ``random_state``, and one more.
+    The parameters are those of `meanshift_fast.robust_mean`, with ``rng`` named ``random_state``, and two more.
 
     Parameters
     ----------
+    false_alarm : float
+        The chance that ``predict`` calls an inlier an outlier, as in `MeanEstimate.outliers`.
     contamination : float, optional
-        The share of training rows that ``predict`` calls outliers, as in ``EllipticEnvelope``. It does not affect the
-        fit. By default, a row is an outlier if it is more likely shifted than not.
+        The share of training rows that ``predict`` calls outliers, as in ``EllipticEnvelope``. If given, it
+        takes the place of ``false_alarm``. Neither affects the fit.
 
     Attributes
     ----------
@@ -50,7 +74,7 @@ class RobustMean(OutlierMixin, BaseEstimator):
     covariance_, precision_ : ndarray, shape (d, d)
         Built on access. For a singular covariance the precision is a generalised inverse.
     support_ : ndarray of bool, shape (n,)
-        The training rows that are no outliers by that default, whatever ``contamination`` is.
+        The training rows that are no outliers at ``false_alarm``, whatever ``contamination`` is.
     dist_ : ndarray, shape (n,)
         Their squared Mahalanobis distances.
     contamination_ : float
@@ -65,7 +89,7 @@ class RobustMean(OutlierMixin, BaseEstimator):
 
     Notes
     -----
-    Unlike ``EllipticEnvelope``, it needs no share of outliers, and scores a row by its odds of being shifted.
+    Unlike ``EllipticEnvelope``, it needs no share of outliers, and does not take the inliers to be Gaussian.
 
     Examples
     --------
@@ -81,6 +105,7 @@ class RobustMean(OutlierMixin, BaseEstimator):
         *,
         target: Literal["huber", "mean"] = "huber",
         cov: Any = None,
+        false_alarm: float = 0.001,
         contamination: float | None = None,
         noise: Literal["auto", "gaussian"] = "auto",
         method: Literal["refined", "spectral"] = "refined",
@@ -93,6 +118,7 @@ class RobustMean(OutlierMixin, BaseEstimator):
     ) -> None:
         self.target = target
         self.cov = cov
+        self.false_alarm = false_alarm
         self.contamination = contamination
         self.noise = noise
         self.method = method
@@ -106,16 +132,18 @@ class RobustMean(OutlierMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = self.nan_policy == "omit"
+        tags.input_tags.sparse = True
         return tags
 
-    def fit(self, X: Any, y: Any = None) -> "RobustMean":
-        """Fit to the rows of X; y is ignored."""
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> "RobustMean":
+        """Fit to the rows of X; y is ignored. ``sample_weight`` is `robust_mean`'s ``weights``."""
         options = self.get_params(deep=False)
+        validate.false_alarm(options.pop("false_alarm"))
         seed, share = options.pop("random_state"), options.pop("contamination")
         if share is not None and share != 0.5:
             validate.number("contamination", share, 0, 0.5)
         data = self._validated(X, reset=True)
-        self.estimate_ = robust_mean(data, rng=_rng(seed), **options)
+        self.estimate_ = robust_mean(data, weights=_by_position(sample_weight), rng=_rng(seed), **options)
         self.location_ = bare(self.estimate_.mean)
         self.n_features_in_ = len(self.location_)
         self.contamination_ = self.estimate_.contamination
@@ -166,12 +194,18 @@ class RobustMean(OutlierMixin, BaseEstimator):
     def score_samples(self, X: Any) -> Array:
         """How normal each row is: negative for outliers, and lower the further out a row lies.
 
-        It is the log odds against being shifted, or the log of how many times nearer the row is than a far one, in
-        squared distance, whichever is less. ``estimate_.inlier_proba`` gives probabilities.
+        Outliers, and the other rows, are each ranked by their Mahalanobis distance. ``estimate_.inlier_proba`` gives
+        probabilities.
         """
         check_is_fitted(self)
-        table = self.estimate_._new_rows(self._validated(X))
-        return self.estimate_._each_row(table, self.estimate_._classifier.score, self.nan_policy)
+        fit = self.estimate_
+        squared = fit._squared_distances()
+
+        def scores(batch: Batch) -> Array:
+            lengths = np.log1p(np.minimum(squared(batch.values), np.finfo(float).max))
+            return np.where(fit._classifier.outliers(batch, self.false_alarm), -1 - lengths, 1 / (1 + lengths))
+
+        return fit._each_row(fit._new_rows(self._validated(X)), scores, self.nan_policy)
 
     def decision_function(self, X: Any) -> Array:
         """Negative for outliers."""
@@ -184,6 +218,7 @@ class RobustMean(OutlierMixin, BaseEstimator):
     def _validated(self, X: Any, reset: bool = False) -> Any:
         if _goes_as_given(X) and getattr(X, "ndim", 2) == 1:  # a Series is one feature
             return X
+        X = _dense(X)
         return validate_data(self, X, reset=reset, skip_check_array=_goes_as_given(X), ensure_all_finite=False)
 
 
@@ -191,7 +226,8 @@ class RobustRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
     """The line that most responses follow. It stands in for ``HuberRegressor``, ``RANSACRegressor`` and
     ``TheilSenRegressor``.
 
-    The parameters are those of `meanshift_fast.robust_regression`, with ``rng`` named ``random_state``.
+    The parameters are those of `meanshift_fast.robust_regression`, with ``rng`` named ``random_state``; and
+    ``false_alarm``, as in `Regression.outliers`.
 
     Attributes
     ----------
@@ -200,7 +236,7 @@ class RobustRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         ``estimate_.coef`` has NaN there.
     intercept_, scale_, contamination_ : float or ndarray
     inlier_mask_, outliers_ : ndarray of bool
-        The training responses that are more likely unshifted than not, and the others.
+        The training responses that are no outliers at ``false_alarm``, and those that are. A missing one is in neither.
     estimate_ : Regression
         The whole result.
 
@@ -216,6 +252,7 @@ class RobustRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         *,
         fit_intercept: bool = True,
         target: Literal["huber", "mean"] = "huber",
+        false_alarm: float = 0.001,
         scale: Any = None,
         noise: Literal["auto", "gaussian"] = "auto",
         side: Literal["above", "below"] | None = None,
@@ -226,6 +263,7 @@ class RobustRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
     ) -> None:
         self.fit_intercept = fit_intercept
         self.target = target
+        self.false_alarm = false_alarm
         self.scale = scale
         self.noise = noise
         self.side = side
@@ -237,26 +275,35 @@ class RobustRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = self.nan_policy == "omit"
+        tags.input_tags.sparse = True
         return tags
 
-    def fit(self, X: Any, y: Any, errors: Any = None) -> "RobustRegressor":
-        """``errors`` are the rows' standard errors."""
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, errors: Any = None) -> "RobustRegressor":
+        """``sample_weight`` is `robust_regression`'s ``weights``. ``errors`` are the rows' standard errors."""
         options = self.get_params(deep=False)
-        checks = {"ensure_all_finite": self.nan_policy == "raise", "ensure_min_samples": 2}
-        apart = checks, checks | {"ensure_2d": False}
-        X, y = validate_data(self, X, y, validate_separately=apart, skip_check_array=_goes_as_given(X))
-        self.estimate_ = fit = robust_regression(X, y, errors=errors, rng=_rng(options.pop("random_state")), **options)
+        false_alarm = validate.false_alarm(options.pop("false_alarm"))
+        X = self._validated(X, ensure_min_samples=2)
+        if y is None:
+            raise ValueError("RobustRegressor requires y to be passed, but the target y is None")
+        y, errors = _by_position(y), _by_position(errors)
+        if not _goes_as_given(y):
+            y = check_array(y, ensure_2d=False, ensure_all_finite=self.nan_policy == "raise", input_name="y")
+        options |= {"weights": _by_position(sample_weight), "rng": _rng(options.pop("random_state"))}
+        self.estimate_ = fit = robust_regression(X, y, errors=errors, **options)
         line = fit._lines.coefs.reshape(*np.shape(fit.intercept), -1)
         self.coef_ = line[..., 1:].copy()
         self.intercept_ = line[..., 0].copy()[()]
         self.scale_, self.contamination_ = bare(fit.scale)[()], bare(fit.contamination)[()]
-        self.inlier_mask_ = bare(fit.inlier_proba(X, y, errors=errors)) >= 0.5
-        self.outliers_ = ~self.inlier_mask_
+        self.outliers_ = bare(fit.outliers(X, y, errors=errors, false_alarm=false_alarm))
+        self.inlier_mask_ = ~self.outliers_ & ~np.isnan(bare(fit.inlier_proba(X, y, errors=errors)))
         return self
 
     def predict(self, X: Any) -> Any:
         """The line at each row."""
         check_is_fitted(self)
+        return bare(self.estimate_.predict(self._validated(X, reset=False)))
+
+    def _validated(self, X: Any, **options: Any) -> Any:
+        X = _dense(X)
         finite = self.nan_policy == "raise"
-        X = validate_data(self, X, reset=False, skip_check_array=_goes_as_given(X), ensure_all_finite=finite)
-        return bare(self.estimate_.predict(X))
+        return validate_data(self, X, skip_check_array=_goes_as_given(X), ensure_all_finite=finite, **options)

@@ -41,7 +41,7 @@ class EmpiricalNull:
     ----------
     mean, scale, stderr
         The null's mean and standard deviation, and the mean's standard error. With ``errors``, the scale is the factor
-        on them.
+        on them. For rounded or counted values, it is the scale before the rounding.
     null_fraction
         The share of values that follow the null.
     noise
@@ -94,25 +94,29 @@ class EmpiricalNull:
     ) -> Labelled:
         """P-values under the null, with its learned shape if ``noise="auto"``. They allow for its uncertainty."""
         tails: dict[str, Callable[[Array, Array], Array]] = {
-            "two-sided": lambda below, above: 2 * np.minimum(below, above),
+            "two-sided": lambda below, above: np.minimum(2 * np.minimum(below, above), 1),
             "less": lambda below, above: below,
             "greater": lambda below, above: above,
         }
         tail = tails[validate.choice("alternative", alternative, tails)]
         return self._each_value(z, errors, lambda null, *given: tail(*null.tails(*given)))
 
-    def plot(self, z: Any, *, errors: Any = None) -> Any:
+    def plot(self, z: Any, *, errors: Any = None, ax: Any = None) -> Any:
         """Draw the null over the histogram of z, a panel for each column. Returns the Matplotlib figure.
 
-        With ``errors``, the standardised values are drawn.
+        With ``errors``, the standardised values are drawn. With ``ax``, the first column is drawn there.
         """
         values, own_errors, order, _ = self._columns(z, errors, Policy(True, True))
-        panels = {}
+        panels, is_ok = {}, np.ravel(self.model_ok)
         for j in np.flatnonzero(~np.isnan(self._nulls.mean)).tolist():
             null, shown = self._nulls[j : j + 1], values.T[[order[j]]]
             shown = shown if own_errors is None else null.standardised(shown, own_errors.T[[order[j]]])
-            panels[j if self._labels.names is None else self._labels.names[j]] = null, shown[np.isfinite(shown)]
-        return plot_nulls(panels, self._weighted)
+            panels[j if self._labels.names is None else self._labels.names[j]] = (
+                null,
+                shown[np.isfinite(shown)],
+                is_ok[j],
+            )
+        return plot_nulls(panels, self._weighted, ax)
 
     def to_frame(self) -> Any:
         """A pandas frame with a row for each column's null."""

@@ -1,6 +1,8 @@
 """The result of ``robust_location`` and ``rolling_location``."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,19 +13,23 @@ from .._data.containers import Held, as_floats, held
 from .._data.kinds import is_xarray
 from .._data.layout import Layout, relabelled
 from .._data.missing import Policy, checked
-from .._data.partition import Groups, keys_by_name
+from .._data.partition import Groups, by_name
 from .._data.slices import blocks
 from .._data.units import converted
 from .._model.diagnostics import Diagnostics
 from .._model.feature import Edges
-from .._native.arrays import Indices, Labelled
+from .._model.tails import bounds_of
+from .._native.arrays import Array, Indices, Labelled, Mask
 from .._univariate.feature import NOISES
 from .plots import plot_locations
-from .summaries import brief, frame_of
+from .summaries import bare, brief, frame_of
 
 # Values that are scored at a time.
 SCORED_VALUES = 2**18
 COLUMNS = ("mean", "stderr", "scale", "contamination", "n_samples", "model_ok")
+
+# From values' offsets in their fit's scale, which of them are padding, and a way to get a field of their fits.
+Judge = Callable[[Array, Mask, Callable[[str], Any]], Any]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -39,7 +45,7 @@ class Location:
         The inliers' mean and standard deviation, and the mean's standard error. With ``errors``, the scale is the
         factor on them.
     contamination
-        The estimated share of shifted values.
+        The share of the values that was set aside.
     n_samples
         Values used. Where there are none, the others are NaN.
     model_ok
@@ -69,6 +75,15 @@ class Location:
         return self._layout.result(np.array(NOISES)[self._fields["gaussian"]])
 
     @property
+    def dof(self) -> Labelled:
+        """The degrees of freedom of ``stderr``, for Student's t: one less than the effective count of the kept values,
+        or of their clusters."""
+        if "dof" in self._fields:
+            return self._layout.result(self._fields["dof"].copy())
+        kept = bare(self.n_samples) * (1 - bare(self.contamination))
+        return self._layout.result(np.where(kept > 1, kept - 1, np.nan))
+
+    @property
     def groups(self) -> Any:
         """With ``by``, each group's key, in order; a tuple of arrays if there were several keys. Otherwise None."""
         return self._keys and (self._keys[0] if len(self._keys) == 1 else self._keys)
@@ -88,46 +103,79 @@ class Location:
         >>> (msf.robust_location(values).inlier_proba(values) < 0.5).tolist()
         [False, False, False, False, True]
         """
-        (a, by), layout = keys_by_name(a, by), self._layout
+        return self._each_value(a, errors, by, self._fields, _chances, np.nan)
+
+    def outliers(self, a: Any, *, errors: Any = None, by: Any = None, false_alarm: float = 0.001) -> Labelled:
+        """True for each value that lies in a clear shifted group, or further out than an inlier goes with the chance
+        ``false_alarm``. A missing value is False. The other arguments are those of `inlier_proba`.
+
+        The chance follows the tails of the values that were kept, whatever their shape. With few values those are in
+        doubt, so only plain spikes are flagged; ``noise="gaussian"`` or a ``scale`` finds smaller ones.
+
+        Examples
+        --------
+        >>> import numpy as np, meanshift_fast as msf
+        >>> values = np.random.default_rng(0).normal(size=300)
+        >>> values[7] = 6
+        >>> msf.robust_location(values).outliers(values).nonzero()[0].tolist()
+        [7]
+        """
+        bounds = bounds_of(self._fields, validate.false_alarm(false_alarm))
+        return self._each_value(a, errors, by, self._fields | bounds, _flags, False)
+
+    def _each_value(
+        self, a: Any, errors: Any, by: Any, fields: Mapping[str, Any], judge: Judge, blank: Any
+    ) -> Labelled:
+        layout = self._layout
+        a, by, errors = by_name(a, by=by, errors=errors)
         turned = is_xarray(a) and layout.dims is not None and set(a.dims) == set(layout.dims)
         data = held(a.transpose(*layout.dims or ()) if turned else a, "a").sized()
         positions, shape = self._positions(data, by), tuple(data.values.shape)
         if validate.same_errors(errors, self._weighted):
             errors = aligned(errors, data, layout.spread_unit, "errors")
         fitted_shape = [1 if axis in layout.axes else size for axis, size in enumerate(layout.shape)]
-        chances = np.full(shape, np.nan)
+        found = np.full(shape, blank)
         for index in blocks(shape, SCORED_VALUES) if all(fitted_shape) else ():
             along = [own[part] for own, part in zip(positions, index, strict=True)]
             where = np.ix_(*(own[:1] if axis in layout.axes else own for axis, own in enumerate(along)))
-            fitted = {name: each.reshape(fitted_shape)[where] for name, each in self._fields.items()}
+            fitted = partial(_picked, fields, fitted_shape, where)
             block = converted(as_floats(data.values[index]), data.unit, layout.unit, "a")
             own_errors = as_floats(errors[index]) if self._weighted else None
             block, own_errors = checked(block, own_errors, Policy(True, True), (0,) * len(shape))
+            scale = fitted("scale")
             with np.errstate(over="ignore"):
-                offsets = (block - fitted["mean"]) / np.where(fitted["scale"] > 0, fitted["scale"], 1)
+                offsets = (block - fitted("mean")) / np.where(scale > 0, scale, 1)
                 offsets /= 1 if own_errors is None else own_errors
-            own = Edges(*(fitted[name] for name in Edges.__annotations__)).chance(offsets) * (
-                block != fitted["padding"]
-            )
-            chances[index] = own if self._axis is None else np.where(where[self._axis] < 0, np.nan, own)
-        result = relabelled(chances, data.labelled)
+            own = judge(offsets, block == fitted("padding"), fitted)
+            found[index] = own if self._axis is None else np.where(where[self._axis] < 0, blank, own)
+        result = relabelled(found, data.labelled)
         return result.transpose(*a.dims) if turned else result
 
     def to_frame(self) -> Any:
         """A pandas frame with a row for each slice."""
         return frame_of({name: getattr(self, name) for name in COLUMNS}, self._result_names())
 
-    def plot(self, a: Any = None, *, errors: Any = None, by: Any = None) -> Any:
-        """Draw the means with their errors, or as an image if they form one. Returns the Matplotlib figure.
+    def plot(
+        self, a: Any = None, *, errors: Any = None, by: Any = None, false_alarm: float = 0.001, ax: Any = None
+    ) -> Any:
+        """Draw the means with their errors, or as an image if they form one, and mark the fits that are in doubt.
 
-        Given the values of a single slice, or of a series of windows, it also shows which were set aside.
+        Given the values of a single slice, or of a series of windows, it also marks their outliers. It draws in ``ax``
+        if that is given, and returns the Matplotlib figure.
         """
-        values = chances = None
+        judged = None
         if a is not None and (np.ndim(self.mean) == 0 or (np.ndim(self.mean) == 1 and self._is_rolling)):
-            data, chances = held(a, "a"), np.ravel(self.inlier_proba(a, errors=errors, by=by))
-            values = converted(as_floats(data.values), data.unit, self._layout.unit, "a").ravel()
-        stderr, names = as_floats(held(self.stderr, "stderr").values), self._result_names()
-        return plot_locations(np.asarray(self), stderr, names, self._step * self._is_rolling, values, chances)
+            chances = np.ravel(self.inlier_proba(a, errors=errors, by=by))
+            flags = np.ravel(self.outliers(a, errors=errors, by=by, false_alarm=false_alarm))
+            data = held(by_name(a, by=by, errors=errors)[0], "a")
+            judged = converted(as_floats(data.values), data.unit, self._layout.unit, "a").ravel(), chances, flags
+        stderr = as_floats(held(self.stderr, "stderr").values)
+        step = self._step * self._is_rolling
+        return plot_locations(np.asarray(self), stderr, self._is_in_doubt, self._result_names(), step, judged, ax)
+
+    @property
+    def _is_in_doubt(self) -> Any:
+        return ~bare(self.model_ok) & (bare(self.n_samples) > 0)
 
     @property
     def _is_rolling(self) -> bool:
@@ -161,7 +209,19 @@ class Location:
         return float(np.asarray(self).item())
 
     def __repr__(self) -> str:
-        shape, doubts = self._layout.result_shape, np.count_nonzero(~np.asarray(self.model_ok) & (self.n_samples > 0))
+        shape, doubts = self._layout.result_shape, np.count_nonzero(self._is_in_doubt)
         if not shape:
             return f"Location({', '.join(f'{name}={brief(getattr(self, name))}' for name in COLUMNS)})"
         return f"Location(shape={shape}, mean={brief(self.mean)}, stderr={brief(self.stderr)}, in_doubt={doubts})"
+
+
+def _picked(fields: Mapping[str, Any], shape: list[int], where: Any, name: str) -> Any:
+    return fields[name].reshape(shape)[where]
+
+
+def _chances(offsets: Array, is_padding: Mask, fitted: Callable[[str], Any]) -> Array:
+    return np.asarray(Edges(*map(fitted, Edges.__annotations__)).chance(offsets) * ~is_padding)
+
+
+def _flags(offsets: Array, is_padding: Mask, fitted: Callable[[str], Any]) -> Mask:
+    return np.asarray((offsets < -fitted("below")) | (offsets > fitted("above")) | is_padding)

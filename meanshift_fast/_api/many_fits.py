@@ -2,25 +2,73 @@
 
 import warnings
 from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from .._data import validate
 from .._data.alignment import aligned, axes_of
 from .._data.containers import Held, as_floats
 from .._data.kinds import is_dask
 from .._data.layout import Layout
 from .._data.missing import Policy
+from .._data.partition import Groups
+from .._data.progress import Progress
 from .._data.slices import Slices
+from .._data.survey import Survey
 from .._model.diagnostics import Diagnostics, ModelWarning, warning_text
+from .._model.feature import Stated
 from .._native.arrays import Array
 from .._univariate.answers import Answers
 from .._univariate.feature import diagnose
 from .._univariate.pooling import pooled_scales
 from .._univariate.reading import Seen
+from .._univariate.slices import fit_partition, fit_slices
+from .._univariate.surveyed import fit_surveyed
 from .location import Location
 
 DOUBTS = Seen.NO_MAJORITY | Seen.UNSETTLED | Seen.LONG_TAIL | Seen.SCALE_CONTRADICTED | Seen.NOT_GAUSSIAN | Seen.FENCED
+
+
+@dataclass(frozen=True)
+class Request:
+    """The options of a fit to slices or groups, as the user gave them."""
+
+    stated: Stated
+    scale: Any
+    errors: Any
+    weights: Any
+    cluster: Any
+    omit: bool
+    workers: Any
+    progress: Any
+
+
+def locate(
+    data: Held, axis: Any, keepdims: bool, by: Any, request: Request, name: str, reference: int | None = None
+) -> Location:
+    """The fit of each slice, or of each group. ``by`` may be the groups themselves, with the index of a reference."""
+    threads = validate.threads(request.workers)
+    validate.choice("progress", request.progress, (None, True, False))
+    slices, layout = prepare(data, axis, request.errors, Policy(request.omit), keepdims)
+    survey = Survey.of(request.weights, request.cluster, data, slices.axes, request.omit)
+    shape, groups, cut = slices.shape, None, {}
+    if by is not None:
+        along = one_axis(slices, "by")
+        groups = by if isinstance(by, Groups) else Groups.of(by, data, along)
+        layout = Layout.of(groups.labelling(data, along), (), False)
+        shape, cut = layout.shape, {"_axis": along, "_keys": groups.keys}
+    with closing(Progress(request.progress, name)) as bar:
+        fit: Callable[..., Answers] = partial(fit_slices, slices)
+        if survey is not None and all(shape):
+            fit = partial(fit_surveyed, slices, survey, groups, reference)
+        elif groups is not None:
+            fit = partial(fit_partition, slices, groups.partition())
+        fit = partial(fit, stated=request.stated, workers=threads, progress=bar)
+        return located(fit, layout, shape, request.scale, request.errors is not None, 4, **cut)
 
 
 def prepare(data: Held, axis: Any, errors: Any, policy: Policy, keepdims: bool) -> tuple[Slices, Layout]:
@@ -50,7 +98,13 @@ def given_scales(scale: Any, layout: Layout, weighted: bool) -> Array:
 
 
 def located(
-    fit: Callable[[Array], Answers], layout: Layout, shape: tuple[int, ...], scale: Any, weighted: bool, **cut: Any
+    fit: Callable[[Array], Answers],
+    layout: Layout,
+    shape: tuple[int, ...],
+    scale: Any,
+    weighted: bool,
+    stacklevel: int,
+    **cut: Any,
 ) -> Location:
     """The result of the fit, which takes the scales in this shape."""
     pooled = isinstance(scale, str) and scale == "pooled"
@@ -62,14 +116,14 @@ def located(
 
     fields, (model_ok, diagnostics, warning) = answers.fields, judged(answers, layout)
     if warning:
-        warnings.warn(warning, stacklevel=3)
+        warnings.warn(warning, stacklevel=stacklevel)
     return Location(
         mean=layout.result(fields["mean"].copy(), layout.unit),
         scale=layout.result(fields["scale"].copy(), None if weighted else layout.spread_unit),
         stderr=layout.result(fields.pop("stderr"), layout.spread_unit),
-        contamination=layout.result(fields.pop("contamination")),
+        contamination=layout.result(fields["contamination"].copy()),
         model_ok=layout.result(model_ok),
-        n_samples=layout.result(fields.pop("n")),
+        n_samples=layout.result(fields["n"].copy()),
         diagnostics=diagnostics,
         _fields=fields,
         _layout=layout,

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -13,14 +13,16 @@ from .._data.batch import Batch
 from .._data.gaps import Completion
 from .._data.labels import Labels
 from .._data.layout import relabelled
+from .._data.resample import Surveyed
 from .._data.threads import single_blas_thread
 from .._data.units import of_difference, with_unit
-from .._data.whitening import Covariance, Whitening, deviations_of
+from .._data.whitening import Covariance, Whitening, deviations_of, inverse_of
 from .._model.classifier import Classifier
 from .._model.diagnostics import Diagnostics, in_doubt
 from .._model.fit import CovSource, Fit
 from .._model.spectrum import Round
 from .._multivariate.sample import Data
+from .._multivariate.surveyed import Terms, surveyed_mean
 from .._native.arrays import Array, Block, Labelled, Mask
 from .plots import PLOTTED_ROWS, plot_fit
 from .summaries import bare, brief, frame_of
@@ -40,8 +42,8 @@ class MeanEstimate:
         Standard errors, with the doubt between the explanations that fit. They leave out the bias from shifts too small
         to detect, which `mean_interval` covers.
     contamination : float
-        The estimated share of shifted rows, far ones included. The inliers' own tails do not count. A `PaperSchedule`
-        counts only rows that are plainly far.
+        The share of the rows that was set aside, far ones included. The inliers' own tails do not count. A
+        `PaperSchedule` counts only rows that are plainly far.
     model_ok : bool
         False if the answer is a plain robust estimate, rests on a choice that the data do not settle, or needed another
         ``cov``. A `ModelWarning` then said why.
@@ -77,6 +79,7 @@ class MeanEstimate:
     _weighted: bool = field(kw_only=True)
     _nan_policy: str = field(kw_only=True)
     _center: Array = field(kw_only=True)  # the mean, with zero for a column that has no values
+    _dof: Array | None = field(default=None, kw_only=True)  # under weights or clusters
 
     @classmethod
     def _of(cls, fit: Fit, data: Data, table: tables.Table, nan_policy: str) -> "MeanEstimate":
@@ -104,6 +107,28 @@ class MeanEstimate:
             _nan_policy=nan_policy,
             _center=fit.mean,
         )
+
+    def _under(self, fit: Fit, rows: Surveyed) -> "MeanEstimate":
+        """From this fit to a resample, the result under the rows' weights and clusters."""
+        deviations = self._deviations()
+        scaling = Whitening.scaling(self._center, inverse_of(np.where(deviations > 0, deviations, 1)))
+        fit, dof = surveyed_mean(fit, Terms(fit, scaling, partial(self._batch, nan_policy=self._nan_policy)), rows)
+        count, every = rows.count, rows.rows.n + rows.rows.n_omitted
+        return replace(
+            self,
+            mean=self._labels.attach(with_unit(np.where(self._empty, np.nan, fit.mean), self._unit)),
+            stderr=self._labels.attach(with_unit(np.where(self._empty, np.nan, fit.stderr), of_difference(self._unit))),
+            n_samples=count,
+            n_omitted=every - count,
+            _center=fit.mean,
+            _dof=dof,
+        )
+
+    @property
+    def dof(self) -> Labelled:
+        """The degrees of freedom of each ``stderr``, as in `Location.dof`."""
+        plain = self.n_samples * (1 - self.contamination) - 1
+        return self._labels.attach(np.full(len(self._center), plain) if self._dof is None else self._dof.copy())
 
     @property
     def cov(self) -> Labelled:
@@ -133,26 +158,45 @@ class MeanEstimate:
         >>> fit.inlier_proba([[0, 2], [0, 8]]).tolist()
         [1.0, 0.0]
         """
-        table = self._new_rows(X, errors, nan_policy := nan_policy or self._nan_policy)
-        probabilities = self._each_row(table, self._classifier, nan_policy)
-        one_row = table.is_vector and len(self.mean) > 1
-        rows = tables.one_per_row(X, len(probabilities), self._labels).labelled
-        return probabilities if one_row else relabelled(probabilities, rows.rename(None) if rows is not None else None)
+        return self._by_row(X, errors, nan_policy, self._classifier)
+
+    def outliers(
+        self, X: Any, *, errors: Any = None, nan_policy: str | None = None, false_alarm: float = 0.001
+    ) -> Labelled:
+        """True for each row that lies in a clear shifted group, or further out than an inlier goes with the chance
+        ``false_alarm``. A row with no values is False. The other arguments are those of `inlier_proba`.
+
+        Examples
+        --------
+        >>> import meanshift_fast as msf
+        >>> fit = msf.robust_mean(msf.datasets.make_contaminated(2000, 2, contamination=0).X)
+        >>> fit.outliers([[0, 2], [0, 5]]).tolist()
+        [False, True]
+        """
+        flags = partial(self._classifier.outliers, false_alarm=validate.false_alarm(false_alarm))
+        return self._by_row(X, errors, nan_policy, flags) == 1
 
     def to_frame(self) -> Any:
         """A pandas frame with a row for each column: its mean, standard error and standard deviation."""
-        deviations = self._cov.deviations() if isinstance(self._cov, Covariance) else deviations_of(self._cov)
-        scale = np.where(self._empty, np.nan, deviations)
+        scale = np.where(self._empty, np.nan, self._deviations())
         return frame_of({"mean": self.mean, "stderr": self.stderr, "scale": scale}, [self._labels.names])
 
-    def plot(self, X: Any, *, errors: Any = None) -> Any:
-        """Draw the spectrum, and the rows along the main shift split into the inliers and the shifted.
+    def plot(self, X: Any, *, errors: Any = None, false_alarm: float = 0.001) -> Any:
+        """Draw each row's distance with the outliers marked, and the rows along the main shift.
 
         Returns the Matplotlib figure. With ``errors``, each row is drawn divided by its error, about the mean.
         """
         rows = self._new_rows(X, errors, "omit").rows("omit", optional=slice(0, len(self._center)))
         batch = self._batch(rows.sample(PLOTTED_ROWS, np.random.default_rng(0)), "omit")
-        return plot_fit(batch, self._center, self._classifier, self.rounds, self.model_ok)
+        return plot_fit(batch, self._center, self._classifier, validate.false_alarm(false_alarm), self.model_ok)
+
+    def _by_row(self, X: Any, errors: Any, nan_policy: str | None, function: Callable[[Batch], Any]) -> Labelled:
+        table = self._new_rows(X, errors, nan_policy := nan_policy or self._nan_policy)
+        values = self._each_row(table, function, nan_policy)
+        if table.is_vector and len(self.mean) > 1:
+            return values
+        rows = tables.one_per_row(X, len(values), self._labels).labelled
+        return relabelled(values, None if rows is None else rows.rename(None))
 
     @cached_property
     def _empty(self) -> Mask:
@@ -162,6 +206,9 @@ class MeanEstimate:
     @cached_property
     def _completion(self) -> Completion:
         return Completion.like(self._center, self._cov)
+
+    def _deviations(self) -> Array:
+        return self._cov.deviations() if isinstance(self._cov, Covariance) else deviations_of(self._cov)
 
     def _each_row(self, table: tables.Table, function: Callable[[Batch], Array], nan_policy: str) -> Array:
         return table.each_row(

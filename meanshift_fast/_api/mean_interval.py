@@ -52,9 +52,9 @@ class MeanInterval:
         """A pandas frame with a row for each interval."""
         return frame_of({"low": self.low, "high": self.high, "model_ok": self.model_ok}, [self._names])
 
-    def plot(self) -> Any:
+    def plot(self, *, ax: Any = None) -> Any:
         """Draw the intervals, one above the other. Returns the Matplotlib figure."""
-        return plot_intervals(bare(self.low), bare(self.high), self._names, self.confidence_level)
+        return plot_intervals(bare(self.low), bare(self.high), self._names, self.confidence_level, ax)
 
     def __repr__(self) -> str:
         return f"MeanInterval(low={brief(self.low)}, high={brief(self.high)}, confidence_level={self.confidence_level})"

@@ -1,19 +1,13 @@
 """``robust_location``."""
 
-from contextlib import closing
-from functools import partial
 from typing import Any, Literal
 
 from .._data import validate
 from .._data.containers import held
-from .._data.layout import Layout
-from .._data.missing import Policy
-from .._data.partition import Groups, keys_by_name
-from .._data.progress import Progress
+from .._data.partition import by_name
 from .._model.feature import Stated
-from .._univariate.slices import fit_partition, fit_slices
 from .location import Location
-from .many_fits import located, one_axis, prepare
+from .many_fits import Request, locate
 
 
 def robust_location(
@@ -24,6 +18,8 @@ def robust_location(
     target: Literal["huber", "mean"] = "huber",
     scale: Any = None,
     errors: Any = None,
+    weights: Any = None,
+    cluster: Any = None,
     noise: Literal["auto", "gaussian"] = "auto",
     side: Literal["above", "below"] | None = None,
     nan_policy: Literal["raise", "omit"] = "raise",
@@ -56,13 +52,20 @@ def robust_location(
     errors : array_like, optional
         Each value's standard error, so that its standard deviation is ``scale * errors``. It broadcasts against ``a``.
         The factor is estimated unless given; ``scale=1`` trusts the errors.
+    weights : array_like, optional
+        A sampling weight for each value along ``axis``, or a column's name. A value stands for so much of the
+        population, in the majority's vote too. Only ratios count, and zero leaves a value out.
+    cluster : array_like, or a list of them, optional
+        A key for each value along ``axis``, or a column's name. Values with one key need not be independent, as a
+        person's visits are not. It changes only ``stderr`` and ``dof``.
     noise : {"auto", "gaussian"}
         "auto" learns the inliers' shape. "gaussian" vouches for it, which resolves nearer shifts; it is still checked.
     side : {"above", "below"}, optional
         That shifts go only this way, as light does on the sky or delays do on a timing. The noise is then taken to be
         symmetric and learned from the clean side, so a longer tail on this side counts as shifts.
     nan_policy : {"raise", "omit"}
-        What to do about NaN, infinity, and errors that are not positive. Masked entries are always skipped.
+        What to do about NaN, infinity, errors that are not positive, and missing weights or clusters. Masked values
+        are always skipped.
     keepdims : bool
         Keep the axes in the result, with length one.
     workers : int, optional
@@ -108,17 +111,8 @@ def robust_location(
     100.4
     """
     stated = Stated(0.0, validate.is_gaussian(noise), validate.side(side), plain_mean=validate.is_plain_mean(target))
-    threads = validate.threads(workers)
     validate.choice("keepdims", keepdims, (True, False))
-    validate.choice("progress", progress, (None, True, False))
-    a, by = keys_by_name(a, by)
+    a, by, errors, weights, cluster = by_name(a, by=by, errors=errors, weights=weights, cluster=cluster)
+    request = Request(stated, scale, errors, weights, cluster, validate.omits(nan_policy), workers, progress)
     data = held(a, "a").sized()
-    slices, layout = prepare(data, axis, errors, Policy(validate.omits(nan_policy)), keepdims)
-    with closing(Progress(progress, "robust_location")) as bar:
-        if by is None:
-            fit = partial(fit_slices, slices, stated=stated, workers=threads, progress=bar)
-            return located(fit, layout, slices.shape, scale, errors is not None)
-        groups = Groups.of(by, data, along := one_axis(slices, "by"))
-        layout = Layout.of(groups.labelling(data, along), (), False)
-        fit = partial(fit_partition, slices, groups.partition(), stated=stated, workers=threads, progress=bar)
-        return located(fit, layout, layout.shape, scale, errors is not None, _axis=along, _keys=groups.keys)
+    return locate(data, axis, keepdims, by, request, "robust_location")

@@ -2,10 +2,14 @@
 
 import warnings
 from contextlib import closing
+from functools import partial
 from typing import Any, Literal
 
 from .._data import tables, validate
+from .._data.partition import by_name
 from .._data.progress import Progress
+from .._data.resample import column_of, resampled
+from .._data.rows import Rows
 from .._data.threads import single_blas_thread
 from .._model.diagnostics import ModelWarning, in_doubt, warning_text
 from .._multivariate.procedure import estimate
@@ -21,6 +25,8 @@ def robust_mean(
     target: Literal["huber", "mean"] = "huber",
     cov: Any = None,
     errors: Any = None,
+    weights: Any = None,
+    cluster: Any = None,
     noise: Literal["auto", "gaussian"] = "auto",
     method: Literal["refined", "spectral"] = "refined",
     schedule: PaperSchedule | None = None,
@@ -44,6 +50,8 @@ def robust_mean(
         The inliers' variance, variances or covariance matrix, which may be singular. The default estimates it.
     errors : array_like, shape (n,), optional
         Each row's standard error, so that its covariance is ``errors[i]**2 * cov``.
+    weights, cluster : array_like, shape (n,), optional
+        Each row's sampling weight, and the key of its cluster, as in `robust_location`.
     noise : {"auto", "gaussian"}
         "auto" learns the inliers' shape. "gaussian" vouches for it, as a given ``cov`` does, and more rows then remove
         shifts of any law. It is still checked.
@@ -109,14 +117,21 @@ def robust_mean(
         raise ValueError(f'schedule must be a PaperSchedule, with method="spectral"; got {schedule!r} and {method=}')
     if errors is not None and method == "spectral":
         raise ValueError('errors need method="refined": the spectral method takes rows of equal precision')
+    X, errors, weights, cluster = by_name(X, errors=errors, weights=weights, cluster=cluster)
     table, generator = tables.table(X), validate.generator(rng)
     n, d = table.values.shape
+    survey = table.survey(weights, cluster, X, nan_policy)
     tables.matrix_order(min(d, n))  # before anything is computed; an unknown length is checked later
 
     with single_blas_thread, closing(Progress(progress)) as bar:
         given = None if cov is None else tables.covariance(cov, table.labels, d, table.unit if errors is None else None)
         joined = table if errors is None else table.with_errors(errors, X, nan_policy)
-        rows = joined.rows(nan_policy, workers, bar, optional=slice(0, d * (method == "refined")))
+        optional = slice(0, d * (method == "refined"))
+        rows_of = partial(tables.Table.rows, nan_policy=nan_policy, workers=workers, progress=bar, optional=optional)
+        if survey is None:
+            rows: Rows = rows_of(joined)
+        else:
+            rows, surveyed = resampled(joined, survey, survey.draws(column_of(table, 0)), rows_of)
         tables.matrix_order(min(d, rows.n))
         data = Data(rows, errors is not None, given, gaussian, plain_mean)
         fit = estimate(data, generator) if schedule is None else estimate_as_published(data, schedule, generator)
@@ -124,6 +139,8 @@ def robust_mean(
             if seen.code == "cov_contradicted" and not refit_cov:
                 raise ValueError(f"{seen}; correct it, or pass refit_cov=True or cov=None to estimate it")
         result = MeanEstimate._of(fit, data, table, nan_policy)
+        if survey is not None:
+            result = result._under(fit, surveyed)
     if in_doubt(fit.diagnostics):
         warnings.warn(warning_text(fit.diagnostics), ModelWarning, stacklevel=2)
     return result

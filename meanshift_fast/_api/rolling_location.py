@@ -88,4 +88,4 @@ def rolling_location(
     layout = Layout.of(results, (), False)
     with closing(Progress(progress, "rolling_location")) as bar:
         fit = partial(fit_partition, slices, partition, stated=stated, workers=threads, progress=bar)
-        return located(fit, layout, layout.shape, scale, errors is not None, _axis=along, _step=step)
+        return located(fit, layout, layout.shape, scale, errors is not None, 3, _axis=along, _step=step)

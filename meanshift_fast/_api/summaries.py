@@ -4,8 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import scipy
 
+from .._data import validate
 from .._data.containers import held
+from .._native.arrays import Array
 from .optional import require
 
 
@@ -21,6 +24,18 @@ def frame_of(columns: dict[str, Any], names: Sequence[Any]) -> Any:
     axes = [pandas.RangeIndex(size) if own is None else own for size, own in zip(shape, names, strict=False)]
     table = {name: bare(values).ravel() for name, values in columns.items()}
     return pandas.DataFrame(table, pandas.MultiIndex.from_product(axes) if len(axes) > 1 else axes[0] if axes else None)
+
+
+def student_reaches(stderr: Array, dof: Array, confidence_level: Any) -> Array:
+    """Half of each interval's width."""
+    level = validate.number("confidence_level", confidence_level, 0, 1)
+    return np.asarray(stderr * scipy.special.stdtrit(dof, (1 + level) / 2))
+
+
+def student_pvalues(estimates: Array, stderr: Array, dof: Array) -> Array:
+    """Two-sided."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.asarray(2 * scipy.special.stdtr(dof, -np.abs(estimates / stderr)))
 
 
 def brief(values: Any) -> str:

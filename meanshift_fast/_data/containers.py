@@ -14,6 +14,18 @@ from .kinds import is_a, is_dask, is_pandas, is_xarray
 from .units import converted
 
 
+class NotNumbers(ValueError):
+    def __init__(self, where: str, kind: str) -> None:
+        super().__init__(where, kind)
+        self.where, self.kind = where, kind
+
+    def __str__(self) -> str:
+        advice = "drop it, or convert it to numbers"
+        if "complex" in self.kind:
+            advice = "split it into real and imaginary parts"
+        return f"{self.where} holds {self.kind} values, not real numbers; {advice}"
+
+
 @dataclass(frozen=True)
 class Held:
     """Real numbers in a NumPy array, which may be masked, a Dask array, or an array on disk that is read by slicing."""
@@ -166,6 +178,4 @@ def _real_column(column: Block, argument: str, name: object) -> Block:
         if not strangers:
             return np.array([np.nan if isinstance(value, absent) else float(value) for value in column])
         found = min(strangers)
-    advice = "split it into real and imaginary parts" if "complex" in found else "drop it, or convert it to numbers"
-    where = argument if name is None else f"column {name!r} of {argument}"
-    raise ValueError(f"{where} holds {found} values, not real numbers; {advice}")
+    raise NotNumbers(argument if name is None else f"column {name!r} of {argument}", found)

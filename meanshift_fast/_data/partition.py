@@ -52,13 +52,13 @@ class Groups:
     are_pandas: bool
 
     @classmethod
-    def of(cls, by: Any, data: Held, axis: int) -> "Groups":
+    def of(cls, by: Any, data: Held, axis: int, argument: str = "by") -> "Groups":
         several = (
             isinstance(by, list | tuple)
             and len(by) > 0
             and all(hasattr(key, "__len__") and not isinstance(key, str) for key in by)
         )
-        columns = [_along(key, data, axis) for key in (by if several else [by])]
+        columns = [along(key, data, axis, argument) for key in (by if several else [by])]
         codes, levels = zip(*map(_factorised, columns), strict=True)
         joint, keys = codes[0], [levels[0]]
         for more, own in zip(codes[1:], levels[1:], strict=True):
@@ -70,6 +70,11 @@ class Groups:
     def partition(self) -> Partition:
         order, offsets = ordered_by(self.codes, len(self.keys[0]))
         return Partition(offsets[:-1], offsets[1:], order)
+
+    def labels(self) -> list[Any]:
+        """Each group's key as a plain object, or a tuple of them."""
+        plain = [keys.tolist() if getattr(keys.dtype, "kind", "") not in "mM" else list(keys) for keys in self.keys]
+        return plain[0] if len(plain) == 1 else list(zip(*plain, strict=True))
 
     def index(self) -> Any:
         import pandas
@@ -102,28 +107,36 @@ class Groups:
         return replace(empty, labelled=pandas.DataFrame(empty.values, *labels))
 
 
-def keys_by_name(a: Any, by: Any) -> tuple[Any, Any]:
-    """The values and the keys, where ``by`` names columns of a frame or coordinates of an xarray."""
-    if by is None:
-        return a, by
-    names = by if isinstance(by, list | tuple) else [by]
+def by_name(a: Any, **arguments: Any) -> tuple[Any, ...]:
+    """The values and then each argument, where those name columns of a frame or coordinates of an xarray."""
+    if all(value is None for value in arguments.values()):
+        return a, *arguments.values()
     known = list(a.coords if is_xarray(a) else getattr(a, "columns", ()))
-    if not known or not all(isinstance(name, str) for name in names) or not (isinstance(by, str) or by[0] in known):
-        return a, by
-    if unknown := [name for name in names if name not in known]:
-        raise ValueError(f"by names {unknown}, which the data do not have")
-    return a if is_xarray(a) else a[[name for name in known if name not in names]], [a[name] for name in names]
+    found = []
+    taken: set[str] = set()
+    for argument, value in arguments.items():
+        names = value if isinstance(value, list | tuple) else [value]
+        are_names = bool(known and names) and all(isinstance(name, str) for name in names)
+        if not (are_names and (isinstance(value, str) or names[0] in known)):
+            found.append(value)
+            continue
+        if unknown := [name for name in names if name not in known]:
+            raise ValueError(f"{argument} names {unknown}, which the data do not have")
+        taken.update(names)
+        found.append(a[value] if isinstance(value, str) else [a[name] for name in names])
+    return a if is_xarray(a) or not taken else a[[name for name in known if name not in taken]], *found
 
 
-def _along(key: Any, data: Held, axis: int) -> Any:
+def along(key: Any, data: Held, axis: int, argument: str) -> Any:
+    """With an entry for each place along the axis, in the order of the data's labels."""
     if is_a(key, "dask.base", "DaskMethodsMixin"):
         key = key.compute()
     if is_pandas(key) and is_pandas(data.labelled):
-        key = reindexed(key, data.labelled.axes[axis], 0, "by")
+        key = reindexed(key, data.labelled.axes[axis], 0, argument)
     elif is_xarray(key) and is_xarray(data.labelled):
         key = key.reindex_like(data.labelled)
     if np.shape(key) != (length := data.values.shape[axis],):
-        raise ValueError(f"by has shape {np.shape(key)}, but there are {length} values along axis {axis}")
+        raise ValueError(f"{argument} has shape {np.shape(key)}, but there are {length} values along axis {axis}")
     return key
 
 

@@ -35,6 +35,7 @@ class Slices:
     axes: tuple[int, ...]
     policy: Policy
     origin: tuple[Any, ...] | None = None  # if this is a piece of a larger array: its first place, or all, on each axis
+    excused: Any = None  # a mask along the axes, of values that are left out whatever they are
 
     @property
     def kept_axes(self) -> tuple[int, ...]:
@@ -56,7 +57,11 @@ class Slices:
 
     def _read(self, index: Index) -> tuple[Array, Array | None]:
         piece = self.piece(index)
-        return checked(piece.values, piece.errors, self.policy, piece.origin or ())
+        values = piece.values.compute() if is_dask(piece.values) else piece.values
+        if self.excused is not None:
+            mask = np.broadcast_to(np.expand_dims(self.excused, self.kept_axes), values.shape)
+            values = np.ma.array(values, mask=np.ma.getmaskarray(values) | mask)
+        return checked(values, piece.errors, self.policy, piece.origin or ())
 
     def piece(self, index: tuple[Any, ...]) -> "Slices":
         """Read, unless it is lazy. Along one axis, the index may be an array."""

@@ -15,7 +15,8 @@ from .kinds import is_dask, is_pandas, is_xarray
 from .labels import Labels
 from .missing import Policy, checked_errors
 from .progress import Progress
-from .rows import BLOCK_VALUES, NONE_OPTIONAL, ArrayRows, SideBySide, Stored
+from .rows import NONE_OPTIONAL, ArrayRows, SideBySide, Stored
+from .survey import Survey
 from .threads import single_blas_thread
 from .units import converted, of_difference
 from .validate import omits, threads
@@ -60,6 +61,12 @@ class Table:
             column = checked_errors(column, Policy(omits(nan_policy)), (0,))
         return replace(self, values=values).beside(Table(column[:, None], Labels(["errors"]), True), self.unit)
 
+    def survey(self, weights: Any, cluster: Any, like: Any, nan_policy: str) -> Survey | None:
+        if weights is None and cluster is None:
+            return None
+        rows = one_per_row(like, Held(self.values).sized().values.shape[0], self.labels)
+        return Survey.of(weights, cluster, rows, (0,), omits(nan_policy))
+
     def beside(self, other: "Table", unit: Any = None) -> "Table":
         """With the other's columns last, and by default in its unit."""
         names, unit = Labels([*self.column_names, *other.column_names]), other.unit if unit is None else unit
@@ -68,13 +75,6 @@ class Table:
         from .dask_rows import side_by_side
 
         return Table(side_by_side(self.values, other.values), names, self.is_vector, unit)
-
-    def product(self, matrix: Array) -> Array:
-        """The values times the matrix, a block at a time."""
-        if is_dask(self.values):
-            return as_floats(self.values @ matrix)
-        starts = range(0, self.values.shape[0], step := max(BLOCK_VALUES // len(matrix), 1))
-        return np.concatenate([self.values[start : start + step] @ matrix for start in starts])
 
     def rows(
         self,

@@ -56,6 +56,10 @@ def number(argument: str, value: Any, low: float = 0, high: float = np.inf, *, m
     return float(value)
 
 
+def false_alarm(value: Any) -> float:
+    return number("false_alarm", value, 0, 1)
+
+
 def generator(rng: Any) -> np.random.Generator:
     try:
         return np.random.default_rng(rng)

@@ -160,7 +160,7 @@ class Whitening:
 
     def of_displacements(self, displacements: Array) -> Array:
         """The inverse of that, within the span."""
-        return self.of_scaled(displacements * self.inverse_scale)
+        return self.of_scaled(displacements * np.where(self.inverse_scale < NO_SPREAD, self.inverse_scale, 0))
 
     def of_scaled(self, vectors: Array) -> Array:
         """Rows of scaled columns, whitened."""

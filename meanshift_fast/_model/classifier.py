@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 import numpy as np
+import scipy
 
 from .._data.batch import Batch
 from .._data.span import scaled_slabs
@@ -15,9 +16,7 @@ from .._native.sums import project
 from . import settings
 from .feature import FeatureFit
 
-# Odds of being shifted are capped here, so that distance still ranks the rows that certainly are.
-MOST_ODDS = 1e6
-# Keeps the score of a row at the very centre finite.
+# Keeps the inverse of a chance finite.
 LEAST_ODDS = 1e-12
 # Keeps a distance and its square finite.
 MOST_DISTANCE = 1e150
@@ -166,18 +165,48 @@ class Classifier:
     def __call__(self, batch: Batch) -> Array:
         return self.with_distances(batch)[0]
 
+    def distances(self, batch: Batch) -> Array:
+        """A gap counts as a typical cell."""
+        typical = 1.0 if self.reach.line is None else self.reach.least**2 / self.whitening.dof
+        return distances(batch, self.whitening, typical)
+
     def with_distances(self, batch: Batch) -> tuple[Array, Array]:
-        lengths = distances(batch, self.whitening, self.reach.least**2 / self.whitening.dof)
+        lengths = self.distances(batch)
         chances = self.reach(lengths)
         for factor in self.factors:
             chances *= factor(batch)
         return chances, lengths
 
-    def score(self, batch: Batch) -> Array:
-        """Negative just where the probability is below one half, and lower the further out a row lies."""
-        chances, lengths = self.with_distances(batch)
-        odds = (1 - chances) / np.maximum(chances, 1 / MOST_ODDS)
+    def outliers(self, batch: Batch, false_alarm: float) -> Mask:
+        is_flagged = self.distances(batch) > self.bound(false_alarm)
+        return is_flagged | (math.prod(factor(batch) for factor in self.factors) < 0.5)
+
+    def bound(self, false_alarm: float) -> float:
+        """The distance that an inlier passes with this chance. Without a fit to the distances, they are Gaussian."""
+        line = self.reach.line
+        if line is None:
+            return math.sqrt(scipy.special.chdtri(self.whitening.dof, false_alarm))
+        return max(line.mean + float(line.bounds(min(2 * false_alarm, 1))[1]), self.reach.least)
+
+
+@dataclass(frozen=True)
+class OneColumn(Classifier):
+    """Judges values as `Location` does."""
+
+    line: FeatureFit = field(kw_only=True)
+
+    def with_distances(self, batch: Batch) -> tuple[Array, Array]:
+        chances = self.line.edges.chance(self._offsets(batch)) * (batch.values[:, 0] != self.line.padding)
+        return chances, self.distances(batch)
+
+    def outliers(self, batch: Batch, false_alarm: float) -> Mask:
+        below, above = self.line.bounds(false_alarm)
+        offsets = self._offsets(batch)
+        return np.asarray((offsets < -below) | (offsets > above) | (batch.values[:, 0] == self.line.padding))
+
+    def bound(self, false_alarm: float) -> float:
+        return float(self.line.bounds(false_alarm).max() / self.line.scale)
+
+    def _offsets(self, batch: Batch) -> Array:
         with np.errstate(over="ignore"):
-            reach = np.minimum(lengths / (self.reach.radius or 1), MOST_DISTANCE) ** 2
-        nearness = np.maximum(np.maximum(odds, reach / (1 + reach)), LEAST_ODDS)
-        return -np.log(np.where(odds > 1, np.minimum(odds, MOST_ODDS) * (1 + reach), nearness))
+            return batch.standardised(np.asarray(batch.values[:, 0], float) - self.line.mean)

@@ -1,6 +1,7 @@
 """The fit to one feature, as arrays and numbers."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -9,6 +10,7 @@ import numpy as np
 from .._native.arrays import Array
 from .._native.bins import interpolated
 from .diagnostics import Diagnostics
+from .tails import Tails
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,7 @@ class Stated:
     step: float = 0.0  # of the levels that the values had before a line was taken off them
     plain_mean: bool = False  # whether the target is that, and not Huber's mean
     any_shifts: bool = True  # whether a stated Gaussian or scale calls up the deconvolution
+    is_null: bool = False  # whether a smooth tail is the inliers' own, whatever the target
 
 
 # A fit that sets aside only what lies beyond a gap or a valley.
@@ -43,7 +46,8 @@ class Edges:
         beyond = np.abs(offsets) - np.where(below, self.reach_below, self.reach_above)
         with np.errstate(over="ignore", invalid="ignore"):  # an infinite slope is a step, with the edge inside
             log_odds = beyond * np.where(below, self.slope_below, self.slope_above)
-            return np.where((offsets == 0) & (beyond == 0), 1.0, 1 / (1 + np.exp(log_odds)))
+            # Where the chance of being shifted rounds to one, that of being an inlier is zero.
+            return np.where((offsets == 0) & (beyond == 0), 1.0, 1 - 1 / (1 + np.exp(-log_odds)))
 
 
 @dataclass(frozen=True)
@@ -90,6 +94,7 @@ class Evidence(NamedTuple):
     central: float = 1.0  # the share of the values at the mean that is kept
     pile: float = math.nan  # a value that is far more frequent than any other
     error: float = 1.0  # the typical standard error
+    step: float = 0.0  # between the values' levels
 
 
 @dataclass(frozen=True)
@@ -107,7 +112,14 @@ class FeatureFit:
     histogram: Histogram | None  # none if the majority is one value
     padding: float  # the value that was set aside as that, or NaN
     tail_pull: float  # on the mean, in median distances
+    knee: float  # Huber's, for a value whose error is one
     evidence: Evidence
+    answer: Mapping[str, Any]  # the kernels' own
+
+    def bounds(self, false_alarm: float) -> Array:
+        """How far below and above the mean a value whose error is one may lie without a flag."""
+        fields = {name: np.array([value]) for name, value in self.answer.items()}
+        return np.asarray(Tails.of(fields, self.scale or 1).bounds(false_alarm)[0] * self.scale)
 
     def chance(self, values: Array, errors: Array | None = None) -> Array:
         """Of being an inlier."""

@@ -1,5 +1,6 @@
 """What every method hands back to ``robust_mean``."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -26,6 +27,7 @@ class Fit:
     cov_source: CovSource = "given"
     cov: Covariance | None = None  # unless it was given
     diagnostics: Diagnostics = ()
+    knee: float = math.inf  # the classifier's distance from which a row's weight falls
 
     def noting(self, diagnostics: Diagnostics) -> "Fit":
         """With these seen first."""

@@ -230,6 +230,8 @@ class OneFeature:
     # A given scale is contradicted by this log ratio plus so many standard errors; where it seems too large, plus the
     # third over n. A stated Gaussian is contradicted by the second's square in deviance, beyond the allowed misfit.
     contradiction: tuple[float, float, float] = (0.03, 5.0, 16.0)
+    # With a stated side, the scale exceeds the clean side's by at most this over the root of the count.
+    clean_side_errors: float = 3.0
 
 
 @dataclass
@@ -336,6 +338,8 @@ class ManyColumns:
     plainly_far: Ramp = (8.0, 14.0)
     # So does a smear, which is too wide to stand apart, if its mean lies so many of the rest's own deviations away.
     remote: Ramp = (10.0, 20.0)
+    # In one column it is that column's tail, by the ratio of its quartiles. Exponential shifts have 4.8.
+    tail_quartiles: Ramp = (6.0, 9.0)
     # If the rest still fall into groups when no more can go, a group is one of those as far as it is narrower than the
     # rest along their line, by this ratio, and not many times further out than theirs.
     own_width: Ramp = (0.7, 0.5)
@@ -366,9 +370,10 @@ class ManyColumns:
     # Cells are shifted singly only by so many standard deviations. Nearer ones cannot be told from dependence.
     cell_shift: Ramp = (2.5, 3.5)
     # What is left is Gaussian as far as its columns' skewness and kurtosis are within so many standard errors, beyond
-    # this much for each row.
+    # this much for each row. The second is for a mixture's inliers if the user has vouched for them, since atoms fit a
+    # law of shifts only roughly. Student's t of five degrees has more in each column.
     gaussian_columns: Ramp = (9.0, 5.0)
-    shape_tolerance: float = 0.005
+    shape_tolerance: tuple[float, float] = (0.005, 0.02)
 
     # The centre
 
@@ -457,6 +462,8 @@ class Mixtures:
     # the search ends.
     least_distance: float = 0.8
     provisional_gain: float = 3.0
+    # With that gain, so many splits in a row may leave the inliers without their majority.
+    splits_without_majority: int = 3
     # So many signs of misfit are tried. Each must have this share of the gain, which it understates by far; and could
     # pull the mean by this share of its standard error.
     signs_tried: int = 2
@@ -514,6 +521,8 @@ class Regressions:
     # A few rows cannot show that their level is noisier than the rest. So the bounds of what is kept move out for them
     # by this times their excess leverage: about threefold for five rows.
     level_leniency: float = 12.0
+    # Under weights, a level has about so many rows in the resample, or all of its own, however light they are.
+    level_draws: float = 30.0
     # Rows that give a predictor's median and ranks, to 3% of its spread.
     outlined_rows: int = 2048
 
@@ -642,6 +651,8 @@ class Discoveries:
     most_widening: float = 1.5
     # A pile within so many standard deviations of the null's mean counts in the null's share.
     null_pile: float = 2.0
+    # Values on levels are smoothed by a Gaussian of this many steps, which leaves a ripple of under 1%.
+    level_blur: float = 0.5
     # Under a learned shape, a value counts as at most so many standard deviations further out than it is.
     lighter_tail: float = 0.5
     # And from this chance outwards, its tail falls no faster than a power of the distance.
@@ -653,7 +664,18 @@ class Discoveries:
     unseen_shift: float = 0.75
 
 
+@dataclass
+class Flags:
+    # Beyond the values, a tail is exponential. Its slope leans on this many standard deviations for each factor of e,
+    # which is between the Gaussian's and Laplace's, as on so many values, but on no more than this share of them.
+    prior_slope: float = 0.6
+    prior_values: tuple[float, float] = (6.0, 0.5)
+    # So many values that were set aside must lie as far out as a lone one. More may be nearer, by their count squared.
+    few_aside: float = 3.0
+
+
 one_feature = OneFeature()
+flags = Flags()
 mixtures = Mixtures()
 regressions = Regressions()
 pooling = Pooling()

@@ -98,6 +98,7 @@ def answer(sample: Sample, groups: Groups, classifier: Classifier, kept: Array, 
         cov_source="given" if cov is None else "estimated" if full else "regularised",
         cov=cov,
         diagnostics=diagnostics,
+        knee=knee.distance,
     )
 
 

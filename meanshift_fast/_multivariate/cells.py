@@ -38,7 +38,9 @@ def shifted_cells(sample: Sample, rows: Indices) -> ByCells | None:
     shifted = 1 - line.chance(cells)
     size = float(shifted @ np.minimum(np.abs(cells - line.mean), MOST_DISTANCE))
     shift = size / (float(shifted.sum()) * line.scale + TINY)
-    if not (strength := ramp(shift, settings.many_columns.cell_shift)):
+    # Near cells may be the noise's own tail, unless the user has vouched for that.
+    strength = 1.0 if sample.gets_a_mixture else ramp(shift, settings.many_columns.cell_shift)
+    if not strength:
         return None
     # So few that the cells' own tail shows without them, they are shifted only if they lie beyond its end.
     if sample.span is not None and line.contamination < settings.many_columns.tail_shares[0] / 2:

@@ -10,6 +10,7 @@ from .._data.whitening import Whitening
 from .._model import settings
 from .._model.spectrum import noise_edge
 from .._native.arrays import Array, Indices
+from .._native.matrices import NO_SPREAD
 from .._native.sheet import Sheet
 from .columns import column_cuts, described
 from .sample import Sample
@@ -88,7 +89,8 @@ def _excess_spectrum(sample: Sample, scatter: Scatter) -> Array:
     """The paper's subspace: where the reweighted scatter exceeds a given covariance by more than noise does."""
     metric, variances, components = scatter.metric, scatter.leading[0], scatter.components
     if metric.matrix is not None:
-        rescaling = np.where(sample.varies, metric.inverse_scale / sample.scaling.inverse_scale, 0)
+        rescaling = metric.inverse_scale * (sample.varies & (metric.inverse_scale < NO_SPREAD))
+        rescaling /= sample.scaling.inverse_scale
         matrix = metric.matrix[: metric.rank] * rescaling
         variances, axes = leading_eigenpairs(matrix @ scatter.matrix @ matrix.T, min(len(components), len(matrix)))
         components = axes @ matrix / np.sqrt(np.maximum(variances, TINY))[:, None]

@@ -31,7 +31,7 @@ def with_strength(
     sample: Sample, rest: Scatter, lines: list[Line], plain: float, own: Line | None, group: Group
 ) -> Group:
     """``lines`` are the rest's. ``own`` is the one of them whose group could not go, for want of a majority."""
-    remoteness = max(group.line.remoteness, _remoteness(group.line, rest))
+    remoteness = max(group.line.remoteness, _remoteness(group.line, rest)) * (1 - _is_own_tail(group))
     foreign = foreignness(replace(group.line, remoteness=remoteness), plain)
     if own is not None:
         foreign *= 1 - own.evidence * _resemblance(group, own, rest)
@@ -65,6 +65,18 @@ def _remoteness(line: Line, rest: Scatter) -> float:
     center = upper_median(values)
     deviation = float(np.abs(values - center).mean()) * math.sqrt(math.pi / 2)
     return abs(line.fit.mean + line.shift - center) / (deviation + 1 / MOST_OFFSET)
+
+
+def _is_own_tail(group: Group) -> float:
+    """How far it is one column's long tail, as of a saturated unit, whose values spread over orders of magnitude."""
+    line = group.line
+    if line.proposal.column is None:
+        return 0.0
+    offsets = np.abs(line.proposal.values[thinned(line.shifted(group.chances))] - line.fit.mean)
+    if not len(offsets):
+        return 0.0
+    low, high = np.quantile(offsets, [0.25, 0.75])
+    return ramp(high / (low + 1 / MOST_OFFSET), settings.many_columns.tail_quartiles)
 
 
 def _resemblance(group: Group, own: Line, rest: Scatter) -> float:

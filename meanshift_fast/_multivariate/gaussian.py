@@ -107,7 +107,7 @@ def _judged(sample: Sample, groups: Groups, problem: Problem, start: Start, limi
     factors = (found.factor,) if problem.prior is None else (problem.prior, found.factor)
     classifier = Classifier(groups.scatter.metric, groups.scatter.reach, factors)
     kept = classifier(sample.batch)
-    if not (kept.any() and gaussian_share(sample, kept, groups.searched) > 0.5):
+    if not (kept.any() and gaussian_share(sample, kept, groups.searched, sample.gets_a_mixture) > 0.5):
         return Unmixed(outcome)
     fit = Fit(
         mean=found.mean,

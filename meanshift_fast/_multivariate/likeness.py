@@ -14,6 +14,9 @@ from .columns import described, gaussian_departures, upper_median
 from .directions import Proposal
 from .sample import Sample, thinned
 
+# Proposals are whitened. One with less spread than this lies across collinear columns, and shows only their rounding.
+LEAST_SPREAD = 0.01
+
 
 def unlikeness(sample: Sample, components: Array, *sides: Indices) -> float:
     """The squared difference of two sides' covariances over their mean's squared norm.
@@ -49,19 +52,21 @@ def unlikeness(sample: Sample, components: Array, *sides: Indices) -> float:
     return float(found)
 
 
-def gaussian_share(sample: Sample, kept: Array, searched: list[Proposal]) -> float:
+def gaussian_share(sample: Sample, kept: Array, searched: list[Proposal], is_vouched: bool = False) -> float:
     """How far what is kept is Gaussian: in its columns, and in the values along the directions that were searched."""
     rules, rows = settings.many_columns, thinned(kept)
     rows = rows[described(len(rows))]
     some = sample.batch[rows]
     departures = [gaussian_departures(some, sample.columns.scaling)]
+    searched = [proposal for proposal in searched if proposal.values[rows].std() > LEAST_SPREAD]
     if searched:
         along = replace(some, values=np.array([proposal.values[rows] for proposal in searched]).T)
         found = gaussian_departures(along, Whitening.identity(len(searched)))
         by_search = np.array([proposal.chance for proposal in searched]) * (len(rows) / sample.n)
         departures.append(np.maximum(found - by_search, np.minimum(found, 2)))
+    tolerated = rules.shape_tolerance[is_vouched] * len(rows)
     worst = -math.inf
     for each in departures:
         degrees = 2 * np.count_nonzero(each)
-        worst = max(worst, (each.sum() - degrees - rules.shape_tolerance * len(rows)) / math.sqrt(2 * degrees or 1))
+        worst = max(worst, (each.sum() - degrees - tolerated) / math.sqrt(2 * degrees or 1))
     return ramp(worst, rules.gaussian_columns)

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._data.batch import Batch
 from .._data.whitening import Covariance, Whitening, deviations_of, inverse_of
-from .._model.classifier import MOST_DISTANCE, Axis, ByGroups, ByLine, Classifier, Factor, Reach
+from .._model.classifier import MOST_DISTANCE, Classifier, Factor, OneColumn, Reach
 from .._model.diagnostics import Diagnostic
 from .._model.feature import Histogram, Stated
 from .._model.fit import Fit
@@ -26,14 +26,11 @@ def one_column(data: Data) -> Fit:
     if line.histogram is None:
         return identical(mean, 1 - line.contamination, data)
     zero = data.cov is not None and scale == 0
-    factor = ByGroups((ByLine(Axis(Whitening.identity(1), np.ones(1)), line),))
     return Fit(
         mean=mean,
         stderr=np.array([line.stderr]),
         contamination=line.contamination,
-        classifier=Classifier(
-            Whitening.scaling(mean, inverse_of(np.array([line.scale]))), Reach(MOST_DISTANCE), (factor,)
-        ),
+        classifier=OneColumn(Whitening.scaling(mean, inverse_of(np.array([line.scale]))), Reach(0.0), line=line),
         subspace=np.ones((int(line.contamination * line.n > 1), 1)),
         noise=line.noise,
         rounds=(
@@ -42,6 +39,7 @@ def one_column(data: Data) -> Fit:
         cov_source="given" if given else "estimated",
         cov=None if given else Covariance.of_deviations(np.array([line.scale])),
         diagnostics=(Diagnostic("cov_contradicted", math.inf),) * zero + line.diagnostics,
+        knee=line.knee / (line.scale or 1),
     )
 
 

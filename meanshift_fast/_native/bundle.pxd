@@ -17,6 +17,7 @@ cdef extern from "one_feature/bundle.h" nogil:
         PLAIN "MSF_PLAIN"
         STRICT "MSF_STRICT"
         READINGS "MSF_READINGS"
+        KNOTS "MSF_KNOTS"
         MOST_PARTS "MSF_MOST_PARTS"
         HEIGHT "MSF_HEIGHT"
         LOCATION "MSF_LOCATION"
@@ -62,8 +63,9 @@ cdef extern from "one_feature/bundle.h" nogil:
 
     ctypedef struct Centres "msf_centres":
         Doubles[READINGS] mean
-        Doubles variance, drift, skew, count, mass, deviation, kurtosis, tail_pull
-        Singles[2] reach, slope
+        Doubles variance, knee, drift, skew, count, mass, deviation, kurtosis, tail_pull, clean_deviation
+        Singles[2] reach, slope, side_count
+        Singles[2][KNOTS] knots
         Singles central
 
     ctypedef struct Curves "msf_curves":

@@ -63,12 +63,17 @@ def _grown_on(start: Mixture, whole: Points, limits: Limits) -> Grown:
     limits = limits.among(points.weights.sum() / whole.weights.sum())
     tally = _with_majority_first(fitted(start, points), points)
     idle = 0
-    while len(tally.counts) < limits.most_atoms and idle < rules.idle_splits:
-        better, doubt = _one_more(tally, points, limits)
+    latest = tally
+    while len(latest.counts) < limits.most_atoms and idle < rules.idle_splits:
+        better, doubt = _one_more(latest, points, limits)
         if better is None:
             break
-        idle = idle + 1 if _move_in_errors(tally, better) < rules.idle_move else 0
-        tally = better
+        idle = idle + 1 if _move_in_errors(latest, better) < rules.idle_move else 0
+        latest = better
+        if latest.mixture.shares[0] > limits.least_share:
+            tally = latest
+        elif len(latest.counts) > len(tally.counts) + rules.splits_without_majority:
+            break
     unpruned = tally.mixture
     while (spurious := _spurious(tally, limits)).any():
         tally = fitted(tally.mixture.merged(spurious), points)
@@ -108,7 +113,8 @@ def _with_majority_first(tally: Tally, points: Points) -> Tally:
 def _one_more(tally: Tally, points: Points, limits: Limits) -> tuple[Tally | None, Array]:
     """With the first split that stands, and otherwise the largest move that one nearly earned.
 
-    An atom that stands for many groups lies too near until it has been split again, so a large gain will do for now.
+    An atom that stands for many groups lies too near, or takes in the inliers, until it has been split again. So a
+    large gain will do for now.
     """
     rules, mixture, n = settings.mixtures, tally.mixture, tally.counts.sum()
     # Until the atoms span the subspace, a new one can take a direction that was chosen among all.
@@ -124,7 +130,7 @@ def _one_more(tally: Tally, points: Points, limits: Limits) -> tuple[Tally | Non
         is_spurious = _spurious(trial, limits).any()
         if gain > 1 and has_majority and not is_spurious:
             return trial, np.zeros(mixture.k)
-        if gain > rules.provisional_gain and is_spurious:
+        if gain > rules.provisional_gain:
             provisional = provisional or trial
         if has_majority:
             doubt = _longer(doubt, (trial.mixture.means[0] - mixture.means[0]) * ramp(gain, rules.doubted_gain))

@@ -130,6 +130,7 @@ def _judge(fits: Fits, rows: Rows, frame: Frame, has_remote_rows: bool, sandwich
         if len(places):
             rule["center"] -= answer["mean"] - fits.answers["mean"][k]
             answer["mean"] = fits.answers["mean"][k]
+        answer["knee"] = fits.answers["knee"][k]  # the line's, which is for residuals that are not scaled
         fits.answers[k] = tuple(answer[name] for name in ANSWER.names)
 
 

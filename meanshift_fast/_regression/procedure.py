@@ -1,22 +1,24 @@
 """The regression from top to bottom: a sample's coordinates, a fit to it, steps on all rows, and the user's units."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from .._data.algebra import EPSILON, TINY
+from .._data.algebra import EPSILON
 from .._data.progress import Progress
 from .._data.rows import Rows
 from .._data.threads import map_in_order
+from .._data.whitening import Whitening
 from .._model import settings
 from .._multivariate.columns import described, upper_median
 from .._native.arrays import Array, Block, Indices, Mask
 from .._univariate.feature import fitter, in_passes
 from .._univariate.reading import Seen
 from . import aside, passes
-from .predictors import Outline, Predictors
+from .lines import Lines
+from .predictors import Predictors
 from .problem import Fits, Frame, Problem
 from .sandwich import Sandwich
 from .scales import ScaleModel
@@ -30,43 +32,29 @@ LEAST_OPENING = 1e-6
 VALUE_ROUNDING = 4 * EPSILON
 
 
-@dataclass(frozen=True)
-class Lines:
-    """For each response. The intercept comes before the slopes."""
-
-    coefs: Array  # one line among the best, if the rows leave some of them open
-    determined: Mask
-    stderr: Array
-    dof: Array
-    answers: Any  # for the residuals over their errors and their relative scales
-    scale: Array
-    scale_slopes: Array
-    rounding: Array  # a smaller residual is zero
-    remote: Array  # the count of such rows
-    split_share: Array  # what is kept of a part of the design with no clear majority, or NaN
-    end_share: Array  # of the rows, if many were set aside beyond all that are kept, or NaN
-    outline_index: Indices
-    outlines: tuple[Outline, ...]  # none without predictors, and a second if some responses take remote rows back
-
-
 def regress(rows: Rows, problem: Problem, rng: np.random.Generator, progress: Progress) -> Lines:
     if problem.d == 0:
         return _locations(rows, problem)
     rules = settings.regressions
     sample = rows.sample(max(rules.sample_rows, rules.sample_rows_per_column * problem.d), rng)
     sample = sample.take(rng.permutation(len(sample)), axis=0)
-    lines, takes_back, reach = _within(np.zeros(problem.d), sample, rows, problem, rng, progress)
+    lines, takes_back, reach = _within(np.zeros(problem.d), None, sample, rows, problem, rng, progress)
     if not takes_back.any():
         return lines
-    wider = _within(reach, sample, rows, problem, rng, progress)[0]
-    for field in fields(Lines)[:-1]:
-        getattr(lines, field.name)[takes_back] = getattr(wider, field.name)[takes_back]
+    wider = _within(reach, lines.scaling, sample, rows, problem, rng, progress)[0]
+    lines.put(takes_back, wider)
     lines.outline_index[takes_back] = 1
     return replace(lines, outlines=lines.outlines + wider.outlines)
 
 
 def _within(
-    least_reach: Array, sample: Block, rows: Rows, problem: Problem, rng: np.random.Generator, progress: Progress
+    least_reach: Array,
+    scaling: Whitening | None,
+    sample: Block,
+    rows: Rows,
+    problem: Problem,
+    rng: np.random.Generator,
+    progress: Progress,
 ) -> tuple[Lines, Mask, Array]:
     """The lines without the remote rows; the responses that vouch for most of those; and a reach that takes them in."""
     rules = settings.regressions
@@ -129,7 +117,8 @@ def _within(
     # An exact line is no cause for doubt, unless it is the flat one through tied responses, and others were set aside.
     is_sound = (distances > 0) | (fits.answers["contamination"] == 0)
     fits.answers["seen"][is_sound] &= ~int(Seen.IDENTICAL)
-    return _in_units(fits, frame, counts, remote, rounding), takes_back, reach
+    scaling = scaling or frame.basis.whitening.without_matrix()
+    return _in_units(fits, frame, scaling, counts, remote, rounding), takes_back, reach
 
 
 def _taken_back(far: Block, frame: Frame, fits: Fits) -> tuple[Mask, Array]:
@@ -167,7 +156,7 @@ def _subsets(p: int, rng: np.random.Generator) -> Indices:
     return rng.integers(2**31, size=(count, p + 1), dtype=np.intp)
 
 
-def _in_units(fits: Fits, frame: Frame, counts: Array, remote: Array, rounding: Array) -> Lines:
+def _in_units(fits: Fits, frame: Frame, scaling: Whitening, counts: Array, remote: Array, rounding: Array) -> Lines:
     basis = frame.basis
     sandwich = Sandwich.of(fits.sums, basis.size)
     matrix = basis.in_units()[:, : basis.size]
@@ -178,24 +167,17 @@ def _in_units(fits: Fits, frame: Frame, counts: Array, remote: Array, rounding: 
 
     dof = sandwich.kept - sandwich.rank
     dof[dof < 0.5] = np.nan
-    lengths = np.maximum(np.abs(matrix).max(axis=1), TINY)
-    directions = matrix / lengths[:, None]
-    variances = np.einsum("kai,ai->ka", directions @ sandwich.cov, directions)
-    # The one-feature fit says by what factor the doubt about what to keep widens the standard error of the mean. A few
-    # huge residuals inflate the plain variance of that, and a few huge scales the fit's own, so the lesser counts.
-    widening = np.maximum(fits.answers["widening"], 1)
-    plain_variance = sandwich.squares / np.maximum(sandwich.kept, 1) ** 2
-    own_variance = (fits.answers["stderr"] / widening * sandwich.typical_scale) ** 2
-    doubt = (widening**2 - 1) * np.fmin(plain_variance, own_variance)
-    variances += doubt[:, None] * (sandwich.doubt_move @ directions.T) ** 2
-    stderr = np.sqrt(np.maximum(variances, 0)) * lengths * frame.units[:, None]
-    stderr[~determined | np.isnan(dof)[:, None]] = np.nan
+    # From the basis to the constant and the scaled predictors.
+    change = matrix / np.append(1, scaling.inverse_scale)[:, None]
+    change[0] = (scaling.center - basis.whitening.center) @ matrix[1:]
+    change[0, 0] += basis.has_intercept
+    cov = change @ (sandwich.cov + _doubt(fits.answers, sandwich)) @ change.T
 
     answers = fits.answers
     answers["n"] = counts
     answers["contamination"] = np.maximum(1 - sandwich.kept / np.where(counts > 0, counts, np.nan), 0)
     unit = frame.units / frame.error
-    for name in ("mean", "scale", "reach_below", "reach_above"):
+    for name in ("mean", "scale", "knee", "reach_below", "reach_above"):
         answers[name] *= unit
     for name in ("slope_below", "slope_above"):
         answers[name] /= unit
@@ -206,8 +188,9 @@ def _in_units(fits: Fits, frame: Frame, counts: Array, remote: Array, rounding: 
     return Lines(
         coefs=coefs,
         determined=determined,
-        stderr=stderr,
-        dof=dof,
+        cov=cov,
+        unit=frame.units,
+        dof=np.repeat(dof[:, None], len(matrix), axis=1),
         answers=answers,
         scale=scale,
         scale_slopes=fits.scale_slopes,
@@ -217,7 +200,21 @@ def _in_units(fits: Fits, frame: Frame, counts: Array, remote: Array, rounding: 
         end_share=fits.end_share,
         outline_index=np.zeros(len(coefs), np.intp),
         outlines=(frame.outline,),
+        scaling=scaling,
     )
+
+
+def _doubt(answers: Any, sandwich: Sandwich) -> Array:
+    """The covariance that the doubt about what to keep adds.
+
+    The one-feature fit says by what factor that widens the standard error of the mean. A few huge residuals inflate the
+    plain variance of the mean, and a few huge scales the fit's own, so the lesser counts.
+    """
+    widening = np.maximum(answers["widening"], 1)
+    plain_variance = sandwich.squares / np.maximum(sandwich.kept, 1) ** 2
+    own_variance = (answers["stderr"] / widening * sandwich.typical_scale) ** 2
+    variance = (widening**2 - 1) * np.fmin(plain_variance, own_variance)
+    return np.asarray(variance[:, None, None] * sandwich.doubt_move[:, None] * sandwich.doubt_move[:, :, None])
 
 
 def _determined(frame: Frame, sandwich: Sandwich) -> Mask:
@@ -260,12 +257,13 @@ def _locations(rows: Rows, problem: Problem) -> Lines:
     answers["mean"] = 0
     dof = np.maximum(answers["n"] * (1 - answers["contamination"]) - 1, 1)
     zeros = np.zeros(count)
-    stderr = answers["stderr"][:, None]
+    unit = np.where(answers["stderr"] > 0, answers["stderr"], 1)
     return Lines(
         coefs=coefs,
         determined=np.isfinite(coefs),
-        stderr=stderr,
-        dof=dof,
+        cov=(answers["stderr"] / unit)[:, None, None] ** 2,
+        unit=unit,
+        dof=dof[:, None],
         answers=answers,
         scale=answers["scale"],
         scale_slopes=np.empty((count, 0)),
@@ -275,6 +273,7 @@ def _locations(rows: Rows, problem: Problem) -> Lines:
         end_share=np.full(count, np.nan),
         outline_index=np.zeros(count, np.intp),
         outlines=(),
+        scaling=Whitening.scaling(np.empty(0), np.empty(0)),
     )
 
 

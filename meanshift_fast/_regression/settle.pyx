@@ -13,7 +13,7 @@ from meanshift_fast._regression.rules cimport Settings
 from meanshift_fast._regression.scales cimport ScaleModel
 from meanshift_fast._regression.start cimport find_start
 from meanshift_fast._regression.ties cimport Ties, find_ties, step_about_line
-from meanshift_fast._regression.weights cimport Rule, Weigher, sums_size
+from meanshift_fast._regression.weights cimport Rule, Weigher, knee_of, sums_size
 from meanshift_fast._univariate.fit cimport Fitter
 from meanshift_fast._univariate.histogram cimport nodes
 from meanshift_fast._univariate.job cimport Answer, Description, Job
@@ -100,6 +100,7 @@ cdef class Regressor:
                            &coefs[k, 0], &rule)
                 self.settle(scales[k], &coefs[k, 0], &scale_slopes[k, 0], &answers[k], &rule)
                 self.conclude(&coefs[k, 0], &rule, &sums[k, 0])
+                answers[k].knee = knee_of(&rule)
                 memcpy(&chances[k, 0], self.weigher.chances, design.n * sizeof(double))
             if keep_rules:
                 rules[k] = rule

@@ -26,6 +26,10 @@ cdef enum:
     KEPT, BELOW_MEDIAN, DENSITY, SQUARES, SCALE_SQUARES, DOUBT, COUNTS
 
 
+cdef inline double knee_of(const Rule* rule) noexcept nogil:
+    return rule.knee * max(rule.median, rule.step)
+
+
 cdef inline Py_ssize_t sums_size(Py_ssize_t p) noexcept nogil:
     return 3 * p + 3 * p * p + COUNTS
 

@@ -22,10 +22,6 @@ cdef double LEAST_SHARE = 1e-6  # for one that divides
 cdef double FLAT_WIDTH = 1.86
 
 
-cdef inline double knee_of(const Rule* rule) noexcept nogil:
-    return rule.knee * max(rule.median, rule.step)
-
-
 @cython.final
 cdef class Weigher:
     def __init__(self, Design design not None, const double[::1] leniencies, Settings settings):

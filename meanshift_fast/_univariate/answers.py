@@ -12,7 +12,8 @@ from .._native.arrays import Array
 from .feature import Answer
 from .reading import Seen
 
-KEPT = ("mean", "scale", "stderr", "contamination", "padding", "n", "gaussian", "seen", *Edges.__annotations__)
+FIGURES = ("mean", "scale", "stderr", "contamination", "padding", "n", "gaussian", "seen")
+KEPT = (*FIGURES, "knots", "aside", "tail_dof", *Edges.__annotations__)
 FLAG_TYPES = {"gaussian": np.uint8, "seen": np.uint16}
 
 

@@ -36,6 +36,8 @@ class Nulls:
     side: Any
     shaped: Mask  # whether it is the curve, and not a Gaussian
     curve: Array  # its peak and width in the null's units, its skew and its tail
+    half_step: Array  # between the values' levels, standardised for the typical error
+    error: Array  # that one
     expected: Array  # nulls among the values that were counted
     # Those values: the null's mean and scale in the units of `EDGES`, the rising bins, and their counts.
     frame: Array
@@ -49,14 +51,17 @@ class Nulls:
         return standardised(values, errors, self.mean[:, None], self.scale[:, None])
 
     def tails(self, values: Array, errors: Array | None) -> tuple[Array, Array]:
-        """The chances of a lower and of a higher value."""
-        (scores,) = self._scores(self.standardised(values, errors))
-        outer = self._outer_tail(scores)
-        return np.where(scores < 0, outer, 1 - outer), np.where(scores < 0, 1 - outer, outer)
+        """The chances of a value as low or lower, and of one as high or higher. A level stands for its whole step."""
+        u, half_step = self.standardised(values, errors), self._half_step(errors)
+        low, high = self._scores(u - half_step, u + half_step)
+        from_low = self._outer_tail(low)
+        from_high = self._outer_tail(high) if self.half_step.any() else from_low
+        return np.where(high < 0, from_high, 1 - from_high), np.where(low < 0, 1 - from_low, from_low)
 
     def qvalues(self, values: Array, errors: Array | None) -> Array:
         """A bin counts at its largest p-value, so no rate is too low."""
-        side, (scores, low, high) = self.side[:, None], self._scores(self.standardised(values, errors), *self._edges())
+        side = self.side[:, None]
+        scores, low, high = self._scores(self._inner_edges(values, errors), *self._edges())
         p = self._pvalues(np.where(side > 0, low, np.where(side < 0, high, np.clip(0, low, high))))
         order = p.argsort(axis=1)
         seen = np.take_along_axis(self.counts, order, axis=1).cumsum(axis=1, dtype=float)
@@ -64,7 +69,7 @@ class Nulls:
 
     def local_fdr(self, values: Array, errors: Array | None) -> Array:
         """Each side is read inwards. Where no fitted value lay, the rate is at most what one by itself would have."""
-        scores, low, high = self._scores(self.standardised(values, errors), *self._edges())
+        scores, low, high = self._scores(self._inner_edges(values, errors), *self._edges())
         outer, inner = self._outer_tail(scores), np.clip(0, low, high)
         tails, rates = self._outer_tail(inner), []
         for sign in (1, -1):
@@ -74,10 +79,21 @@ class Nulls:
         own = np.minimum(np.where(scores < 0, *rates), 2 * self.expected[:, None] * outer)
         return np.where(np.sign(scores) * self.side[:, None] < 0, 1.0, own)
 
+    def _half_step(self, errors: Array | None) -> Array:
+        own = self.half_step[:, None]
+        return own if errors is None else own * (self.error[:, None] / errors)
+
+    def _inner_edges(self, values: Array, errors: Array | None) -> Array:
+        """Of the values' steps, standardised."""
+        u, half_step = self.standardised(values, errors), self._half_step(errors)
+        return u - np.clip(u, -half_step, half_step) if self.half_step.any() else u
+
     def _edges(self) -> tuple[Array, Array]:
-        """Of the bins, standardised."""
-        edges, (mean, scale) = np.pad(EDGES, 1, constant_values=(-math.inf, math.inf)), self.frame.T[:, :, None]
-        return (edges[self.bins] - mean) / scale, (edges[self.bins + 1] - mean) / scale
+        """Of the bins, standardised, with the steps of the values in them."""
+        edges = np.pad(EDGES, 1, constant_values=(-math.inf, math.inf))
+        mean, scale = self.frame.T[:, :, None]
+        half_step = self.half_step[:, None]
+        return (edges[self.bins] - mean) / scale - half_step, (edges[self.bins + 1] - mean) / scale + half_step
 
     def _scores(self, *standard: Array) -> tuple[Array, ...]:
         """Standardised values become the Gaussian ones with the same tails."""

@@ -155,7 +155,8 @@ cdef double prior(int kind, const Search* search, const Settings* settings) noex
     """A cloud needs enough values. A shape's part and a second part also need a misfit to explain."""
     if not search.need or kind == ANY_SHIFTS or (kind == TWO_COPIES and search.stated.side):
         return 0
-    if search.stated.plain_mean and FORMS[kind].shifts != COPIES and not tells_tail_from_shifts(search.stated):
+    cdef bint keeps_tails = search.stated.plain_mean or search.stated.is_null
+    if keeps_tails and FORMS[kind].shifts != COPIES and not tells_tail_from_shifts(search.stated):
         return 0  # a smooth tail counts in full
     if kind == SHAPE_CLOUD and search.stated.gaussian:
         return 0

@@ -96,7 +96,9 @@ def described(answer: Answer, evidence: Any, grid: dict[str, Any], table: Any, s
         histogram,
         answer["padding"],
         answer["tail_pull"],
+        answer["knee"],
         Evidence(**evidence),
+        answer,
     )
 
 

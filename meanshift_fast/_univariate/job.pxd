@@ -1,6 +1,6 @@
 """What is known of one slice while it is being fitted."""
 
-from meanshift_fast._native.bundle cimport CLASSES, NODES
+from meanshift_fast._native.bundle cimport CLASSES, KNOTS, NODES
 from meanshift_fast._univariate.grid cimport Grid
 from meanshift_fast._univariate.histogram cimport Histogram
 from meanshift_fast._univariate.rules cimport Stated
@@ -11,9 +11,14 @@ cdef struct Answer:
     # From the mean, and for a value whose error is one: where the chance of being an inlier passes one half on each
     # side, and the slope of its log odds there.
     double reach_below, reach_above, slope_below, slope_above
+    double knee  # Huber's, for such a value
     double padding  # the value that was set aside as that, or NaN
     double tail_pull, widening  # the statistics behind two doubts
     long long n
+    # As in `_model.tails.Tails`.
+    float[2][KNOTS] knots
+    float[2] aside
+    float tail_dof
     int seen
     bint gaussian
 
@@ -22,7 +27,7 @@ cdef struct Evidence:
     # `_model.feature.Evidence` explains them.
     double departure, gain, over_shape, shape_deficit, misfit
     double[4] curve
-    double central, pile, error
+    double central, pile, error, step
 
 
 cdef struct Description:

@@ -26,7 +26,7 @@ def fit_nulls(source: Source, scales: Array, stated: Stated) -> Answers:
     """The fields are those of `Nulls`. A given scale is tested against the null that is found without it, since shifts
     can hide a wrong one."""
     own = scales.ravel()
-    stated = replace(stated, any_shifts=False)  # a real null's heavy tails would pass for shifts, and be discovered
+    stated = replace(stated, any_shifts=False, is_null=True)  # a real null's heavy tails would pass for shifts
     answers, nulls = _read(source, np.zeros(len(own)), stated)
     if own.any():
         slack, (given, known) = settings.discoveries.scale_slack, _read(source, own, stated)
@@ -59,12 +59,18 @@ def _read(source: Source, scales: Array, stated: Stated) -> tuple[Any, Nulls]:
     # taken only where it beats a lone shape, has the centre to itself, and the central one is much wider.
     location, width = np.where((is_central & (evidence["gain"] != 0))[:, None], curve[:, :2], (0, 1)).T
     noise = (1 + rules.mixture_noise * fit["contamination"]) / np.maximum(kept - 1, 1)
-    own, central = np.array([location, width, np.minimum(kept / n, 1), 1 / kept, noise]), central_gaussian(bins, counts)
+    own = np.array([location, width, np.minimum(kept / n, 1), 1 / kept, noise])
+    step = evidence["step"] / np.where(unit > 0, unit * error, np.inf)
+    central = central_gaussian(bins, counts)
+    for j in np.flatnonzero(step):
+        central[:, j] = _central_on_levels(bins[j], counts[j], step[j])
     trust = ramps(evidence["over_shape"] - rules.shape_misfit * fit["n"], rules.lead_over_shape)
     trust *= ramps(evidence["central"], rules.clear_centre)
     swollen = ramps(central[1] / width, rules.swollen_centre)
     bias = is_central * trust * (1 - swollen) * (central[0] - location)
     mean, scale, fraction, mean_variance, noise = np.where(is_central, central + trust * swollen * (own - central), own)
+
+    scale = np.where(is_central, _without(scale, step**2 / 12), scale)  # Sheppard's correction
 
     centre = fit["mean"] + mean * unit * error
     pile_is_null = np.abs(evidence["pile"] - centre) <= rules.null_pile * unit * scale
@@ -78,11 +84,28 @@ def _read(source: Source, scales: Array, stated: Stated) -> tuple[Any, Nulls]:
         side=np.full(len(scales), stated.side, np.int8),
         shaped=shaped,
         curve=curve,
+        half_step=np.where(unit > 0, step / 2 / scale, 0),
+        error=error,
         expected=fraction * n,
         frame=np.column_stack([mean, scale]),
         bins=bins,
         counts=counts,
     )
+
+
+def _without(scale: Any, variance: Any) -> Any:
+    """Where most of the variance would go, the levels are too coarse to say what lies between them."""
+    return np.sqrt(np.maximum(scale**2 - variance, scale**2 / 2))
+
+
+def _central_on_levels(bins: Any, counts: Any, step: float) -> Array:
+    """A window's edge would take a level whole or not at all, so they are smoothed, and that variance is taken off."""
+    blur = min(settings.discoveries.level_blur * step, 1)
+    dense = np.bincount(bins, counts, BINS)
+    dense[1:-1] = scipy.ndimage.gaussian_filter1d(dense[1:-1], blur * EDGES_PER_UNIT)
+    mean, wide, fraction, mean_variance, noise = central_gaussian(np.arange(BINS)[None], dense[None])[:, 0]
+    scale = _without(wide, blur**2)
+    return np.array([mean, scale, fraction, mean_variance, noise * (wide / scale) ** 2])
 
 
 def _binned(source: Source, mean: Array, scale: Array, pile: Array) -> tuple[Any, Any]:

@@ -79,6 +79,7 @@ cdef class Queue:
         cdef const Settings* settings = &self.settings
         cdef const Search* search
         cdef Job* job
+        cdef bint is_tested
         cdef int lane, size = min(line.size, active().bundled)
         line.size -= size
         memcpy(jobs, line.jobs + line.size, size * sizeof(Job*))
@@ -94,9 +95,10 @@ cdef class Queue:
 
         for lane in range(size):
             job, search = jobs[lane], &self.searches[lane]
+            is_tested = search.stated.scale > 0 and not honours_scale(&verdicts[lane])
             if search.depth > depth:
                 join(&self.lines[<int> search.depth], job)
-            elif search.stated.scale and contradicts(&centres, lane, search.stated.scale, job.grid.step, settings):
+            elif is_tested and contradicts(&centres, lane, search.stated.scale, job.grid.step, settings):
                 job.contradicted = True
                 join(&self.lines[<int> depth], job)
             else:
@@ -138,6 +140,11 @@ cdef class Queue:
             conclude(job, &self.settings)
         self.histograms[self.spare] = job.histogram
         self.spare += 1
+
+
+cdef inline bint honours_scale(const Verdict* verdict) noexcept nogil:
+    """Shifts that have gone only in part leave the rest too wide, which is then no fault of the scale."""
+    return verdict.best != NULL and verdict.best.form.parts > 0 and verdict.best.scale_is_fixed
 
 
 cdef inline void join(Line* line, Job* job) noexcept nogil:

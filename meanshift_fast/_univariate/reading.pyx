@@ -3,7 +3,7 @@
 from libc.math cimport INFINITY, NAN, copysign, exp, fabs, log, sqrt
 from libc.string cimport memset
 
-from meanshift_fast._native.bundle cimport CENTRE, COUNT, LENIENT, LOCATION, PLAIN, SKEW, STRICT, TAIL, WIDTH
+from meanshift_fast._native.bundle cimport CENTRE, COUNT, KNOTS, LENIENT, LOCATION, PLAIN, SKEW, STRICT, TAIL, WIDTH
 from meanshift_fast._univariate.curves cimport Explanation
 from meanshift_fast._univariate.explanations cimport LONE_GAUSSIAN, LONE_SHAPE, beyond_chance
 from meanshift_fast._univariate.fence cimport sure_step, within
@@ -70,6 +70,14 @@ cdef double doubt_between_readings(const Centres* centres, int lane, const Setti
     return square(tail + centres.drift[lane]) + weights[2] * square(strict)
 
 
+cdef double deviation(const Centres* centres, int lane, const Search* search, const Settings* settings) noexcept nogil:
+    """With a stated side the noise is symmetric, so it is no wider than its clean side allows."""
+    if not search.stated.side:
+        return centres.deviation[lane]
+    cdef double slack = 1 + settings.clean_side_errors / sqrt(centres.count[lane])
+    return min(centres.deviation[lane], slack * centres.clean_deviation[lane])
+
+
 cdef void read(Job* job, const Centres* centres, int lane, const Search* search, const Verdict* verdict,
                const Settings* settings) noexcept nogil:
     cdef Answer* answer = &job.answer
@@ -80,17 +88,49 @@ cdef void read(Job* job, const Centres* centres, int lane, const Search* search,
 
     begin(job, settings)
     answer.mean, answer.stderr = job.grid.center + spacing * mean, spacing * sqrt(known + doubt)
-    answer.scale = job.stated.scale if search.stated.scale else centres.deviation[lane] * unit
+    answer.scale = job.stated.scale if search.stated.scale else deviation(centres, lane, search, settings) * unit
     answer.contamination = 1 - count / n if n - count > ROUNDING * n else 0
     answer.tail_pull, answer.widening = fabs(centres.tail_pull[lane]), sqrt(1 + doubt / known) if known else 1
+    answer.knee = centres.knee[lane] * unit
     answer.gaussian = verdict.best == NULL or not verdict.best.form.shaped
     answer.reach_below, answer.reach_above = centres.reach[0][lane] * unit, centres.reach[1][lane] * unit
     answer.slope_below, answer.slope_above = centres.slope[0][lane] / unit, centres.slope[1][lane] / unit
     answer.seen |= doubts(answer, job.grid.split, search, verdict, settings)
+    read_tails(job, centres, lane, search)
     if job.evidence:
         begin_evidence(job, search.departure, centres.central[lane])
         if verdict.best:
             add_evidence(job, search, verdict, settings)
+
+
+cdef void read_tails(Job* job, const Centres* centres, int lane, const Search* search) noexcept nogil:
+    """A level stands for its whole step, so the knots lie beyond that. A stated side takes those of the clean one."""
+    cdef Answer* answer = &job.answer
+    cdef double unit = job.grid.spacing / job.grid.error
+    cdef float factor = <float> (unit / answer.scale if answer.scale else 0)
+    cdef float half_step = <float> (job.grid.step / 2)
+    cdef int side, source, k
+    for side in range(2):
+        source = search.stated.side < 0 if search.stated.side else side
+        for k in range(KNOTS):
+            answer.knots[side][k] = (centres.knots[source][k][lane] + half_step) * factor
+    answer.tail_dof = 0
+    if vouches_for_noise(search.stated) and answer.gaussian and not answer.seen & NOT_GAUSSIAN:
+        answer.tail_dof = <float> (INFINITY if search.stated.scale else centres.count[lane] - 1)
+    answer.aside[0] = answer.aside[1] = 0
+    if answer.contamination:
+        count_aside(job, centres, lane)
+
+
+cdef void count_aside(Job* job, const Centres* centres, int lane) noexcept nogil:
+    cdef double[2] counts = [-centres.side_count[0][lane], -centres.side_count[1][lane]]
+    cdef int node
+    for node in range(job.histogram.occupied[0], CENTRE):
+        counts[0] += count_at(job.histogram, node)
+    for node in range(CENTRE + 1, job.histogram.occupied[1] + 1):
+        counts[1] += count_at(job.histogram, node)
+    job.answer.aside[0] = <float> max(counts[0], 0.0)
+    job.answer.aside[1] = <float> max(counts[1], 0.0)
 
 
 cdef int doubts(const Answer* answer, double split, const Search* search, const Verdict* verdict,
@@ -136,6 +176,10 @@ cdef void move_mean(Job* job, double mean) noexcept nogil:
     job.answer.mean = mean
     job.answer.reach_below = max(job.answer.reach_below + move, 0.0)
     job.answer.reach_above = max(job.answer.reach_above - move, 0.0)
+    cdef int k
+    for k in range(KNOTS if job.answer.scale else 0):
+        job.answer.knots[0][k] += <float> (move / job.answer.scale)
+        job.answer.knots[1][k] -= <float> (move / job.answer.scale)
     if job.evidence:
         job.evidence.curve[0] -= move
 
@@ -163,6 +207,7 @@ cdef void begin_evidence(Job* job, double departure, double central) noexcept no
     cdef Evidence* found = job.evidence
     memset(found, 0, sizeof(Evidence))
     found.departure, found.central, found.pile, found.error = departure, central, job.grid.pile, job.grid.error
+    found.step = job.grid.level_step
     found.curve[1] = found.curve[3] = 1
 
 

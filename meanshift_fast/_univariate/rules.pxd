@@ -12,7 +12,7 @@ cdef struct Settings:
     double[2] wild_shape_cost, spare_bins, flat_tail, allowed_misfit, evidence, majority_lead, log_tails
     double[2] first_excess, repeatable, student_widening, split_majority, unsettled
     double[2] values_for_clouds, misfit_left, cloud_overlap
-    double least_gain, farthest_gap, rung_ratio, rung_cost, copy_cost
+    double least_gain, farthest_gap, rung_ratio, rung_cost, copy_cost, clean_side_errors
     double[2] shaped_overlap, copy_like, values_for_any_shifts, least_gap, misfit_for_any_shifts
     double[3] scale_slack, reading_weights, long_tail, contradiction
 
@@ -24,6 +24,7 @@ cdef struct Stated:
     bint gaussian
     bint plain_mean  # whether the target is that, and not Huber's mean
     bint any_shifts  # whether a stated Gaussian or scale calls up the deconvolution
+    bint is_null  # whether a smooth tail is the inliers' own, whatever the target
     int side  # 1 if shifts only go up, -1 if only down, and otherwise 0
 
 

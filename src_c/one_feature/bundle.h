@@ -81,18 +81,26 @@ typedef struct {
     msf_doubles occupied; /* bins */
 } msf_moments;
 
+/* The counts beyond a tail's knots fall geometrically, from a quarter of what is kept to this. */
+#define MSF_KNOTS 5
+#define MSF_LAST_KNOT 1.5f
+
 /* Of what is kept. */
 typedef struct {
     msf_doubles mean[MSF_READINGS];               /* the answer by each reading */
     msf_doubles variance;                         /* of the answer, if what is kept were known */
+    msf_doubles knee;
     msf_doubles drift;                            /* from the answer to the target, if the knee is a short slice's */
     msf_doubles skew;                             /* the slope of the median distance by the place, from -1 to 1 */
     msf_doubles count, mass, deviation, kurtosis; /* the mass is the sum of the squared precisions */
+    msf_doubles clean_deviation;                  /* on the side that shifts do not go to, if one is stated */
     msf_doubles tail_pull;                        /* on the plain mean, in median distances */
     /* Below and above the mean, for a value of the typical error: the distance at which the share kept passes one half,
      * and the slope of its log odds there. */
     msf_singles reach[2], slope[2];
     msf_singles central; /* the share of such values that is kept at the mean */
+    /* Below and above: the distances of the tail's knots from the mean, and the count that is kept on that side. */
+    msf_singles knots[2][MSF_KNOTS], side_count[2];
 } msf_centres;
 
 /* A curve's parameters: the log of its count, its location, and the log of its width. The inliers' come first, then the

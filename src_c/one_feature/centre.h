@@ -122,6 +122,19 @@ INLINED huber huber_step(const msf_bundle *b, int at, int reading, const totals 
     return (huber){from + pull / by_place, distance, knee, by_place, by_distance};
 }
 
+/* The root mean square of the offsets from the median on the clean side. A long tail on the other hardly moves that. */
+INLINED pack clean_deviation(const msf_bundle *b, int at, pack median) {
+    const int reading = MSF_PLAIN;
+    pack count = zero, squares = zero;
+    EACH_CLASS(b, c) EACH_NODE(b->held, j) {
+        const pack z = b->nodes[j].place - median * DOUBLES(b->precisions[c] + at);
+        const pack weight = KEPT * SUM(MSF_COUNT) * share(0.5 - (double)b->side * z * b->nodes[j].per_width);
+        count += weight;
+        squares += weight * z * z;
+    }
+    return square_root(squares / most(count, TINY));
+}
+
 INLINED void find_centre(const msf_bundle *b, int at, msf_singles (*eighths)[EIGHTHS], msf_centres *out) {
     const msf_rules *rules = b->rules;
     const totals kept = totals_of(b, at);
@@ -157,10 +170,12 @@ INLINED void find_centre(const msf_bundle *b, int at, msf_singles (*eighths)[EIG
     }
     const pack spare = most(kept.count - 1, 0.25), own = most(kept.squares - kept.moment * kept.moment / kept.mass, 0) / spare;
     DOUBLES(out->variance + at) = variance * kept.count / (spare * fit.by_place * fit.by_place);
+    DOUBLES(out->knee + at) = fit.knee;
     DOUBLES(out->skew + at) = known[reading].growth;
     DOUBLES(out->count + at) = kept.count;
     DOUBLES(out->mass + at) = kept.mass;
     DOUBLES(out->deviation + at) = square_root(own);
+    if (b->side) DOUBLES(out->clean_deviation + at) = clean_deviation(b, at, known[reading].median / kept.precision);
     DOUBLES(out->kurtosis + at) = fourth / kept.count / most(own * own, TINY);
     DOUBLES(out->tail_pull + at) = tail / (kept.count * fit.distance);
 }
@@ -202,11 +217,45 @@ static void find_edges(const msf_bundle *b, msf_centres *out) {
     SINGLES(out->central) = central;
 }
 
+/* Quantiles as in find_eighths. Each side is counted from its own end, where a few values are not lost in rounding. */
+static void find_tails(const msf_bundle *b, msf_centres *out) {
+    MSF_ALIGNED single_pack counts[MSF_HISTOGRAM_NODES];
+    single_pack total = single_zero, precision = single_zero, wanted[MSF_KNOTS];
+    EACH_NODE(b->held, j) {
+        counts[j] = single_zero;
+        EACH_CLASS(b, c) {
+            const single_pack own = SINGLES(b->kept[MSF_PLAIN][c][j]) * narrowed(b->sums[c][j][MSF_COUNT]);
+            counts[j] += own;
+            precision += own * narrowed(b->precisions[c]);
+        }
+        total += counts[j];
+    }
+    const single_pack mean = narrowed(out->mean[MSF_PLAIN]) * precision / total;
+    const single_pack ratio = square_root(square_root(least(MSF_LAST_KNOT * 4 / total, 1)));
+    wanted[0] = total / 4;
+    for (int q = 1; q < MSF_KNOTS; q++) wanted[q] = wanted[q - 1] * ratio;
+    for (int side = -1; side <= 1; side += 2) {
+        single_pack beyond = single_zero, own_side = single_zero, found[MSF_KNOTS] = {single_zero};
+        for (int k = 0; k <= b->held.last - b->held.first; k++) {
+            const int j = side > 0 ? b->held.last - k : b->held.first + k;
+            const single_pack per_count = 1 / (counts[j] + TRACE), start = TRACE / 2 - beyond;
+            const float width = (float)b->nodes[j].width, passed = side * (j - CENTRE) > 0;
+            UNROLLED for (int q = 0; q < MSF_KNOTS; q++) found[q] += width * (passed - share((wanted[q] + start) * per_count));
+            beyond += counts[j];
+            own_side += passed * counts[j];
+        }
+        const single_pack origin = (float)b->nodes[CENTRE].width / 2 - (float)side * mean;
+        for (int q = 0; q < MSF_KNOTS; q++) SINGLES(out->knots[side > 0][q]) = found[q] + origin;
+        SINGLES(out->side_count[side > 0]) = own_side;
+    }
+}
+
 static void find_centres(const msf_bundle *b, msf_centres *out) {
     MSF_ALIGNED msf_singles eighths[MSF_READINGS][EIGHTHS];
     for (int r = 0; r < MSF_READINGS; r++) find_eighths(b, r, eighths[r]);
     for (int at = 0; at < b->size; at += WIDTH) find_centre(b, at, eighths, out);
     find_edges(b, out);
+    find_tails(b, out);
 }
 
 /* The variance that sharing a value between two nodes adds. */

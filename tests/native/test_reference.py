@@ -55,14 +55,18 @@ def test_the_kernels_give_the_references_answer(option):
     """Single precision can send a curve's fit along another path, so a few may differ by part of a standard error.
     So can a deconvolution of values that are not Gaussian, whose optimum is flat."""
     differences = []
+    knot_differences = []
     same_doubts = []
     for values, errors, expected in fitted_by_reference(option):
         found = fit_values(values, errors, OPTIONS[option])
         apart = np.subtract([found.mean, found.stderr], [expected.mean, expected.stderr]) / (expected.stderr + 1e-9)
         scale = (found.scale - expected.scale) / (expected.scale + 1e-9)
+        knots = np.array(found.answer["knots"]) - expected.knots / (expected.scale or np.inf)
+        knot_differences.append(np.abs(knots).max())
         differences.append(np.abs([*apart, scale, found.contamination - expected.contamination]).max())
         same_doubts.append({"no_majority", "unsettled", "lopsided_tails"} & set(codes(found)) == expected.codes)
     assert np.quantile(differences, 0.9) < 1e-3
     assert np.quantile(differences, 0.92 if option == "gaussian" else 0.98) < 0.01
     assert max(differences) < (1 if option == "gaussian" else 0.5)
+    assert np.quantile(knot_differences, 0.9) < 0.01
     assert np.mean(same_doubts) >= 0.98

@@ -31,6 +31,23 @@ def _eighths(counts):
     return STARTS[0] + passed @ WIDTHS
 
 
+def _knots(counts, mean):
+    """Below and above: the distances of the places with so many values beyond them."""
+    wanted = np.geomspace(counts.sum() / 4, min(counts.sum() / 4, 1.5), 5) + TRACE / 2
+
+    def inwards(counts, widths):
+        return np.clip((wanted[:, None] - (counts.cumsum() - counts)) / (counts + TRACE), 0, 1) @ widths
+
+    below = STARTS[0] + inwards(counts, WIDTHS)
+    above = STARTS[-1] + WIDTHS[-1] - inwards(counts[::-1], WIDTHS[::-1])
+    return np.array([mean - below, above - mean])
+
+
+def _clean_deviation(counts, offsets, side):
+    weights = counts * np.clip(0.5 - side * offsets / WIDTHS, 0, 1)
+    return (np.sum(weights * offsets**2) / weights.sum()) ** 0.5
+
+
 def centre(sums, kept, plain, grid, n, stated):
     """By one reading. ``plain`` is what the plain one keeps."""
     p = sums.precisions
@@ -80,6 +97,8 @@ def centre(sums, kept, plain, grid, n, stated):
         count=count,
         mass=mass,
         deviation=variance**0.5,
+        clean_deviation=_clean_deviation(counts, PLACES - eighths[3] / precision * p, stated.side),
+        knots=_knots(counts.sum(axis=0), mean * precision) + grid.step / 2,
         kurtosis=np.sum(counts * z**4) / count / max(variance**2, 1e-300),
         tail_pull=abs(np.sum(counts * (z - np.clip(z, -tail_start, tail_start)))) / (count * distance),
     )
@@ -136,23 +155,28 @@ def fence(values, mean, step, scale):
 def _from_histogram(sums, grid, n, stated):
     if grid.identical:
         count = sums.count[:, SIDE].sum()
-        return SimpleNamespace(mean=grid.center, stderr=0.0, scale=0.0, count=count, given=0.0, codes=set())
+        return SimpleNamespace(mean=grid.center, stderr=0.0, scale=0.0, count=count, given=0.0, codes=set(), knots=0)
     unit = grid.spacing / grid.error
     own = replace(stated, scale=stated.scale / unit)
     visible, kept = cuts(sums, grid, n, stated.plain_mean)
     seen = departure(sums, visible, n, own)
-    added = tied = 0.0
+    added = tied = honours = 0.0
     if seen.need and stated.search < np.inf:
         bins = bins_of(sums, visible, grid, n)
-        added, tied = contest(explanations(bins, seen, grid.spread, own), bins, seen, visible, kept, own)
+        added, tied, honours = contest(explanations(bins, seen, grid.spread, own), bins, seen, visible, kept, own)
     lenient, plain, strict = (centre(sums, each, kept[1], grid, n, own) for each in kept)
-    if own.scale and contradicts(plain, own.scale, grid.step):
+    if own.scale and not honours and contradicts(plain, own.scale, grid.step):
         return _from_histogram(sums, grid, n, replace(stated, scale=0.0))
     known, doubt = standard_error(lenient, plain, strict, added, n, own.scale)
+    deviation, knots = plain.deviation, plain.knots
+    if stated.side:
+        deviation = min(deviation, plain.clean_deviation * (1 + rules.clean_side_errors / plain.count**0.5))
+        knots = knots[[int(stated.side < 0)] * 2]
     return SimpleNamespace(
+        knots=knots * unit,
         mean=grid.center + grid.spacing * plain.mean,
         stderr=grid.spacing * (known + doubt) ** 0.5,
-        scale=stated.scale or plain.deviation * unit,
+        scale=stated.scale or deviation * unit,
         count=plain.count,
         given=stated.scale * grid.error,
         codes=doubts(plain, (1 + doubt / known) ** 0.5 if known else 1, seen, tied, grid, stated),
@@ -180,6 +204,8 @@ def fit(values, errors, stated):
         grid.reach += move
         grid.center = found.mean
     if not stated.plain_mean:
-        found.mean = fence(values, found.mean, grid.level_step, found.given)
+        move = fence(values, found.mean, grid.level_step, found.given) - found.mean
+        found.mean += move
+        found.knots = found.knots + np.array([[1], [-1]]) * move / grid.error
     found.contamination = 1 - found.count / n
     return found

@@ -232,9 +232,11 @@ def _is_separate(model):
 
 
 def contest(named, bins, seen, visible, kept, stated):
-    """Lowers what is kept. Returns the variance that the parts add, and how far separate copies are tied."""
+    """Lowers what is kept. Returns the variance that the parts add, how far separate copies are tied, and whether the
+    parts that stand honour a given scale."""
     n = seen.n
     variance = tied = 0.0
+    honours = False
     models = list(named.values())
     for parts in (1, 2):
         entries = [model for model in models if model.parts == parts]
@@ -261,4 +263,6 @@ def contest(named, bins, seen, visible, kept, stated):
         kept += taken[:, None, None] * (targets / (total or 1) * visible - kept)
         variance += added - taken[1] * variance
         tied = max(tied * (1 - taken[1]), ties)
-    return variance, tied
+        if taken[1] > 0.5:
+            honours = entries[scores.argmin()].fixed
+    return variance, tied, honours

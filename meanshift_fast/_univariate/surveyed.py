@@ -1,0 +1,142 @@
+"""Slices and groups under weights and clusters. Each is resampled in the order of its values, which keeps its weighted
+quantiles, so the majority's vote and the fence go by the weights."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import scipy
+
+from .._data.algebra import TINY
+from .._data.kinds import is_dask
+from .._data.partition import Groups, Partition
+from .._data.progress import Progress
+from .._data.slices import Index, Slices, blocks
+from .._data.survey import Survey, drawn_evenly, expected_draws
+from .._data.threads import map_in_order
+from .._model.feature import Edges, Stated
+from .._model.influence import Spread, beyond_influence, huber_terms
+from .._native.arrays import Array, Indices
+from .answers import Answers
+from .feature import fitter
+from .slices import BLOCK_VALUES, STORED_VALUES
+
+
+@dataclass(frozen=True)
+class Entries:
+    """The values that count, in the order of their fits."""
+
+    fits: Indices
+    values: Array
+    errors: Array | None
+    survey: Survey
+
+    @classmethod
+    def of(cls, values: Array, errors: Array | None, survey: Survey, codes: Indices, groups: int) -> "Entries":
+        """From a slice to a row. Each slice has a fit for each group."""
+        places = np.broadcast_to(np.arange(values.shape[1]), values.shape)
+        if survey.is_weighted:
+            places = np.argsort(values, axis=1, kind="stable")
+        if groups > 1:
+            places = np.take_along_axis(places, np.argsort(codes[places], axis=1, kind="stable"), axis=1)
+        counts = ~np.isnan(values if errors is None else values + errors)
+        slices, ranks = np.take_along_axis(counts, places, axis=1).nonzero()
+        places = places[slices, ranks]
+        own_errors = None if errors is None else errors[slices, places]
+        return cls(slices * groups + codes[places], values[slices, places], own_errors, survey[places])
+
+
+def fit_surveyed(
+    slices: Slices,
+    survey: Survey,
+    groups: Groups | None,
+    reference: int | None,
+    scales: Array,
+    stated: Stated,
+    workers: int,
+    progress: Progress,
+) -> Answers:
+    """The answers also have ``dof``; and with a reference, each group's ``covariance`` with that group."""
+    answers = Answers(scales.shape)
+    codes = np.zeros(slices.length, np.intp) if groups is None else groups.codes
+    count = 1 if groups is None else len(groups.keys[0])
+    is_used = (survey.weights > 0) & (codes >= 0)
+    slices = replace(slices, excused=~is_used.reshape([slices.values.shape[axis] for axis in slices.axes]))
+
+    def fit(kept: Index) -> tuple[Index, Answers]:
+        index = kept if groups is None else slices.whole_index(kept, (slice(0, count),))
+        own = scales[index] if groups is None else np.moveaxis(scales[index], slices.axes[0], -1)
+        entries = Entries.of(*slices.block(kept), survey, codes, count)
+        records, further = _fit_entries(entries, np.ravel(own), stated, count, reference)
+
+        def shaped(values: Any) -> Any:
+            values = values.reshape(np.shape(own))
+            return values if groups is None else np.moveaxis(values, -1, slices.axes[0])
+
+        found = Answers.of(shaped(records), np.asarray(scales[index]))
+        found.fields |= {name: shaped(values) for name, values in further.items()}
+        return index, found
+
+    most = BLOCK_VALUES if isinstance(slices.values, np.ndarray) else STORED_VALUES // 16
+    pieces = list(blocks(slices.shape, max(most // max(slices.length, 1), 1)))
+    progress.start_pass(scales.size, " fits")
+    for index, part in map_in_order(fit, pieces, 1 if is_dask(slices.values) else workers):
+        answers.put(index, part)
+        progress.advance(math.prod(part.shape))
+    return answers
+
+
+def _fit_entries(
+    entries: Entries, scales: Array, stated: Stated, groups: int, reference: int | None
+) -> tuple[Any, dict[str, Array]]:
+    fits, weights, count = entries.fits, entries.survey.weights, len(scales)
+    draws = drawn_evenly(expected_draws(weights, fits))
+    answers = _fit_resamples(entries, draws, scales, stated)
+    answers["n"] = np.bincount(fits, minlength=count)
+
+    def sums(values: Array) -> Array:
+        return np.asarray(np.bincount(fits, values, count), float)
+
+    # In units of the scale, which keeps squares in range.
+    unit = np.where(answers["scale"] > 0, answers["scale"], 1)
+    pulls, slopes, error = _terms(entries, answers, unit)
+    resampled = pulls / np.maximum(sums(draws * slopes), TINY)[fits]
+    masses = np.maximum(sums(weights * slopes), TINY)[fits]
+    influences, leverages = weights * pulls / masses, weights * slopes / masses
+    move = sums(influences) - sums(draws * resampled)
+    influences -= leverages * sums(influences)[fits]
+
+    units = np.arange(len(fits)) if entries.survey.clusters is None else entries.survey.clusters
+    shape = units.max(initial=0) + 1, count
+    influences, leverages = (scipy.sparse.csc_array((each, (units, fits)), shape) for each in (influences, leverages))
+    spread = Spread.of(influences, leverages)
+    unit = unit * error
+    variance = spread.variance + beyond_influence((answers["stderr"] / unit) ** 2, sums(draws * resampled**2))
+    answers["mean"] += move * unit
+    answers["stderr"] = np.sqrt(variance) * unit
+    further = {"dof": spread.dof}
+    if reference is not None:
+        others = np.arange(count) // groups * groups + reference
+        widened = spread.widening * unit
+        further["covariance"] = (influences * influences[:, others]).sum(axis=0) * widened * widened[others]
+    return answers, further
+
+
+def _fit_resamples(entries: Entries, draws: Indices, scales: Array, stated: Stated) -> Any:
+    stops = np.bincount(entries.fits, draws, len(scales)).cumsum().astype(np.intp)
+    errors = None if entries.errors is None else entries.errors.repeat(draws)[None]
+    partition = Partition(np.append(0, stops)[:-1], stops)
+    return fitter().fit_ranges(entries.values.repeat(draws)[None], errors, partition, scales[None], vars(stated))[0]
+
+
+def _terms(entries: Entries, answers: Any, unit: Array) -> tuple[Array, Array, float]:
+    """Each value's pull and slope, in the unit times a typical error; and that error."""
+    fits = entries.fits
+    error = 1.0 if entries.errors is None or not len(fits) else float(np.median(entries.errors))
+    relative = 1.0 if entries.errors is None else entries.errors / error
+    with np.errstate(over="ignore"):
+        offsets = (entries.values - answers["mean"][fits]) / (relative * error)
+        chances = Edges(*(answers[name][fits] for name in Edges.__annotations__)).chance(offsets)
+        chances *= entries.values != answers["padding"][fits]
+        return *huber_terms(offsets / unit[fits], chances, relative, (answers["knee"] / unit)[fits]), error
