@@ -34,8 +34,8 @@ branchless_args = cc.get_supported_arguments('-fno-trapping-math')
 compiled = {
   '_native': ['simd', 'matrices', 'tiles', 'sums', 'bins', 'columns', 'sheet', 'conditionals'],
   '_univariate': [
-    'halves', 'steps', 'fence', 'grid', 'histogram', 'curves', 'explanations', 'copies', 'reading', 'passes', 'queue', 'fit',
-    'rates',
+    'halves', 'steps', 'fence', 'grid', 'histogram', 'curves', 'explanations', 'copies', 'tails', 'reading', 'passes', 'queue',
+    'fit', 'rates',
   ],
   '_multivariate': ['sorted_columns', 'splits', 'sides'],
   '_regression': ['outline', 'design', 'ties', 'start', 'outvoting', 'scales', 'weights', 'settle'],

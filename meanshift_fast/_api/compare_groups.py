@@ -12,6 +12,7 @@ from .._data.layout import Layout
 from .._data.partition import Groups, by_name
 from .._model.diagnostics import Diagnostics
 from .._model.feature import Stated
+from .._model.influence import for_few_values
 from .._native.arrays import Labelled
 from .location import Location
 from .many_fits import Request, locate
@@ -35,7 +36,7 @@ class Comparison:
     contamination, reference_contamination
         The share of the group, and of the reference, that was set aside. A difference between them can be the effect.
     model_ok
-        False where the fit to either group is in doubt.
+        False where the fit to either group is in doubt, or has too few values for an error.
     diagnostics : tuple of Diagnostic
     reference
         Its key.
@@ -146,6 +147,9 @@ def compare_groups(
     place = _place_of(reference, groups)
     fit = locate(data, along, False, groups, request, "compare_groups", place)
 
+    if not bare(fit.n_samples).take(place, along).any():
+        raise ValueError(f"the reference, {groups.labels()[place]!r}, has no values that count; name another")
+
     others = np.delete(np.arange(len(groups.keys[0])), place)
     compared = replace(groups, keys=tuple(keys[others] for keys in groups.keys))
     layout = Layout.of(compared.labelling(data, along), (), False)
@@ -155,7 +159,8 @@ def compare_groups(
 
     difference = np.subtract(*pair(fit.mean))
     covariance = pair(fit._fields["covariance"])[0] if "covariance" in fit._fields else 0.0
-    stderr, dof = _of_difference(pair(fit.stderr), pair(fit.dof), covariance)
+    stderr, dof = _of_difference(pair(_plain_stderr(fit, scale is not None)), pair(fit.dof), covariance)
+    is_sound = np.logical_and(*pair(fit.model_ok)) & ~np.isnan(stderr)
     contamination, reference_contamination = pair(fit.contamination)
     names = list(layout.names)
     names[along] = compared.labels() if names[along] is None else names[along]
@@ -166,7 +171,7 @@ def compare_groups(
         dof=layout.result(dof),
         contamination=layout.result(contamination),
         reference_contamination=layout.result(reference_contamination.copy()),
-        model_ok=layout.result(np.logical_and(*pair(fit.model_ok))),
+        model_ok=layout.result(is_sound),
         diagnostics=fit.diagnostics,
         reference=groups.labels()[place],
         groups=fit,
@@ -178,9 +183,19 @@ def _place_of(reference: Any, groups: Groups) -> int:
     keys = groups.labels()
     if len(keys) < 2:
         raise ValueError(f"by has the keys {keys}, but a comparison needs at least two")
+    if len(keys) == len(groups.codes):
+        raise ValueError("by has another key for each value; pass all values as a, and each one's group as by")
     if reference is not None and reference not in keys:
         raise ValueError(f"reference is {reference!r}, which is not among the keys {keys[:10]}")
     return 0 if reference is None else keys.index(reference)
+
+
+def _plain_stderr(fit: Location, has_scale: bool) -> Any:
+    """Without its own allowance for few values, since Student's t will make that."""
+    stderr, dof = bare(fit.stderr), bare(fit.dof)
+    if has_scale or "dof" in fit._fields:
+        return stderr
+    return np.where(np.isnan(dof), np.nan, stderr / for_few_values(dof + 1))
 
 
 def _of_difference(stderrs: tuple[Any, Any], dofs: tuple[Any, Any], covariance: Any) -> tuple[Any, Any]:

@@ -13,7 +13,7 @@ from .._data.containers import Held, as_floats, held
 from .._data.kinds import is_xarray
 from .._data.layout import Layout, relabelled
 from .._data.missing import Policy, checked
-from .._data.partition import Groups, by_name
+from .._data.partition import Groups, by_name, only
 from .._data.slices import blocks
 from .._data.units import converted
 from .._model.diagnostics import Diagnostics
@@ -77,7 +77,7 @@ class Location:
     @property
     def dof(self) -> Labelled:
         """The degrees of freedom of ``stderr``, for Student's t: one less than the effective count of the kept values,
-        or of their clusters."""
+        or of their clusters. Without weights or clusters, ``stderr`` already allows for them."""
         if "dof" in self._fields:
             return self._layout.result(self._fields["dof"].copy())
         kept = bare(self.n_samples) * (1 - bare(self.contamination))
@@ -128,6 +128,7 @@ class Location:
     ) -> Labelled:
         layout = self._layout
         a, by, errors = by_name(a, by=by, errors=errors)
+        a = only(a, layout.names[-1] if layout.names else None)
         turned = is_xarray(a) and layout.dims is not None and set(a.dims) == set(layout.dims)
         data = held(a.transpose(*layout.dims or ()) if turned else a, "a").sized()
         positions, shape = self._positions(data, by), tuple(data.values.shape)

@@ -13,6 +13,7 @@ from .._data.batch import Batch
 from .._data.gaps import Completion
 from .._data.labels import Labels
 from .._data.layout import relabelled
+from .._data.partition import by_name, only
 from .._data.resample import Surveyed
 from .._data.threads import single_blas_thread
 from .._data.units import of_difference, with_unit
@@ -222,7 +223,8 @@ class MeanEstimate:
         return batch if nan_policy == "raise" or np.isfinite(batch.values).all() else batch.completed(self._completion)
 
     def _new_rows(self, X: Any, errors: Any = None, nan_policy: str = "raise") -> tables.Table:
-        table = tables.new_rows(X, self._labels, len(self.mean), unit=self._unit)
+        X, errors = by_name(X, errors=errors)
+        table = tables.new_rows(only(X, self._labels.names), self._labels, len(self.mean), unit=self._unit)
         like = None if table.is_vector and len(self.mean) > 1 else X
         return table.with_errors(errors, like, nan_policy) if validate.same_errors(errors, self._weighted) else table
 

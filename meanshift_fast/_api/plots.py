@@ -30,12 +30,16 @@ MOST_TICKS = 40
 Judged = tuple[Array, Array, Mask]
 
 
-def _histogram(axes: Any, values: Array, mean: float, deviation: float) -> Array:
+def _histogram(axes: Any, values: Array, mean: float, deviation: float, step: float = 0.0) -> Array:
     """Draw the density of the values. Returns the edges of the bins."""
     total = len(values)
     near = values[np.abs(values - mean) <= REACH * deviation]
     low, high = near.min(initial=mean - 4 * deviation), near.max(initial=mean + 4 * deviation)
-    counts, edges = np.histogram(near, min(BINS, 10 + len(near) // 20), (low, high))
+    edges = np.linspace(low, high, min(BINS, 10 + len(near) // 20) + 1)
+    if step and len(near):  # whole levels in each bin
+        width = step * math.ceil((edges[1] - low) / step)
+        edges = np.arange(near[0] - step / 2 - width * math.ceil((near[0] - low) / width), high + width, width)
+    counts = np.histogram(near, edges)[0]
     hidden = 1 - len(near) / total
     label = f"rows ({hidden:.1%} too far to show)" if hidden >= 0.0005 else "rows"
     axes.stairs(counts / total / np.diff(edges), edges, fill=True, color="0.82", label=label)
@@ -111,10 +115,11 @@ def _along_main_shift(batch: Batch, mean: Array, classifier: Classifier, chances
 def plot_nulls(panels: dict[object, tuple[Nulls, Array, bool]], standardised: bool, ax: Any) -> Any:
     every = _panels(ax, len(panels))
     for axes, (name, (null, values, model_ok)) in zip(every, panels.items(), strict=False):
+        step = 0.0 if standardised else float(2 * null.half_step[0] * null.scale[0])
         null = replace(null, half_step=np.zeros(1))
         (own_mean,), (own_scale,), (fraction,) = null.mean, null.scale, null.fraction
         mean, scale = (0.0, 1.0) if standardised else (own_mean, own_scale or 1)
-        edges = _histogram(axes, values, mean, scale)
+        edges = _histogram(axes, values, mean, scale, step)
         grid = np.linspace(edges[0], edges[-1], 5 * BINS)
         below = null.tails(own_mean + (grid[None] - mean) / scale * own_scale, None)[0][0]
         noise = "empirical" if null.shaped[0] else "gaussian"
@@ -175,7 +180,8 @@ def _series(
         axes.plot(places[doubts.nonzero()[0]], means[doubts], "x", color="C3", zorder=3, label="in doubt")
     if not step and len(means) <= MOST_TICKS:
         axes.set_xticks(places, list(map(str, labels)), rotation=90 * (len(means) > 8))
-    axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
+    axes.margins(y=HEADROOM)
+    axes.legend(loc="upper right", ncols=4, fontsize="small")
 
 
 def plot_intervals(low: Array, high: Array, names: Any, level: float, ax: Any) -> Any:

@@ -12,7 +12,7 @@ from .._data.containers import Held, as_floats, held
 from .._data.formulas import Formula, as_frame
 from .._data.kinds import is_pandas
 from .._data.layout import Layout, relabelled
-from .._data.partition import by_name
+from .._data.partition import by_name, only
 from .._data.rows import BLOCK_VALUES
 from .._data.units import converted
 from .._model.diagnostics import Diagnostics
@@ -76,6 +76,12 @@ class Regression:
             return cov.reshape(*self._layout.result_shape, *cov.shape[1:])
         return self._by_term({j: cov[..., j] for j in range(cov.shape[2])}).set_axis(self._terms, axis=1)
 
+    @property
+    def dof(self) -> Labelled:
+        """The degrees of freedom of each term of `cov`. A contrast has about the least of its terms'."""
+        dof = self._lines.dof[:, int(not self._has_intercept) :].copy()
+        return self._by_term({"dof": dof}).dof if is_pandas(self.coef) else dof.reshape(*self._layout.result_shape, -1)
+
     def predict(self, X: Any) -> Labelled:
         """The line at each row. Labelled columns are matched by name, and a row with a missing value gets NaN.
 
@@ -101,7 +107,7 @@ class Regression:
             axis=1,
         )
         scales *= self._errors(errors, X, len(fitted))[:, None]
-        below, above = (_tails(lines).distances((1 - level) / 2) * lines.answers["scale"][:, None]).T
+        below, above = (_tails(lines).quantiles((1 - level) / 2) * lines.answers["scale"][:, None]).T
         line_reach = student_reaches(doubt, np.fmax.reduce(lines.dof, axis=1), level)
         centre = fitted + scales * lines.answers["mean"]
         low = centre - np.hypot(scales * below, line_reach)
@@ -157,9 +163,7 @@ class Regression:
         """Just the predictors."""
         if self._formula is not None:
             return self._formula.predictors_of(X)
-        names = self._predictors.labels.names
-        has_more = names is not None and is_pandas(X) and X.ndim == 2 and set(names) < set(X.columns)
-        return X[list(names)] if has_more else X
+        return only(X, self._predictors.labels.names)
 
     def _named(self, X: Any, errors: Any) -> Any:
         return by_name(X if self._formula is None else as_frame(X), errors=errors)[1]

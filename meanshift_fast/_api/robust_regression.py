@@ -19,6 +19,7 @@ from .._data.partition import by_name
 from .._data.progress import Progress
 from .._data.resample import column_of, resampled
 from .._data.rows import Rows
+from .._data.survey import Survey
 from .._data.threads import single_blas_thread
 from .._data.units import of_difference, per, with_unit
 from .._model import settings
@@ -128,7 +129,9 @@ def robust_regression(
             raise ValueError('with a formula, write "- 1" in it instead of passing fit_intercept=False')
         formulaic, frame = require("formulaic", "formulas"), as_frame(y)
         _, errors, weights, cluster = by_name(frame, errors=errors, weights=weights, cluster=cluster)
-        formula, X, y = Formula.fitted(formulaic, X, frame, validate.omits(nan_policy))
+        omit = validate.omits(nan_policy)
+        drawn = Survey.of(weights, cluster, tables.one_per_row(frame, len(frame), Labels()), (0,), omit)
+        formula, X, y = Formula.fitted(formulaic, X, frame, True if drawn is None else drawn.weights > 0, omit)
         fit_intercept = formula.has_intercept
     else:
         X, errors, weights, cluster = by_name(X, errors=errors, weights=weights, cluster=cluster)
@@ -154,7 +157,7 @@ def robust_regression(
         if survey is None:
             rows: Rows = rows_of(table)
         else:
-            least = least_draws(predictors) if survey.is_weighted else 0.0
+            least = least_draws(predictors, survey.weights > 0) if survey.is_weighted else 0.0
             rows, surveyed = resampled(table, survey, survey.draws(column_of(responses, 0), least), rows_of)
         if rows.n < d + fit_intercept:
             raise ValueError(f"{rows.n} rows are too few for {d + fit_intercept} coefficients")

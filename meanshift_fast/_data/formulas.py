@@ -4,7 +4,10 @@ import warnings
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 INTERCEPT = "Intercept"
+ADVICE = '; remove those rows, or pass nan_policy="omit"'
 
 
 @dataclass(frozen=True)
@@ -13,26 +16,26 @@ class Formula:
 
     predictors: Any  # formulaic's specifications
     responses: Any
+    is_numeric: dict[str, bool]  # for each column that they use
 
     @classmethod
-    def fitted(cls, formulaic: Any, text: str, data: Any, omit: bool) -> tuple["Formula", Any, Any]:
-        """With the predictors and the responses. A row that is omitted has NaN throughout."""
-        frame = as_frame(data)
-        try:
-            sides = formulaic.model_matrix(text, frame.reset_index(drop=True), context={}, na_action="drop")
-        except formulaic.errors.FormulaicError as error:
-            raise ValueError(f"the formula {text!r} cannot be used: {error}") from error
-        if not hasattr(sides, "lhs") or isinstance(sides.rhs, tuple):
-            raise ValueError(f'the formula {text!r} must have one response side and one other, as in "y ~ x + C(g)"')
-        formula = cls(sides.rhs.model_spec, sides.lhs.model_spec)
-        if formula.responses.factor_contrasts:
-            raise ValueError(f"the response of {text!r} holds categories, not numbers")
-        if len(sides.rhs) < len(frame) and not omit:
-            gaps = frame[[name for name in frame if name in sides.model_spec.required_variables]].isna().any()
-            raise ValueError(
-                f"the formula's terms are missing in {len(frame) - len(sides.rhs)} rows, with gaps in the columns "
-                f'{list(gaps.index[gaps])}; remove them, or pass nan_policy="omit"'
-            )
+    def fitted(cls, formulaic: Any, text: str, frame: Any, is_used: Any, omit: bool) -> tuple["Formula", Any, Any]:
+        """With the predictors and the responses. Rows that are left out have NaN, and no say in the coding."""
+        numbered = frame.reset_index(drop=True)
+        sides = _sides(formulaic, text, numbered)
+        names = [name for name in frame if name in sides.model_spec.required_variables]
+        is_used = np.broadcast_to(is_used, len(frame))
+        gaps = numbered.loc[is_used, names].isna()
+        if gaps.any(axis=None) and not omit:
+            raise ValueError(f"the columns {list(gaps.columns[gaps.any()])} have missing values{ADVICE}")
+        used = numbered.loc[gaps.index[~gaps.any(axis=1)], names]
+        factors = used.select_dtypes("category")
+        used = used.assign(**{name: levels.cat.remove_unused_categories() for name, levels in factors.items()})
+        if not used.equals(numbered[names]):
+            sides = _sides(formulaic, text, used)
+        if len(sides.rhs) < len(used) and not omit:
+            raise ValueError(f"the terms of {text!r} are undefined in {len(used) - len(sides.rhs)} rows{ADVICE}")
+        formula = cls(sides.rhs.model_spec, sides.lhs.model_spec, _are_numeric(used))
         return formula, _predictors(sides.rhs, frame), _responses(sides.lhs, frame)
 
     @property
@@ -41,11 +44,27 @@ class Formula:
 
     def predictors_of(self, data: Any) -> Any:
         frame = as_frame(data)
-        return _predictors(_coded(self.predictors, frame), frame)
+        return _predictors(self._coded(self.predictors, frame), frame)
 
     def responses_of(self, data: Any) -> Any:
         frame = as_frame(data)
-        return _responses(_coded(self.responses, frame), frame)
+        return _responses(self._coded(self.responses, frame), frame)
+
+    def _coded(self, specification: Any, frame: Any) -> Any:
+        from formulaic.errors import DataMismatchWarning
+
+        names = sorted(specification.required_variables & set(self.is_numeric))
+        if absent := [name for name in names if name not in frame]:
+            raise ValueError(f"the formula needs the columns {absent}, which the frame does not have")
+        for name, is_numeric in _are_numeric(frame[names]).items():
+            if is_numeric != self.is_numeric[name] and frame[name].notna().any():
+                raise ValueError(f"column {name!r} held {'categories' if is_numeric else 'numbers'} in the fit")
+        with warnings.catch_warnings():
+            warnings.simplefilter("error", DataMismatchWarning)  # it would code an unknown level as the reference
+            try:
+                return specification.get_model_matrix(frame.reset_index(drop=True))
+            except DataMismatchWarning as warning:
+                raise ValueError(f"a factor has a level that the fit did not: {str(warning).split('. ')[0]}") from None
 
 
 def as_frame(data: Any) -> Any:
@@ -56,9 +75,12 @@ def as_frame(data: Any) -> Any:
         return data
     if isinstance(data, dict):
         return pandas.DataFrame(data)
-    if not hasattr(data, "columns"):
+    frame = narwhals.from_native(data, pass_through=True)
+    if isinstance(frame, narwhals.LazyFrame):
+        return frame.collect().to_pandas()
+    if not isinstance(frame, narwhals.DataFrame):
         raise TypeError(f"a formula needs a data frame, not a {type(data).__name__}")
-    return narwhals.from_native(data, eager_only=True).to_pandas()
+    return frame.to_pandas()
 
 
 def formula_for(columns: Any, response: Any) -> str:
@@ -67,18 +89,21 @@ def formula_for(columns: Any, response: Any) -> str:
     return f"{terms[0]} ~ {' + '.join(terms[1:])}"
 
 
-def _coded(specification: Any, frame: Any) -> Any:
-    if absent := sorted(specification.required_variables - set(frame.columns)):
-        raise ValueError(f"the formula needs the columns {absent}, which the frame does not have")
-    from formulaic.errors import DataMismatchWarning
+def _sides(formulaic: Any, text: str, frame: Any) -> Any:
+    try:
+        with np.errstate(all="ignore"):
+            sides = formulaic.model_matrix(text, frame, context={}, na_action="drop")
+    except formulaic.errors.FormulaicError as error:
+        raise ValueError(f"the formula {text!r} cannot be used: {error}") from error
+    if not hasattr(sides, "lhs") or not hasattr(sides.rhs, "columns"):
+        raise ValueError(f'the formula {text!r} must have two sides, as in "y ~ x + C(g)"')
+    if sides.lhs.model_spec.factor_contrasts:
+        raise ValueError(f"the response of {text!r} holds categories, not numbers")
+    return sides
 
-    with warnings.catch_warnings():
-        # formulaic would code an unknown level as the reference.
-        warnings.simplefilter("error", DataMismatchWarning)
-        try:
-            return specification.get_model_matrix(frame.reset_index(drop=True))
-        except DataMismatchWarning as warning:
-            raise ValueError(f"a factor has a level that the fit has not seen: {str(warning).split('. ')[0]}") from None
+
+def _are_numeric(frame: Any) -> dict[str, bool]:
+    return {name: dtype.kind in "biuf" for name, dtype in frame.dtypes.items()}
 
 
 def _in_place(matrix: Any, frame: Any) -> Any:

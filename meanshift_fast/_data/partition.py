@@ -127,6 +127,12 @@ def by_name(a: Any, **arguments: Any) -> tuple[Any, ...]:
     return a if is_xarray(a) or not taken else a[[name for name in known if name not in taken]], *found
 
 
+def only(a: Any, names: Any) -> Any:
+    """These columns, of a frame that also has others, such as weights and keys."""
+    has_more = names is not None and is_pandas(a) and a.ndim == 2 and set(names) < set(a.columns)
+    return a[[name for name in a.columns if name in names]] if has_more else a
+
+
 def along(key: Any, data: Held, axis: int, argument: str) -> Any:
     """With an entry for each place along the axis, in the order of the data's labels."""
     if is_a(key, "dask.base", "DaskMethodsMixin"):

@@ -57,9 +57,9 @@ def resampled(table: Table, survey: Survey, draws: Indices, rows_of: Callable[[T
     stand_ins = np.maximum(np.maximum.accumulate(places * is_used), is_used.argmax())
     clusters = np.zeros(len(draws)) if survey.clusters is None else survey.clusters
     design = Table(np.column_stack([survey.weights, draws, clusters]), Labels(["weights", "draws", "cluster"]), False)
-    every = rows_of(_picked(table, stand_ins).beside(design))
+    every = rows_of(picked(table, stand_ins).beside(design))
     every.check()
-    return rows_of(_picked(table, places.repeat(draws))), Surveyed(every, survey.cluster_count)
+    return rows_of(picked(table, places.repeat(draws))), Surveyed(every, survey.cluster_count)
 
 
 def column_of(table: Table, j: int) -> Array:
@@ -67,7 +67,7 @@ def column_of(table: Table, j: int) -> Array:
     return np.asarray(as_floats(values[:, [j]][0 : values.shape[0]])[:, 0])
 
 
-def _picked(table: Table, rows: Indices) -> Table:
+def picked(table: Table, rows: Indices) -> Table:
     values = Held(table.values).sized().values
     if len(rows) == values.shape[0] and (rows == np.arange(len(rows))).all():
         return replace(table, values=values)

@@ -12,6 +12,12 @@ from .partition import Groups, along
 
 # Breaks ties between two rows' claims to a draw the same way, whatever the rounding of their sums.
 DRAW_OFFSET = 0.5 + 1e-6
+# So many of the heaviest rows count alike in a resample. The step on all rows gives them their own weights.
+TRIMMED_ROWS = 10
+# Beyond this count, a row may be repeated by the root of their ratio, which is a tenth of the noise in any count.
+ROWS_WITHOUT_REPEATS = 100
+# Fewer rows have no spread to judge the others by.
+LEAST_DRAWS = 5
 
 
 @dataclass(frozen=True)
@@ -30,7 +36,7 @@ class Survey:
             data, axes = Held(np.broadcast_to(False, math.prod(shape))), (0,)
         own = np.ones(data.values.shape[axes[0]])
         if weights is not None:
-            own = _checked_weights(as_floats(held(along(weights, data, axes[0], "weights"), "weights").values), omit)
+            own = _checked_weights(held(along(weights, data, axes[0], "weights"), "weights").values, omit)
         if cluster is None:
             return None if (own == 1).all() else cls(own, None)
         codes = Groups.of(cluster, data, axes[0], "cluster").codes
@@ -66,22 +72,46 @@ class Survey:
         if not self.is_weighted:
             return (self.weights > 0).astype(np.intp)
         order = np.argsort(keys, kind="stable")
-        shares = expected_draws(self.weights, np.zeros(len(order), np.intp))
+        is_used = self.weights > 0
+        expected = np.zeros(len(order))
+        expected[is_used] = expected_draws(self.weights[is_used], np.zeros(is_used.sum(), np.intp))
         counts = np.empty(len(order), np.intp)
-        counts[order] = drawn_evenly(np.maximum(shares, least)[order])
+        counts[order] = drawn_evenly(np.maximum(expected, least * is_used)[order])
         return counts
 
 
 def expected_draws(weights: Array, fits: Indices) -> Array:
-    """For rows that belong to these fits. Each fit gets as many as Kish's effective count of its rows."""
-    totals = np.bincount(fits, weights)
-    shares = weights / totals[fits]
-    return np.asarray(shares * np.rint(1 / np.bincount(fits, shares**2)[fits]))
+    """For rows that belong to these fits, which rise. Each fit gets at most Kish's effective count of its rows.
+
+    A row that is drawn many times would pass for a tight group. So the few heaviest weights are trimmed, unless they
+    hold the majority, and a small resample repeats no row.
+    """
+    sizes = np.bincount(fits)
+    starts = (sizes.cumsum() - sizes)[fits]
+    falling = weights[np.lexsort((-weights, fits))]
+    before = falling.cumsum() - falling
+    heavier = before - before[starts]
+    majority = np.bincount(fits, heavier < np.bincount(fits, weights)[fits] / 2).astype(np.intp)
+    trimmed_rank = np.minimum(majority, TRIMMED_ROWS)
+    heaviest = falling[starts + trimmed_rank[fits] - 1]
+    shares = np.minimum(weights / heaviest, 1)
+
+    totals = np.bincount(fits, shares)[fits]
+    effective = totals**2 / np.bincount(fits, shares**2)[fits]
+    repeats = np.clip(np.sqrt(effective / ROWS_WITHOUT_REPEATS), 1, np.maximum(effective / totals, 1))
+    expected = shares * repeats
+    # The lighter rows make up what is missing.
+    missing = np.maximum(np.minimum(sizes, LEAST_DRAWS)[fits] - totals * repeats, 0)
+    room = np.maximum(1 - expected, 0)
+    return np.asarray(expected + missing * room / np.maximum(np.bincount(fits, room)[fits], 1e-9))
 
 
-def drawn_evenly(expected: Array) -> Indices:
-    """A systematic sample: each row is drawn its expected number of times, rounded up or down."""
-    return np.diff(np.floor(expected.cumsum() + DRAW_OFFSET), prepend=0).astype(np.intp)
+def drawn_evenly(expected: Array, fits: Indices | None = None) -> Indices:
+    """A systematic sample for each fit: a row is drawn its expected number of times, rounded up or down."""
+    through = expected.cumsum()
+    if fits is not None:
+        through -= np.append(0, through)[fits.searchsorted(fits)]
+    return (np.floor(through + DRAW_OFFSET) - np.floor(through - expected + DRAW_OFFSET)).astype(np.intp)
 
 
 def _flattened(value: Any, shape: tuple[int, ...], argument: str) -> Any:
@@ -90,7 +120,8 @@ def _flattened(value: Any, shape: tuple[int, ...], argument: str) -> Any:
     return None if value is None else np.ravel(value)
 
 
-def _checked_weights(weights: Array, omit: bool) -> Array:
+def _checked_weights(given: Any, omit: bool) -> Array:
+    weights = as_floats(given.filled(0) if np.ma.isMaskedArray(given) else given)
     if (weights < 0).any():
         place = int((weights < 0).argmax())
         raise ValueError(f"weights must not be negative, but one is {weights[place]} at position {place}")

@@ -84,6 +84,15 @@ class ByLine:
         values, errors, seen = self.projected(batch)
         return np.where(seen > settings.many_columns.least_seen, self.line.chance(values, errors), 1)
 
+    def outliers(self, batch: Batch, false_alarm: float) -> Mask:
+        """Those of the rows that it sets aside."""
+        values, errors = self.axis(batch.values), batch.errors
+        if batch.gaps is not None:
+            values, errors, _ = self.projected(batch)
+        offsets = (values - self.line.mean) / (1 if errors is None else errors)
+        below, above = self.line.bounds(false_alarm)
+        return np.asarray(((offsets < -below) | (offsets > above)) & (self.strength * (1 - self.chances(batch)) > 0.5))
+
     def projected(self, batch: Batch) -> tuple[Array, Array, Array]:
         """Rows with gaps along the axis, their standard errors, and the share of its variance that each shows.
 
@@ -179,7 +188,13 @@ class Classifier:
 
     def outliers(self, batch: Batch, false_alarm: float) -> Mask:
         is_flagged = self.distances(batch) > self.bound(false_alarm)
-        return is_flagged | (math.prod(factor(batch) for factor in self.factors) < 0.5)
+        for factor in self.factors:
+            if isinstance(factor, ByGroups):
+                for line in factor.lines:
+                    is_flagged |= line.outliers(batch, false_alarm)
+            else:
+                is_flagged |= factor(batch) < 0.5
+        return is_flagged
 
     def bound(self, false_alarm: float) -> float:
         """The distance that an inlier passes with this chance. Without a fit to the distances, they are Gaussian."""

@@ -13,9 +13,14 @@ from typing import Any
 import numpy as np
 import scipy
 
-from .._data.algebra import TINY
 from .._data.resample import Design, Surveyed
 from .._native.arrays import Array, Block
+from . import settings
+
+# Beside a unit with all but this share, the others are lost in rounding.
+SINGLE_UNIT = 1e-6
+# Reweighted least squares gains about a digit with each step, and starts a few standard errors away.
+STEPS = 3
 
 # Dense or sparse: rows or clusters, by parameters.
 Matrix = Any
@@ -23,11 +28,14 @@ Matrix = Any
 Influences = Callable[[Block, Design], tuple[Array, Array]]
 
 
-def huber_terms(offsets: Array, chances: Array, errors: Array | float, knee: Array | float) -> tuple[Array, Array]:
-    """Each row's pull on a location, and the slope of that, for offsets over their errors."""
-    is_kept = chances > 0
-    pulls = np.where(is_kept, np.clip(offsets, -knee, knee), 0) * chances / errors
-    return pulls, chances * (np.abs(offsets) <= knee) / errors / errors
+def huber_terms(offsets: Array, chances: Array, errors: Array | float, knee: Array | float) -> tuple[Array, ...]:
+    """For offsets over their errors: each row's pull on a location, the slope of that, and its weight in reweighted
+    least squares. A slope has a least share of the weight, or a few rows beyond the knee would leave none."""
+    offsets = np.where(chances > 0, offsets, 0)
+    is_clipped = np.abs(offsets) > knee
+    weights = chances / errors / errors * np.divide(knee, np.abs(offsets), out=np.ones(offsets.shape), where=is_clipped)
+    pulls = chances / errors * np.clip(offsets, -knee, knee)
+    return pulls, np.where(is_clipped, settings.regressions.least_slope * weights, weights), weights
 
 
 @dataclass(frozen=True)
@@ -35,8 +43,7 @@ class Spread:
     """Sums over independent units, for each parameter. A unit's leverage is its share in that one's precision."""
 
     products: Array  # of the influences: their squares, or the whole matrix
-    leverage: Array
-    squared_leverage: Array
+    powers: Array  # of the leverages, from the first to the third
 
     @classmethod
     def of(cls, influences: Matrix, leverages: Matrix, is_full: bool = False) -> "Spread":
@@ -45,26 +52,34 @@ class Spread:
             products = influences.transpose(1, 2, 0) @ influences.transpose(1, 0, 2)
         else:
             products = (influences * influences).sum(axis=0)
-        return cls(products, leverages.sum(axis=0), (leverages * leverages).sum(axis=0))
+        squares = leverages * leverages
+        return cls(products, np.array([each.sum(axis=0) for each in (leverages, squares, squares * leverages)]))
 
     def __add__(self, other: "Spread") -> "Spread":
-        return Spread(*(own + theirs for own, theirs in zip(vars(self).values(), vars(other).values(), strict=True)))
+        return Spread(self.products + other.products, self.powers + other.powers)
 
     @property
     def dof(self) -> Array:
-        """One less than the effective number of units by Kish's formula. NaN for a single one."""
-        units = self.leverage**2 / np.maximum(self.squared_leverage, TINY)
-        return np.where(units > 1 + 1e-9, units - 1, np.nan)
+        """One less than Kish's effective number of units, and at least one. NaN for a single unit."""
+        squares = self._shares()[0]
+        return np.where(squares < 1 - SINGLE_UNIT, np.maximum(1 / squares - 1, 1), np.nan)
 
-    @property
-    def widening(self) -> Array:
-        """Of a standard error, since the units were centred on their own fit. For G equal ones it is Stata's."""
-        return np.sqrt(1 + 1 / self.dof)
+    def widening(self, contamination: Any) -> Array:
+        """Of a standard error, since the units were centred on their own fit, and kept for being close to it.
 
-    @property
-    def variance(self) -> Array:
-        """If the products are squares."""
-        return self.products * self.widening**2
+        A unit of share l has a residual of 1 - 2 l + sum(l²) times its variance. For equal units that gives Stata's
+        G / (G - 1). The second factor is that of the fit to one feature, with units for values.
+        """
+        squares, cubes = self._shares()
+        centring = squares / np.maximum(squares - 2 * cubes + squares**2, SINGLE_UNIT**2)
+        few, selection = settings.one_feature.student_widening
+        odds = contamination / np.maximum(1 - contamination, 0.5)
+        return np.asarray(np.sqrt(centring) * (1 + few * selection * odds / (self.dof + few)))
+
+    def _shares(self) -> tuple[Array, Array]:
+        """The sums of their squares and of their cubes."""
+        total = np.where(self.powers[1] > 0, self.powers[0], np.nan)
+        return self.powers[1] / total / total, self.powers[2] / total / total / total
 
 
 def spread_of(rows: Surveyed, influences: Influences, is_full: bool = False) -> Spread:
@@ -85,6 +100,6 @@ def _by_cluster(influences: Influences, count: int, block: Block, design: Design
     return summed(own), summed(leverages)
 
 
-def beyond_influence(variance: Array, resampled: Array) -> Array:
-    """The part of a fit's own variance that its rows' influences leave out, which is mostly its doubt."""
-    return np.maximum(variance - resampled, 0)
+def for_few_values(kept: Any) -> Array:
+    """The factor in a fit's own standard error that stands for Student's t, unless it had a scale."""
+    return np.asarray(1 + settings.one_feature.student_widening[0] / np.maximum(kept - 1, 1))

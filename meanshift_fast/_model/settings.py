@@ -651,8 +651,8 @@ class Discoveries:
     most_widening: float = 1.5
     # A pile within so many standard deviations of the null's mean counts in the null's share.
     null_pile: float = 2.0
-    # Values on levels are smoothed by a Gaussian of this many steps, which leaves a ripple of under 1%.
-    level_blur: float = 0.5
+    # From a step of so many standard deviations, the null's own central level can be three times as full as the next.
+    coarse_step: float = 1.3
     # Under a learned shape, a value counts as at most so many standard deviations further out than it is.
     lighter_tail: float = 0.5
     # And from this chance outwards, its tail falls no faster than a power of the distance.
@@ -671,7 +671,9 @@ class Flags:
     prior_slope: float = 0.6
     prior_values: tuple[float, float] = (6.0, 0.5)
     # So many values that were set aside must lie as far out as a lone one. More may be nearer, by their count squared.
-    few_aside: float = 3.0
+    few_aside: float = 2.5
+    # Where no rate is asked for, a value is an outlier by this chance on its side.
+    clear_chance: float = 0.0005
 
 
 one_feature = OneFeature()

@@ -12,8 +12,7 @@ import numpy as np
 import scipy
 
 from .._data.algebra import TINY
-from .._data.missing import FAR_AWAY
-from .._native.arrays import Array
+from .._native.arrays import Array, Mask
 from . import settings
 
 # As in src_c/one_feature/bundle.h. A count of 1.5 lies at the second value, so a lone spike cannot hide itself.
@@ -64,41 +63,61 @@ class Tails:
     count: Array  # of the values that were kept
     dof: Array  # of Student's t, if the noise was vouched for; otherwise zero
     aside: Array  # the count of the values that were set aside
+    nearest: Array  # of those
     reach: Array  # from which they were
 
     @classmethod
     def of(cls, fields: Mapping[str, Any], unit: Any = 1) -> "Tails":
         """From the kernels' answers, whose reaches are in this unit of the scale."""
         reach = np.stack([fields["reach_below"] / unit, fields["reach_above"] / unit], axis=-1)
-        count = np.fmax(fields["n"] * (1 - fields["contamination"]), 1)
-        return cls(fields["knots"], count[..., None], fields["tail_dof"][..., None], fields["aside"], reach)
+        count, dof = np.maximum(fields["kept"], 1.0, dtype=float)[..., None], fields["tail_dof"][..., None]
+        return cls(fields["knots"], count, dof, fields["aside"], fields["nearest"], reach)
 
-    def distances(self, chance: Any) -> Array:
-        """That an inlier passes with this chance on each side."""
+    def quantiles(self, chance: float) -> Array:
+        """The distances that an inlier passes with this chance on each side."""
+        return self._distances(chance, ~self._groups(settings.flags.clear_chance)[0])
+
+    def bounds(self, false_alarm: float) -> Array:
+        """Of what is not flagged."""
+        is_clear, group_bounds = self._groups(false_alarm / 2)
+        found = self._distances(false_alarm / 2, ~is_clear)
+        found = np.where(is_clear, np.minimum(found, group_bounds), found)
+        # Identical values have no scale, and all others differ from them. One value says nothing.
+        return np.where((self.count > 1) | (self.dof > 0), found * self.knots.any(axis=-1), np.inf)
+
+    def _distances(self, chance: Any, is_doubted: Any = False) -> Array:
+        """Values that were set aside, but are no clear group, may be the inliers' own. They lengthen the tail."""
+        beyond = np.maximum(self.nearest - self.knots[..., SLOPE_KNOT], 0)
+        censored = is_doubted * np.clip(2 * self.aside - 1, 0, settings.flags.few_aside) * beyond
         with np.errstate(over="ignore"):
-            # A few values that were set aside may be the inliers' own, which went at least to the reach.
-            doubted = np.maximum(self.aside - 1, 0) * np.clip(2 - self.aside / settings.flags.few_aside, 0, 1)
-            censored = doubted * np.fmax(np.minimum(self.reach, FAR_AWAY) - self.knots[..., SLOPE_KNOT], 0)
             found = distance_beyond(self.knots, self.count, chance, censored)
         if not self.dof.any():
             return found
         student = -scipy.special.stdtrit(self.dof.astype(float), chance) * np.sqrt(1 + 1 / self.count)
         return np.where(self.dof > 0, student, found)
 
-    def bounds(self, false_alarm: float) -> Array:
-        """Of what is not flagged. What was set aside is a clear group if so many inliers would not go that far."""
-        # Identical values have no scale, and all others differ from them. One value says nothing.
-        found = np.where((self.count > 1) | (self.dof > 0), self.distances(false_alarm / 2), np.inf)
-        found *= self.knots.any(axis=-1) | np.isinf(found)
-        some = ((self.aside > 1) & (self.reach < found)).any(axis=-1)
+    def _groups(self, chance: float) -> tuple[Mask, Array]:
+        """Where so many inliers would not go as far as what was set aside; and from which distance that holds."""
+        is_clear, bounds = np.zeros(self.aside.shape, bool), np.zeros(self.aside.shape)
+        some = (self.aside > 0.5).any(axis=-1)
         if some.any():
             own = Tails(*(each[some] for each in vars(self).values()))
-            expected = scipy.special.gammaincinv(np.maximum(own.aside, 1.0, dtype=float), false_alarm / 2)
-            # A few values beside a tight majority are no independent evidence, since its spread is in doubt too.
-            chance = np.minimum(expected / own.count, false_alarm / 2 * (own.aside / settings.flags.few_aside) ** 2)
-            is_clear = own.reach > own.distances(np.clip(chance, TINY, 0.5))
-            found[some] = np.where(is_clear, np.minimum(own.reach, found[some]), found[some])
-        return found
+            if_independent = scipy.special.gammaincinv(np.maximum(own.aside, 1.0, dtype=float), chance) / own.count
+            # A few values beside a tight majority are not, since its spread is in doubt too.
+            if_few = chance * (own.aside / settings.flags.few_aside) ** 2
+            least = own._distances(np.clip(np.minimum(if_independent, if_few), chance, 0.5))
+            is_clear[some] = (own.aside > 0.5) & (own.nearest > least)
+            bounds[some] = np.maximum(np.minimum(own.reach, own.nearest), least)
+        return is_clear, bounds
+
+
+def admit_undrawn(answers: Any, has_undrawn: Mask) -> None:
+    """Where a fit to a resample has set nothing aside, the other rows go only if they are outliers. In place."""
+    unit = np.where(answers["scale"] > 0, answers["scale"], 1)
+    bounds = Tails.of(answers, unit).quantiles(settings.flags.clear_chance) * answers["scale"][:, None]
+    bounds *= (answers["aside"] < 0.5) & has_undrawn[:, None]
+    answers["reach_below"] = np.fmax(answers["reach_below"], bounds[:, 0])
+    answers["reach_above"] = np.fmax(answers["reach_above"], bounds[:, 1])
 
 
 def bounds_of(fields: Mapping[str, Any], false_alarm: float) -> dict[str, Array]:

@@ -60,6 +60,8 @@ def _stated(sample: Sample, proposal: Proposal) -> Stated:
     step = 0.0
     if data.plain_mean and sample.columns.step.any():  # amounts lie a step from their zeros
         step = float(np.linalg.norm(proposal.steps(sample)))
+    elif proposal.column is None and sample.columns.step.any():  # a blend only blurs its main column's levels
+        step = float(np.abs(proposal.steps(sample)).max())
     gaussian = data.gaussian and not sample.suits_a_mixture  # which knows better what that implies
     return Stated(gaussian=gaussian, search=search, step=step, plain_mean=data.plain_mean, any_shifts=False)
 

@@ -86,7 +86,7 @@ def _weights(
     sample: Sample, members: Array, rows: Indices, distances: Array, as_new: Array
 ) -> tuple[Array, Reach, Array]:
     rules, own = settings.many_columns, as_new[rows]
-    reach = reach_of(own, sample.data.plain_mean)
+    reach = reach_of(own, sample.data.plain_mean, sample.least_distance / rules.least_steps)
     typical = reach.least / (1 + rules.new_row_slack / len(own))
     if sample.least_distance > reach.least:
         reach = replace(reach, least=min(sample.least_distance, MOST_DISTANCE))
@@ -97,10 +97,11 @@ def _weights(
     return weights / weights.sum(), reach, kept
 
 
-def reach_of(distances: Array, plain_mean: bool = False) -> Reach:
+def reach_of(distances: Array, plain_mean: bool = False, step: float = 0.0) -> Reach:
+    """Rows on a lattice of this step leave valleys between their distances, which mean nothing."""
     least = upper_median(distances) * (1 + settings.many_columns.new_row_slack / len(distances))
     # Zeros put the distances on levels, which under the plain mean are data. Equal distances are no padding.
-    stated = replace(CUTS_ONLY, plain_mean=True, step=least) if plain_mean else CUTS_ONLY
+    stated = replace(CUTS_ONLY, plain_mean=True, step=least) if plain_mean else replace(CUTS_ONLY, step=step)
     return Reach(least, replace(fit_values(distances, None, stated), padding=math.nan))
 
 

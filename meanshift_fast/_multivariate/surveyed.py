@@ -11,7 +11,7 @@ from .._data.batch import Batch
 from .._data.resample import Design, Surveyed
 from .._data.whitening import Whitening
 from .._model.fit import Fit
-from .._model.influence import beyond_influence, spread_of
+from .._model.influence import spread_of
 from .._native.arrays import Array, Block
 from .centre import Knee
 
@@ -38,7 +38,9 @@ def surveyed_mean(fit: Fit, terms: Terms, rows: Surveyed) -> tuple[Fit, Array]:
     mass, drawn_mass = np.maximum(mass, TINY), np.maximum(drawn_mass, TINY)
     spread = spread_of(rows, partial(_influences, terms, pull / mass, mass))
     own = (fit.stderr * terms.scaling.inverse_scale) ** 2
-    variance = spread.variance + beyond_influence(own, drawn_squares / drawn_mass / drawn_mass)
+    # What the rows' influences leave out of the fit's own variance is mostly its doubt.
+    doubt = np.maximum(own - drawn_squares / drawn_mass / drawn_mass, 0)
+    variance = spread.products * spread.widening(fit.contamination) ** 2 + doubt
     mean = fit.mean + terms.scaling.displacements(pull / mass - drawn_pull / drawn_mass)
     return replace(fit, mean=mean, stderr=terms.scaling.displacements(np.sqrt(variance))), spread.dof
 

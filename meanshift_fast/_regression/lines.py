@@ -33,6 +33,7 @@ class Lines:
     coefs: Array  # one line among the best, if the rows leave some of them open
     determined: Mask
     cov: Array  # of the coefficients of the `columns`, in the unit
+    doubt: Array  # the move of those that the doubt about what to keep adds to it
     unit: Array
     dof: Array  # of each coefficient
     answers: Any  # for the residuals over their errors and their relative scales

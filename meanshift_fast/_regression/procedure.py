@@ -171,7 +171,8 @@ def _in_units(fits: Fits, frame: Frame, scaling: Whitening, counts: Array, remot
     change = matrix / np.append(1, scaling.inverse_scale)[:, None]
     change[0] = (scaling.center - basis.whitening.center) @ matrix[1:]
     change[0, 0] += basis.has_intercept
-    cov = change @ (sandwich.cov + _doubt(fits.answers, sandwich)) @ change.T
+    doubt = _doubt(fits.answers, sandwich) @ change.T
+    cov = change @ sandwich.cov @ change.T + doubt[:, None] * doubt[:, :, None]
 
     answers = fits.answers
     answers["n"] = counts
@@ -189,6 +190,7 @@ def _in_units(fits: Fits, frame: Frame, scaling: Whitening, counts: Array, remot
         coefs=coefs,
         determined=determined,
         cov=cov,
+        doubt=doubt,
         unit=frame.units,
         dof=np.repeat(dof[:, None], len(matrix), axis=1),
         answers=answers,
@@ -205,7 +207,7 @@ def _in_units(fits: Fits, frame: Frame, scaling: Whitening, counts: Array, remot
 
 
 def _doubt(answers: Any, sandwich: Sandwich) -> Array:
-    """The covariance that the doubt about what to keep adds.
+    """The move of the coefficients that the doubt about what to keep stands for.
 
     The one-feature fit says by what factor that widens the standard error of the mean. A few huge residuals inflate the
     plain variance of the mean, and a few huge scales the fit's own, so the lesser counts.
@@ -214,7 +216,7 @@ def _doubt(answers: Any, sandwich: Sandwich) -> Array:
     plain_variance = sandwich.squares / np.maximum(sandwich.kept, 1) ** 2
     own_variance = (answers["stderr"] / widening * sandwich.typical_scale) ** 2
     variance = (widening**2 - 1) * np.fmin(plain_variance, own_variance)
-    return np.asarray(variance[:, None, None] * sandwich.doubt_move[:, None] * sandwich.doubt_move[:, :, None])
+    return np.asarray(np.sqrt(variance)[:, None] * sandwich.doubt_move)
 
 
 def _determined(frame: Frame, sandwich: Sandwich) -> Mask:
@@ -262,6 +264,7 @@ def _locations(rows: Rows, problem: Problem) -> Lines:
         coefs=coefs,
         determined=np.isfinite(coefs),
         cov=(answers["stderr"] / unit)[:, None, None] ** 2,
+        doubt=np.sqrt(1 - np.maximum(answers["widening"], 1) ** -2)[:, None],
         unit=unit,
         dof=dof[:, None],
         answers=answers,

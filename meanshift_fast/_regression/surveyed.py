@@ -9,25 +9,25 @@ from functools import partial
 import numpy as np
 
 from .._data.algebra import TINY
-from .._data.resample import Design, Surveyed
+from .._data.resample import Design, Surveyed, picked
 from .._data.rows import NONE_OPTIONAL
 from .._data.tables import Table
 from .._model import settings
-from .._model.influence import huber_terms, spread_of
-from .._native.arrays import Array, Block
+from .._model.influence import STEPS, huber_terms, spread_of
+from .._model.tails import admit_undrawn
+from .._native.arrays import Array, Block, Mask
 from .lines import Lines
 from .problem import Problem
 from .sandwich import NULL_SIZE
 
-# Reweighted least squares gains a digit with each step, and starts a few standard errors away.
-STEPS = 3
 
-
-def least_draws(predictors: Table) -> Array:
+def least_draws(predictors: Table, is_used: Mask) -> Array:
     """How often each row must be in the resample, so that a rare level is there however light its rows are."""
+    least = np.zeros(len(is_used))
+    predictors = picked(predictors, np.flatnonzero(is_used))
     n, d = predictors.values.shape
     if d == 0:
-        return np.zeros(n)
+        return least
     rows = predictors.rows("omit")
     first = rows.take(np.zeros(1, np.intp))[0]
     widths = rows.fold(lambda block, _: np.abs(block - first).max(axis=0, initial=TINY), np.maximum)
@@ -39,7 +39,8 @@ def least_draws(predictors: Table) -> Array:
         return np.asarray(np.einsum("ij,ij->i", columns @ inverse, columns))
 
     excess = np.nan_to_num(predictors.each_row(leverages, "omit", NONE_OPTIONAL)) - 2 * (d + 1) / n
-    return np.clip(settings.regressions.level_draws * excess, 0, 1)
+    least[is_used] = np.clip(settings.regressions.level_draws * excess, 0, 1)
+    return least
 
 
 def _columns(center: Array, widths: Array, block: Block) -> Array:
@@ -48,10 +49,7 @@ def _columns(center: Array, widths: Array, block: Block) -> Array:
 
 def _inverse(grams: Array) -> Array:
     """Within the directions that the rows determine."""
-    lengths = np.sqrt(np.maximum(np.einsum("kii->ki", grams), TINY))
-    products = lengths[:, None] * lengths[:, :, None]
-    is_used = products > np.sqrt(TINY)
-    return np.asarray(np.linalg.pinv(grams / products, NULL_SIZE, hermitian=True) * is_used / products)
+    return np.asarray(np.linalg.pinv(grams, NULL_SIZE, hermitian=True), float)
 
 
 @dataclass(frozen=True)
@@ -62,7 +60,7 @@ class Terms:
     problem: Problem
     error: float  # a typical one
 
-    def __call__(self, block: Block, move: Array) -> tuple[Array, Array, Array, Array]:
+    def __call__(self, block: Block, move: Array) -> tuple[Array, ...]:
         """The columns. Then rows by responses, once the lines have moved: the pulls, their slopes, and the weights."""
         lines, problem = self.lines, self.problem
         values, errors = np.asarray(block[:, : problem.d], float), problem.errors(block)
@@ -74,35 +72,30 @@ class Terms:
             relative = (errors / self.error)[:, None]
             offsets = np.where(chances > 0, judged.offsets * (self.error / lines.unit), 0) - columns @ move.T / relative
         knee = np.nan_to_num(lines.answers["knee"] * (self.error / lines.unit))
-        pulls, slopes = huber_terms(offsets, chances, relative, knee)
-        is_clipped = np.abs(offsets) > knee
-        weights = np.divide(pulls, offsets * relative, out=slopes.copy(), where=is_clipped)
-        return columns, pulls, np.maximum(slopes, settings.regressions.least_slope * weights), weights
+        return columns, *huber_terms(offsets, chances, relative, knee)
 
 
 def surveyed_lines(lines: Lines, problem: Problem, rows: Surveyed) -> Lines:
     error = float(np.median(problem.errors(rows.sample(settings.regressions.sample_rows))))
+    answers = lines.answers.copy()
+    admit_undrawn(answers, np.full(len(answers), rows.sum(_undrawn) > 0))
+    lines = replace(lines, answers=answers)
     terms = Terms(lines, problem, error)
-    drawn_pull, drawn_slope, drawn_meat, counts = rows.sum(partial(_resampled, terms))
-    bread = _inverse(drawn_slope)
-    # The fit's own covariance also has its doubt, and what high leverage hides from the residuals.
-    beyond = _positive_part(np.nan_to_num(lines.cov) - bread @ drawn_meat @ bread)
+    drawn_pull, drawn_slope, answers["n"] = rows.sum(partial(_resampled, terms))
 
     move = np.zeros(lines.coefs.shape)
     for _ in range(STEPS):
         pull, gram, slope = rows.sum(partial(_weighted, terms, move))
         move = move + np.einsum("kij,kj->ki", _inverse(gram), pull)
     spread = spread_of(rows, partial(_influences, terms, move, _inverse(slope)), is_full=True)
-    widening = np.nan_to_num(spread.widening[:, 1:])
-    cov = spread.products * widening[:, None] * widening[:, :, None] + beyond
+    widening = np.nan_to_num(spread.widening(answers["contamination"][:, None])[:, 1:])
+    cov = spread.products * widening[:, None] * widening[:, :, None] + lines.doubt[:, None] * lines.doubt[:, :, None]
 
     # The same equations on the resample show how far they are from the fit's own.
-    move = (move - np.einsum("kij,kj->ki", bread, drawn_pull)) * lines.unit[:, None]
+    move = (move - np.einsum("kij,kj->ki", _inverse(drawn_slope), drawn_pull)) * lines.unit[:, None]
     coefs = lines.coefs + np.column_stack([move @ lines.origin, move[:, 1:] * lines.scaling.inverse_scale])
-    answers = lines.answers.copy()
-    answers["n"] = counts
     dof = np.where(np.isnan(lines.dof), np.nan, np.delete(spread.dof, 1, axis=1))
-    return replace(lines, coefs=coefs, cov=cov, dof=dof, answers=answers)
+    return replace(lines, coefs=coefs, cov=cov, dof=dof)
 
 
 def _grams(columns: Array, weights: Array) -> Array:
@@ -114,7 +107,7 @@ def _resampled(terms: Terms, block: Block, design: Design) -> tuple[Array, ...]:
     columns, pulls, slopes, _ = terms(block, np.zeros(terms.lines.coefs.shape))
     draws = design.draws[:, None]
     counts = np.isfinite(block[design.weights > 0, terms.problem.responses]).sum(axis=0)
-    return (draws * pulls).T @ columns, _grams(columns, draws * slopes), _grams(columns, draws * pulls**2), counts
+    return (draws * pulls).T @ columns, _grams(columns, draws * slopes), counts
 
 
 def _weighted(terms: Terms, move: Array, block: Block, design: Design) -> tuple[Array, ...]:
@@ -129,9 +122,8 @@ def _influences(terms: Terms, move: Array, bread: Array, block: Block, design: D
     effects = (columns @ bread).swapaxes(0, 1)
     with_intercept = np.concatenate([(effects @ terms.lines.origin)[..., None], effects], axis=2)
     weights = design.weights[:, None]
-    return effects * (weights * pulls)[..., None], with_intercept**2 * (weights * slopes)[..., None]
+    return effects * (weights * pulls)[..., None], with_intercept**2 * (weights**2 * slopes)[..., None]
 
 
-def _positive_part(matrices: Array) -> Array:
-    sizes, axes = np.linalg.eigh(matrices)
-    return np.asarray(axes * np.maximum(sizes, 0)[:, None] @ axes.swapaxes(1, 2))
+def _undrawn(_: Block, design: Design) -> int:
+    return int(np.count_nonzero((design.weights > 0) & (design.draws == 0)))

@@ -13,7 +13,7 @@ from .feature import Answer
 from .reading import Seen
 
 FIGURES = ("mean", "scale", "stderr", "contamination", "padding", "n", "gaussian", "seen")
-KEPT = (*FIGURES, "knots", "aside", "tail_dof", *Edges.__annotations__)
+KEPT = (*FIGURES, "knots", "aside", "nearest", "kept", "tail_dof", *Edges.__annotations__)
 FLAG_TYPES = {"gaussian": np.uint8, "seen": np.uint16}
 
 

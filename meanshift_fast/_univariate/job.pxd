@@ -17,8 +17,8 @@ cdef struct Answer:
     long long n
     # As in `_model.tails.Tails`.
     float[2][KNOTS] knots
-    float[2] aside
-    float tail_dof
+    float[2] aside, nearest
+    float kept, tail_dof
     int seen
     bint gaussian
 

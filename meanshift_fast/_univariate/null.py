@@ -15,6 +15,7 @@ from .._native.arrays import Array
 from .answers import Answers
 from .discoveries import BINS, EDGES, EDGES_PER_UNIT, REACH, Nulls, standardised
 from .fit import EVIDENCE
+from .levels import central_on_levels, window_reach
 from .reading import Seen
 from .sources import Source
 
@@ -49,7 +50,9 @@ def _read(source: Source, scales: Array, stated: Stated) -> tuple[Any, Nulls]:
     fit = source.fit(scales, stated, evidence)
     fit["seen"] &= ~int(EXPECTED_SIGHTS)
     unit, error, kept = fit["scale"], evidence["error"], (1 - fit["contamination"]) * fit["n"]
-    # A pile among other values is what untested items look like: it is no sample of the null.
+    step = evidence["step"] / np.where(unit > 0, unit * error, np.inf)
+    # A pile among other values is what untested items look like: it is no sample of the null. A coarse level is.
+    evidence["pile"][step > rules.coarse_step] = np.nan
     bins, counts = _binned(source, fit["mean"], unit, np.where(unit > 0, evidence["pile"], np.nan))
     n, shaped = np.maximum(counts.sum(axis=1), 1), (fit["gaussian"] == 0) & (fit["n"] > 0) & (not stated.gaussian)
     is_central, curve = (unit > 0) & (scales == 0) & ~shaped, evidence["curve"]
@@ -60,17 +63,15 @@ def _read(source: Source, scales: Array, stated: Stated) -> tuple[Any, Nulls]:
     location, width = np.where((is_central & (evidence["gain"] != 0))[:, None], curve[:, :2], (0, 1)).T
     noise = (1 + rules.mixture_noise * fit["contamination"]) / np.maximum(kept - 1, 1)
     own = np.array([location, width, np.minimum(kept / n, 1), 1 / kept, noise])
-    step = evidence["step"] / np.where(unit > 0, unit * error, np.inf)
     central = central_gaussian(bins, counts)
-    for j in np.flatnonzero(step):
-        central[:, j] = _central_on_levels(bins[j], counts[j], step[j])
+    if (on_levels := step > 0).any():
+        central[:, on_levels] = central_on_levels(bins[on_levels], counts[on_levels], step[on_levels])
+
     trust = ramps(evidence["over_shape"] - rules.shape_misfit * fit["n"], rules.lead_over_shape)
     trust *= ramps(evidence["central"], rules.clear_centre)
     swollen = ramps(central[1] / width, rules.swollen_centre)
     bias = is_central * trust * (1 - swollen) * (central[0] - location)
     mean, scale, fraction, mean_variance, noise = np.where(is_central, central + trust * swollen * (own - central), own)
-
-    scale = np.where(is_central, _without(scale, step**2 / 12), scale)  # Sheppard's correction
 
     centre = fit["mean"] + mean * unit * error
     pile_is_null = np.abs(evidence["pile"] - centre) <= rules.null_pile * unit * scale
@@ -91,21 +92,6 @@ def _read(source: Source, scales: Array, stated: Stated) -> tuple[Any, Nulls]:
         bins=bins,
         counts=counts,
     )
-
-
-def _without(scale: Any, variance: Any) -> Any:
-    """Where most of the variance would go, the levels are too coarse to say what lies between them."""
-    return np.sqrt(np.maximum(scale**2 - variance, scale**2 / 2))
-
-
-def _central_on_levels(bins: Any, counts: Any, step: float) -> Array:
-    """A window's edge would take a level whole or not at all, so they are smoothed, and that variance is taken off."""
-    blur = min(settings.discoveries.level_blur * step, 1)
-    dense = np.bincount(bins, counts, BINS)
-    dense[1:-1] = scipy.ndimage.gaussian_filter1d(dense[1:-1], blur * EDGES_PER_UNIT)
-    mean, wide, fraction, mean_variance, noise = central_gaussian(np.arange(BINS)[None], dense[None])[:, 0]
-    scale = _without(wide, blur**2)
-    return np.array([mean, scale, fraction, mean_variance, noise * (wide / scale) ** 2])
 
 
 def _binned(source: Source, mean: Array, scale: Array, pile: Array) -> tuple[Any, Any]:
@@ -141,7 +127,7 @@ def central_gaussian(bins: Any, counts: Any) -> Array:
     at = rows, np.column_stack([(running >= level[:, None]).argmax(axis=1) for level in levels.T])
     low, mean, high = (places[at] + (0.5 - (running[at] - levels) / np.maximum(counts[at], 1)) / EDGES_PER_UNIT).T
     scale = np.maximum((high - low) / (2 * scipy.special.ndtri(0.75)), 1 / EDGES_PER_UNIT)
-    half = np.maximum(rules.window[0] * n ** -rules.window[1], rules.window[2])
+    half = window_reach(n)
     counts = counts * ((bins > 0) & (bins < BINS - 1))  # the outermost hold all that is further
     for _ in range(rules.window_steps):
         reach, offsets = half * scale, places - mean[:, None]

@@ -10,6 +10,7 @@ from meanshift_fast._univariate.fence cimport sure_step, within
 from meanshift_fast._univariate.histogram cimport count_at, offset
 from meanshift_fast._univariate.job cimport Answer, Description, Evidence
 from meanshift_fast._univariate.rules cimport share, square, vouches_for_noise
+from meanshift_fast._univariate.tails cimport read_tails
 
 cdef double ROUNDING = 1e-9  # of a sum of shares
 
@@ -27,6 +28,7 @@ cdef void read_identical(Job* job, const Settings* settings) noexcept nogil:
     begin(job, settings)
     answer.mean, answer.contamination = job.grid.center, 1 - count_at(job.histogram, CENTRE) / job.n
     answer.slope_below = answer.slope_above = INFINITY
+    answer.kept = <float> count_at(job.histogram, CENTRE)
     answer.seen, answer.gaussian = answer.seen | IDENTICAL, True
     if job.description:
         job.description.classes = job.description.first = job.description.length = 0
@@ -96,41 +98,13 @@ cdef void read(Job* job, const Centres* centres, int lane, const Search* search,
     answer.reach_below, answer.reach_above = centres.reach[0][lane] * unit, centres.reach[1][lane] * unit
     answer.slope_below, answer.slope_above = centres.slope[0][lane] / unit, centres.slope[1][lane] / unit
     answer.seen |= doubts(answer, job.grid.split, search, verdict, settings)
-    read_tails(job, centres, lane, search)
+    read_tails(job, centres, lane, search.stated, verdict.taken > 0)
+    if vouches_for_noise(search.stated) and answer.gaussian and not answer.seen & NOT_GAUSSIAN:
+        answer.tail_dof = <float> (INFINITY if search.stated.scale else count - 1)
     if job.evidence:
         begin_evidence(job, search.departure, centres.central[lane])
         if verdict.best:
             add_evidence(job, search, verdict, settings)
-
-
-cdef void read_tails(Job* job, const Centres* centres, int lane, const Search* search) noexcept nogil:
-    """A level stands for its whole step, so the knots lie beyond that. A stated side takes those of the clean one."""
-    cdef Answer* answer = &job.answer
-    cdef double unit = job.grid.spacing / job.grid.error
-    cdef float factor = <float> (unit / answer.scale if answer.scale else 0)
-    cdef float half_step = <float> (job.grid.step / 2)
-    cdef int side, source, k
-    for side in range(2):
-        source = search.stated.side < 0 if search.stated.side else side
-        for k in range(KNOTS):
-            answer.knots[side][k] = (centres.knots[source][k][lane] + half_step) * factor
-    answer.tail_dof = 0
-    if vouches_for_noise(search.stated) and answer.gaussian and not answer.seen & NOT_GAUSSIAN:
-        answer.tail_dof = <float> (INFINITY if search.stated.scale else centres.count[lane] - 1)
-    answer.aside[0] = answer.aside[1] = 0
-    if answer.contamination:
-        count_aside(job, centres, lane)
-
-
-cdef void count_aside(Job* job, const Centres* centres, int lane) noexcept nogil:
-    cdef double[2] counts = [-centres.side_count[0][lane], -centres.side_count[1][lane]]
-    cdef int node
-    for node in range(job.histogram.occupied[0], CENTRE):
-        counts[0] += count_at(job.histogram, node)
-    for node in range(CENTRE + 1, job.histogram.occupied[1] + 1):
-        counts[1] += count_at(job.histogram, node)
-    job.answer.aside[0] = <float> max(counts[0], 0.0)
-    job.answer.aside[1] = <float> max(counts[1], 0.0)
 
 
 cdef int doubts(const Answer* answer, double split, const Search* search, const Verdict* verdict,

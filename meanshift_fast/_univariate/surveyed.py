@@ -16,11 +16,15 @@ from .._data.slices import Index, Slices, blocks
 from .._data.survey import Survey, drawn_evenly, expected_draws
 from .._data.threads import map_in_order
 from .._model.feature import Edges, Stated
-from .._model.influence import Spread, beyond_influence, huber_terms
+from .._model.influence import STEPS, Spread, for_few_values, huber_terms
+from .._model.tails import admit_undrawn
 from .._native.arrays import Array, Indices
 from .answers import Answers
 from .feature import fitter
 from .slices import BLOCK_VALUES, STORED_VALUES
+
+# The influence through the median distance adds less than this factor, even for exponential noise.
+MOST_FULLER = 1.25
 
 
 @dataclass(frozen=True)
@@ -91,8 +95,9 @@ def _fit_entries(
     entries: Entries, scales: Array, stated: Stated, groups: int, reference: int | None
 ) -> tuple[Any, dict[str, Array]]:
     fits, weights, count = entries.fits, entries.survey.weights, len(scales)
-    draws = drawn_evenly(expected_draws(weights, fits))
+    draws = drawn_evenly(expected_draws(weights, fits), fits)
     answers = _fit_resamples(entries, draws, scales, stated)
+    admit_undrawn(answers, np.bincount(fits, draws == 0, count) > 0)
     answers["n"] = np.bincount(fits, minlength=count)
 
     def sums(values: Array) -> Array:
@@ -100,25 +105,38 @@ def _fit_entries(
 
     # In units of the scale, which keeps squares in range.
     unit = np.where(answers["scale"] > 0, answers["scale"], 1)
-    pulls, slopes, error = _terms(entries, answers, unit)
+    offsets, chances, relative, error = _judged(entries, answers, unit)
+    knee = (answers["knee"] / unit)[fits]
+    pulls, slopes, _ = huber_terms(offsets, chances, relative, knee)
     resampled = pulls / np.maximum(sums(draws * slopes), TINY)[fits]
+    move = np.zeros(count)
+    for _ in range(STEPS):
+        pulls, _, own = huber_terms(offsets - move[fits] / relative, chances, relative, knee)
+        move += sums(weights * pulls) / np.maximum(sums(weights * own), TINY)
+    pulls, slopes, _ = huber_terms(offsets - move[fits] / relative, chances, relative, knee)
     masses = np.maximum(sums(weights * slopes), TINY)[fits]
     influences, leverages = weights * pulls / masses, weights * slopes / masses
-    move = sums(influences) - sums(draws * resampled)
-    influences -= leverages * sums(influences)[fits]
+    # The same equation on the resample shows how far it is from the fit's own.
+    move -= sums(draws * resampled)
 
     units = np.arange(len(fits)) if entries.survey.clusters is None else entries.survey.clusters
     shape = units.max(initial=0) + 1, count
     influences, leverages = (scipy.sparse.csc_array((each, (units, fits)), shape) for each in (influences, leverages))
     spread = Spread.of(influences, leverages)
     unit = unit * error
-    variance = spread.variance + beyond_influence((answers["stderr"] / unit) ** 2, sums(draws * resampled**2))
+    own = answers["stderr"] / unit
+    known = own / np.maximum(answers["widening"], 1)
+    # The fit's own error also has the median distance's influence. As a factor, that cancels between pairs.
+    plain = np.sqrt(sums(draws * resampled**2) * (1 + 1 / np.maximum(answers["kept"] - 1, 1)))
+    fuller = known / for_few_values(answers["kept"]) / np.where(plain > 0, plain, np.inf)
+    widening = spread.widening(answers["contamination"]) * np.clip(fuller, 1, MOST_FULLER)
+    variance = spread.products * widening**2 + own**2 - known**2
     answers["mean"] += move * unit
     answers["stderr"] = np.sqrt(variance) * unit
     further = {"dof": spread.dof}
     if reference is not None:
         others = np.arange(count) // groups * groups + reference
-        widened = spread.widening * unit
+        widened = widening * unit
         further["covariance"] = (influences * influences[:, others]).sum(axis=0) * widened * widened[others]
     return answers, further
 
@@ -130,8 +148,8 @@ def _fit_resamples(entries: Entries, draws: Indices, scales: Array, stated: Stat
     return fitter().fit_ranges(entries.values.repeat(draws)[None], errors, partition, scales[None], vars(stated))[0]
 
 
-def _terms(entries: Entries, answers: Any, unit: Array) -> tuple[Array, Array, float]:
-    """Each value's pull and slope, in the unit times a typical error; and that error."""
+def _judged(entries: Entries, answers: Any, unit: Array) -> tuple[Array, Array, Any, float]:
+    """Each value's offset over its error in the unit, its chance, and its error over a typical one; and that one."""
     fits = entries.fits
     error = 1.0 if entries.errors is None or not len(fits) else float(np.median(entries.errors))
     relative = 1.0 if entries.errors is None else entries.errors / error
@@ -139,4 +157,4 @@ def _terms(entries: Entries, answers: Any, unit: Array) -> tuple[Array, Array, f
         offsets = (entries.values - answers["mean"][fits]) / (relative * error)
         chances = Edges(*(answers[name][fits] for name in Edges.__annotations__)).chance(offsets)
         chances *= entries.values != answers["padding"][fits]
-        return *huber_terms(offsets / unit[fits], chances, relative, (answers["knee"] / unit)[fits]), error
+        return offsets / unit[fits], chances, relative, error
