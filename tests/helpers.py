@@ -4,6 +4,11 @@ import numpy as np
 
 import meanshift_fast as msf
 
+# The checks of scikit-learn that take a weight for a count of repeated rows.
+WEIGHTS_AS_COUNTS = {
+    f"check_sample_weight_equivalence_on_{kind}_data": "only the weights' ratios count" for kind in ("dense", "sparse")
+}
+
 
 def quiet_fit(X, **options):
     with warnings.catch_warnings():

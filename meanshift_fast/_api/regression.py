@@ -234,13 +234,17 @@ def same_length(rows: int, responses: int) -> None:
         raise ValueError(f"X has {rows} rows, but y has {responses}")
 
 
+def _units(lines: Lines) -> Array:
+    return np.where(lines.answers["scale"] > 0, lines.answers["scale"], 1)
+
+
 def _tails(lines: Lines) -> Tails:
-    return Tails.of(lines.answers, np.where(lines.answers["scale"] > 0, lines.answers["scale"], 1))
+    return Tails.of(lines.answers, _units(lines))
 
 
 def _flags(false_alarm: float) -> Callable[[Lines, Judged], list[Mask]]:
     def flags(lines: Lines, judged: Judged) -> list[Mask]:
-        below, above = (_tails(lines).bounds(false_alarm) * lines.answers["scale"][:, None]).T
+        below, above = (_tails(lines).bounds(false_alarm) * _units(lines)[:, None]).T
         return [(judged.scaled < -below) | (judged.scaled > above) | (judged.is_remote & ~np.isnan(judged.scaled))]
 
     return flags

@@ -119,7 +119,7 @@ class FeatureFit:
     def bounds(self, false_alarm: float) -> Array:
         """How far below and above the mean a value whose error is one may lie without a flag."""
         fields = {name: np.array([value]) for name, value in self.answer.items()}
-        return np.asarray(Tails.of(fields, self.scale or 1).bounds(false_alarm)[0] * self.scale)
+        return np.asarray(Tails.of(fields, self.scale or 1).bounds(false_alarm)[0] * (self.scale or 1))
 
     def chance(self, values: Array, errors: Array | None = None) -> Array:
         """Of being an inlier."""

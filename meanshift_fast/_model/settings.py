@@ -312,9 +312,8 @@ class ManyColumns:
     most_groups: int = 10
     # A group with less evidence than this only nibbles at a shoulder. The search ends at the second in a row.
     weak_group: float = 0.5
-    # A group counts by its gain over what chance gains; and by its distance in steps, where columns come in levels.
+    # A group counts by its gain over what chance gains.
     evidence: Ramp = (1.0, 1.6)
-    levels: Ramp = (1.1, 1.6)
     # Levels that no column shows are known by their even spacing: if so much is set aside, by the mean cosine of its
     # phase, and by the share of that which is not on the nearest level.
     crowded_levels: Ramp = (0.31, 0.35)
@@ -367,8 +366,6 @@ class ManyColumns:
 
     # A row counts as having a shifted cell if its chance of having none is below this.
     surely_shifted: float = 0.1
-    # Cells are shifted singly only by so many standard deviations. Nearer ones cannot be told from dependence.
-    cell_shift: Ramp = (2.5, 3.5)
     # What is left is Gaussian as far as its columns' skewness and kurtosis are within so many standard errors, beyond
     # this much for each row. The second is for a mixture's inliers if the user has vouched for them, since atoms fit a
     # law of shifts only roughly. Student's t of five degrees has more in each column.
@@ -651,8 +648,6 @@ class Discoveries:
     most_widening: float = 1.5
     # A pile within so many standard deviations of the null's mean counts in the null's share.
     null_pile: float = 2.0
-    # From a step of so many standard deviations, the null's own central level can be three times as full as the next.
-    coarse_step: float = 1.3
     # Under a learned shape, a value counts as at most so many standard deviations further out than it is.
     lighter_tail: float = 0.5
     # And from this chance outwards, its tail falls no faster than a power of the distance.

@@ -5,12 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._data.algebra import TINY
 from .._data.whitening import Whitening, deviations_of, inverse_of
 from .._model import settings
-from .._model.classifier import MOST_DISTANCE, ByCells
+from .._model.classifier import ByCells
 from .._model.feature import Stated
-from .._model.settings import ramp
 from .._native.arrays import Indices
 from .._native.matrices import NO_SPREAD
 from .._univariate.feature import fit_values
@@ -35,17 +33,11 @@ def shifted_cells(sample: Sample, rows: Indices) -> ByCells | None:
     line = fit_values(cells, None, Stated(float(cov is not None), sample.data.gaussian, any_shifts=False))
     if line.histogram is None or line.contamination * sample.data.d * len(rows) < math.sqrt(len(rows)):
         return None
-    shifted = 1 - line.chance(cells)
-    size = float(shifted @ np.minimum(np.abs(cells - line.mean), MOST_DISTANCE))
-    shift = size / (float(shifted.sum()) * line.scale + TINY)
-    # Near cells may be the noise's own tail, unless the user has vouched for that.
-    strength = 1.0 if sample.gets_a_mixture else ramp(shift, settings.many_columns.cell_shift)
-    if not strength:
-        return None
     # So few that the cells' own tail shows without them, they are shifted only if they lie beyond its end.
     if sample.span is not None and line.contamination < settings.many_columns.tail_shares[0] / 2:
         end = tail_end(cells.reshape(-1, len(some)).T, sample.batch.values.size)
+        shifted = 1 - line.chance(cells)
         if 2 * shifted @ (np.abs(cells) > end) < shifted.sum():
             return None
     scaling = scaling if first.stop >= sample.data.d else scaling_of(slice(None))
-    return ByCells(scaling, replace(line, padding=math.nan), strength)
+    return ByCells(scaling, replace(line, padding=math.nan))

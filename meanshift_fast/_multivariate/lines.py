@@ -87,9 +87,6 @@ def _weighed(sample: Sample, line: Line, values: Array, errors: Array | None) ->
     evidence = ramp(gain / demand, rules.evidence)
     evidence *= ramp(max(abs(pulls[1]), abs(pulls[2])) / math.sqrt(n), rules.least_move)
     evidence *= ramp(abs(shifts[side]), rules.least_shift)
-    if evidence and sample.columns.step.any():
-        steps = line.proposal.steps(sample)
-        evidence *= ramp(abs(shifts[side]) / max(math.sqrt(steps @ steps) / unit, 1 / MOST_OFFSET), rules.levels)
     if evidence and (crowded := ramp(fit.contamination, rules.crowded_levels)):
         offsets = np.clip((values - fit.mean) / unit, -MOST_OFFSET, MOST_OFFSET) * (
             1 if precisions is None else precisions

@@ -128,8 +128,8 @@ def _fit(sample: Sample, present: Batch, rng: np.random.Generator) -> tuple[Fit,
     if cells and share > 0.5:
         return column_by_column(present, cells, share, sample.data.plain_mean), clean, None
     if cells and 2 * kept @ clean > sample.n and (strength := gaussian_share(sample, kept * clean, groups.searched)):
-        factors.append(replace(cells, strength=cells.strength * strength))
-        kept, gaussian = kept * by_degrees(clean, cells.strength * strength), strength
+        factors.append(replace(cells, strength=strength))
+        kept, gaussian = kept * by_degrees(clean, strength), strength
 
     whitening = scatter.metric if sample.span is None else sample.scaling.moved(sample.lift(scatter.center[None])[0])
     classifier = Classifier(whitening, scatter.reach, tuple(factors))

@@ -102,10 +102,15 @@ class Sample:
         return self.suits_a_mixture and (self.data.gaussian or self.data.cov is not None)
 
     @cached_property
-    def least_distance(self) -> float:
-        """If every column comes in levels, so do the distances. Rows a few steps apart are then still neighbours."""
+    def step(self) -> float:
+        """If every column comes in levels, so do the distances. This is the typical step, and otherwise zero."""
         steps = self.in_scaled_columns(self.columns.step)[self.varies]
-        return settings.many_columns.least_steps * upper_median(steps) if len(steps) and steps.all() else 0.0
+        return upper_median(steps) if len(steps) and steps.all() else 0.0
+
+    @property
+    def least_distance(self) -> float:
+        """Rows a few steps apart are still neighbours."""
+        return settings.many_columns.least_steps * self.step
 
     def in_scaled_columns(self, lengths: Array) -> Array:
         return lengths * np.where(self.varies, self.scaling.inverse_scale, 0)

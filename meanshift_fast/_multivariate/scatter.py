@@ -86,7 +86,8 @@ def _weights(
     sample: Sample, members: Array, rows: Indices, distances: Array, as_new: Array
 ) -> tuple[Array, Reach, Array]:
     rules, own = settings.many_columns, as_new[rows]
-    reach = reach_of(own, sample.data.plain_mean, sample.least_distance / rules.least_steps)
+    is_lattice = not sample.columns.sparse.any()
+    reach = reach_of(own, sample.data.plain_mean, sample.step * is_lattice)
     typical = reach.least / (1 + rules.new_row_slack / len(own))
     if sample.least_distance > reach.least:
         reach = replace(reach, least=min(sample.least_distance, MOST_DISTANCE))

@@ -77,6 +77,8 @@ def sums_across(subspace: Subspace, found: Grown, prior: Factor | None, with_cov
     if with_cov:
         z = mixture.whitening.whiten(points.values).T[:-1]
         regressors = np.vstack([regressors, regressors[0] * z - regressors[1:]])
+    # A wide atom may be one far group across the subspace, so those have a place of their own there.
+    regressors = np.vstack([regressors, (1 / mixture.widths - _as_copies(mixture)) @ chances])
     weights = np.vstack([_as_copies(mixture) @ chances, regressors]) * batch.standardised(points.weights, 2)
     variances = batch.standardised(np.square(points.values[:, -1], dtype=float), 2) / max(subspace.across, 1)
     first, second = weighted_sums(batch.values, subspace.whitening.without_matrix(), weights, with_cov)
@@ -116,6 +118,7 @@ def _inverse_information(products: Array, across: int) -> Array:
         return np.zeros(products.shape)
     prior = np.full(len(products), across / settings.mixtures.likely_tilt**2)
     prior[0] = TINY
+    prior[-1] = 1
     return np.asarray(np.linalg.pinv(products + np.diag(prior), hermitian=True), float)
 
 

@@ -15,3 +15,4 @@ cdef struct Verdict:
 cdef int find_needs(Search* searches, const Bundle* bundle, const Settings* settings) noexcept nogil
 cdef void remove_copies(Search* searches, Bundle* bundle, Bins* bins, Depth depth, const Settings* settings,
                         Verdict* verdicts) noexcept nogil
+cdef bint honours_scale(const Search* search, const Verdict* verdict, const Settings* settings) noexcept nogil

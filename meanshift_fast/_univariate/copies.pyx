@@ -84,6 +84,20 @@ cdef void remove_copies(Search* searches, Bundle* bundle, Bins* bins, Depth dept
     weigh(2, searches, bundle, bins, settings, verdicts)
 
 
+cdef bint honours_scale(const Search* search, const Verdict* verdict, const Settings* settings) noexcept nogil:
+    """Whether the shifts that stand have the given scale, and lead all that doubt it by twice what that costs. If they
+    have gone only in part, the rest is too wide through no fault of the scale."""
+    cdef const Explanation* best = verdict.best
+    cdef int k
+    if best == NULL or not (best.form.parts and best.scale_is_fixed):
+        return False
+    for k in range(EXPLANATIONS):
+        if search.found[k].prior and not search.found[k].scale_is_fixed:
+            if search.found[k].score < best.score + 2 * settings.distrust_cost:
+                return False
+    return True
+
+
 cdef const Explanation* best_with_fewer(const Search* search, int parts) noexcept nogil:
     """A cloud is a guess at the law of shifts, so it is no rival where any law has been fitted."""
     cdef int k, best = 0

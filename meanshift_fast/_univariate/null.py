@@ -51,8 +51,7 @@ def _read(source: Source, scales: Array, stated: Stated) -> tuple[Any, Nulls]:
     fit["seen"] &= ~int(EXPECTED_SIGHTS)
     unit, error, kept = fit["scale"], evidence["error"], (1 - fit["contamination"]) * fit["n"]
     step = evidence["step"] / np.where(unit > 0, unit * error, np.inf)
-    # A pile among other values is what untested items look like: it is no sample of the null. A coarse level is.
-    evidence["pile"][step > rules.coarse_step] = np.nan
+    # A pile among other values is what untested items look like: it is no sample of the null.
     bins, counts = _binned(source, fit["mean"], unit, np.where(unit > 0, evidence["pile"], np.nan))
     n, shaped = np.maximum(counts.sum(axis=1), 1), (fit["gaussian"] == 0) & (fit["n"] > 0) & (not stated.gaussian)
     is_central, curve = (unit > 0) & (scales == 0) & ~shaped, evidence["curve"]

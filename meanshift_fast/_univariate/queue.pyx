@@ -10,7 +10,7 @@ from libc.string cimport memcpy, memset
 
 from meanshift_fast._native.bundle cimport CENTRE, CLASSES, Centres
 from meanshift_fast._native.simd cimport CACHE_LINE, active, on_cache_line
-from meanshift_fast._univariate.copies cimport Verdict, find_needs, remove_copies
+from meanshift_fast._univariate.copies cimport Verdict, find_needs, honours_scale, remove_copies
 from meanshift_fast._univariate.explanations cimport NONE, RICH
 from meanshift_fast._univariate.fence cimport check
 from meanshift_fast._univariate.histogram cimport clear, nodes
@@ -95,7 +95,7 @@ cdef class Queue:
 
         for lane in range(size):
             job, search = jobs[lane], &self.searches[lane]
-            is_tested = search.stated.scale > 0 and not honours_scale(&verdicts[lane])
+            is_tested = search.stated.scale > 0 and not honours_scale(search, &verdicts[lane], settings)
             if search.depth > depth:
                 join(&self.lines[<int> search.depth], job)
             elif is_tested and contradicts(&centres, lane, search.stated.scale, job.grid.step, settings):
@@ -140,11 +140,6 @@ cdef class Queue:
             conclude(job, &self.settings)
         self.histograms[self.spare] = job.histogram
         self.spare += 1
-
-
-cdef inline bint honours_scale(const Verdict* verdict) noexcept nogil:
-    """Shifts that have gone only in part leave the rest too wide, which is then no fault of the scale."""
-    return verdict.best != NULL and verdict.best.form.parts > 0 and verdict.best.scale_is_fixed
 
 
 cdef inline void join(Line* line, Job* job) noexcept nogil:

@@ -1,21 +1,23 @@
 import numpy as np
 import pandas as pd
 import pytest
+import scipy
+from helpers import WEIGHTS_AS_COUNTS
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.covariance import EmpiricalCovariance
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 import meanshift_fast as msf
 from meanshift_fast.datasets import NOISES, make_contaminated
-from meanshift_fast.sklearn import RobustMean
+from meanshift_fast.sklearn import RobustMean, RobustRegressor
 
 
 @pytest.mark.filterwarnings("ignore::meanshift_fast.ModelWarning")
 def test_check_estimator():
-    results = check_estimator(RobustMean(), on_skip=None)
+    results = check_estimator(RobustMean(), on_skip=None, expected_failed_checks=WEIGHTS_AS_COUNTS)
     assert sum(result["status"] == "passed" for result in results) > 35
 
 
@@ -36,7 +38,7 @@ def test_it_has_the_attributes_of_a_covariance_estimator(shape):
     assert_allclose(model.mahalanobis(X), reference.mahalanobis(X))
     assert_array_equal(model.dist_, model.mahalanobis(X))
     assert_array_equal(model.support_, model.predict(X) == 1)
-    assert_array_equal(model.decision_function(X) >= 0, model.estimate_.inlier_proba(X) >= 0.5)
+    assert_array_equal(model.decision_function(X) >= 0, ~model.estimate_.outliers(X))
 
 
 def test_labels_and_missing_values():
@@ -92,4 +94,30 @@ def test_few_new_clean_rows_are_flagged_whatever_the_noise(shape, noise):
     old, new = (make_contaminated(*shape, contamination=0, noise=noise, rng=seed).X for seed in (0, 1))
     model = RobustMean().fit(old)
     assert np.mean(model.predict(new) < 0) < 0.01
-    assert_array_equal(model.predict(new) < 0, model.estimate_.inlier_proba(new) < 0.5)
+    assert_array_equal(model.predict(new) < 0, model.estimate_.outliers(new))
+
+
+def test_sample_weight_comes_third_and_rows_pair_by_position():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"x": rng.normal(size=400)})
+    y = pd.Series(2 * frame.x.to_numpy() + rng.normal(size=400), rng.permutation(400))
+    weights = rng.uniform(1, 5, 400)
+    expected = msf.robust_regression(frame.x.to_numpy(), y.to_numpy(), weights=weights).coef
+    assert_allclose(RobustRegressor().fit(frame, y, pd.Series(weights, y.index)).coef_, expected)
+    assert_array_equal(RobustMean().fit(frame, None, weights).location_, msf.robust_mean(frame, weights=weights).mean)
+
+
+def test_a_masked_response_is_neither_inlier_nor_outlier():
+    x = np.arange(100.0)[:, None]
+    y = np.ma.masked_array(np.where(x[:, 0] < 60, -999, 2 * x[:, 0] + np.sin(x[:, 0])), x[:, 0] < 60)
+    model = RobustRegressor(nan_policy="omit").fit(x, y)
+    assert model.coef_[0] == pytest.approx(2, abs=0.05) and not model.outliers_.any()
+    assert_array_equal(model.inlier_mask_, ~y.mask)
+
+
+def test_sparse_dummies_are_made_dense_up_to_a_size():
+    levels = np.arange(300)[:, None] % 9
+    model = make_pipeline(OneHotEncoder(), RobustRegressor()).fit(levels, levels[:, 0] + 0.1 * np.sin(np.arange(300)))
+    assert model.predict([[4]]) == pytest.approx(4, abs=0.05)
+    with pytest.raises(ValueError, match="not made dense"):
+        RobustMean().fit(scipy.sparse.csr_array((2**14, 2**14)))

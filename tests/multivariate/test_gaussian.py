@@ -7,7 +7,7 @@ import weakref
 
 import numpy as np
 import pytest
-from helpers import error, gaussian, geometric_median, noise, quiet_fit, with_a_tight_group
+from helpers import error, gaussian, gaussian_with, geometric_median, noise, quiet_fit, with_a_tight_group
 from numpy.testing import assert_allclose, assert_array_equal
 
 import meanshift_fast as msf
@@ -207,3 +207,42 @@ def test_a_slightly_small_cov_does_not_cut_up_the_majority():
     X, _, outliers = make_contaminated(5000, 16, contamination=0.15, shift=5.0, cov=1.08)
     fit = quiet_fit(X, cov=1.0)
     assert error(fit, X[~outliers].mean(axis=0)) < 0.03 and fit.contamination == pytest.approx(0.15, abs=0.04)
+
+
+@pytest.mark.parametrize("options", [{"cov": 1.0}, {"noise": "gaussian"}], ids=str)
+def test_shifts_that_grow_with_the_errors_do_not_discredit_the_noise(options):
+    for seed in range(4):
+        errors = np.random.default_rng(seed).uniform(0.5, 2, 50_000)
+        assert (
+            error(msf.robust_mean(gaussian_with("ray", 50_000, 3, seed) * errors[:, None], errors=errors, **options))
+            < 0.15
+        )
+
+
+def test_a_repeated_column_is_no_sign_of_other_noise():
+    for seed in range(4):
+        assert abs(msf.robust_mean(gaussian_with("ray", 20_000, 1, seed) * [1, 2], noise="gaussian").mean[0]) < 0.15
+
+
+def test_cells_in_more_columns_than_there_are_atoms():
+    X = gaussian((50_000, 20))
+    X[np.arange(15_000), np.arange(15_000) % 20] += 3
+    assert error(msf.robust_mean(X, cov=1.0)) < 0.05
+
+
+@pytest.mark.filterwarnings("ignore::meanshift_fast.ModelWarning")
+def test_a_true_scale_stands_beside_a_bare_majority():
+    x = gaussian((5000, 40))
+    x[:2350] += np.random.default_rng(1).uniform(2, 6, (2350, 40))
+    fit = msf.robust_location(x, scale=1.0)
+    assert np.median(np.abs(fit.mean)) < 0.3 and fit.model_ok.mean() > 0.85
+
+
+@pytest.mark.parametrize(
+    "options", [{"noise": "gaussian"}, {"cov": np.diag([1, 1, 1, 0.0]) + 0.1 * np.outer(*[[1, 1, 1, 0]] * 2)}]
+)
+def test_huge_sentinels_in_a_constant_column_overflow_nothing(options):
+    for seed in range(20):
+        X = np.c_[gaussian((200, 3), seed), 1e30 * (np.random.default_rng(seed).random(200) < 0.02)]
+        X[:20, 0] += 4
+        assert np.abs(quiet_fit(X, **options).mean[:3]).max() < 0.7

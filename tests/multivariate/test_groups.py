@@ -207,3 +207,11 @@ def test_a_copy_of_yes_and_no_columns_goes_though_it_lies_between_their_levels(s
     rng = np.random.default_rng(seed)
     X = shifted(rng.random((3000, 12)) < 0.5, 0.2, 1.5 * rng.standard_normal(12))
     assert np.abs(quiet_fit(X).mean - 0.5).max() < 0.05
+
+
+@pytest.mark.parametrize(
+    "shares", [[0.05, 0.05, 0.15, 0.3, 0.45], stats.poisson.pmf(np.arange(14), 1)], ids=["ratings", "counts"]
+)
+def test_independent_columns_on_levels_keep_their_rows(shares):
+    tables = (np.random.default_rng(seed).choice(len(shares), (3000, 3), p=shares) for seed in range(30))
+    assert np.mean([quiet_fit(X).contamination for X in tables]) < 0.02

@@ -264,5 +264,6 @@ def contest(named, bins, seen, visible, kept, stated):
         variance += added - taken[1] * variance
         tied = max(tied * (1 - taken[1]), ties)
         if taken[1] > 0.5:
-            honours = entries[scores.argmin()].fixed
+            lead = min(model.score for model in models if not model.fixed) - scores.min()
+            honours = entries[scores.argmin()].fixed and lead >= 2 * rules.distrust_cost
     return variance, tied, honours

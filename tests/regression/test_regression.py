@@ -6,7 +6,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import gaussian, rms, shifted, standard
+from helpers import WEIGHTS_AS_COUNTS, gaussian, rms, shifted, standard
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
@@ -198,7 +198,8 @@ def test_bad_input_is_named(X, y, message):
 @tolerant
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 def test_the_scikit_learn_regressor():
-    assert all(result["status"] != "failed" for result in check_estimator(RobustRegressor()))
+    results = check_estimator(RobustRegressor(), expected_failed_checks=WEIGHTS_AS_COUNTS)
+    assert all(result["status"] != "failed" for result in results)
     X, y, out = problem("leverage")
     assert_array_equal(RobustRegressor().fit(X, y).outliers_[out], True)
 

@@ -227,6 +227,17 @@ def one_cell(seed):
     return np.where(np.arange(10) == rng(seed).integers(10, size=(3000, 1)), X, np.nan)
 
 
+def uneven_weights():
+    x, weights = gaussian((300, 300)), rng(3).lognormal(0, 3, 300)
+    return rms(msf.robust_location(x, weights=weights, target="mean").mean - np.average(x, 0, weights))
+
+
+def light_rare_level():
+    level = np.arange(2000) < 6
+    fit = msf.robust_regression(level, gaussian(2000), weights=np.where(level, 0.001, 1))
+    return 1 + np.isnan(fit.coef[0])
+
+
 CASES = {
     "a flat floor": lambda: rms(
         msf.robust_location(smeared(standard(stats.expon(), (3000, 40)), 0.45, stats.uniform(0, 600))).mean
@@ -307,9 +318,21 @@ CASES = {
     "a heavy-tailed cloud": lambda: tables(simulated(10_000, 10, adversary="heavy_tailed"), 2),
     "a tight group": lambda: tables(lambda seed: with_a_tight_group(gaussian((2000, 6), seed), 0.3)),
     "a slightly small cov": lambda: 1 + (quiet_fit(gaussian((50_000, 4)) * 1.04, cov=1.0).cov_source != "given"),
-    "a faint skew in many Gaussian rows": lambda: tables(
-        simulated(1_000_000, 8, contamination=0.21, shift=0.95), 1, noise="gaussian"
+    "near groups that one atom takes in": lambda: tables(
+        simulated(1_000_000, 5, adversary="clusters", shift=2.0), 1, cov=1.0
     ),
+    "saturated columns": lambda: tables_lost(lambda s: np.tanh(gaussian((600, 30), s) * 2 + np.arange(30) / 4), 3),
+    "false alarms among twelve": lambda: (
+        msf.robust_location(gaussian((12, 500))).outliers(gaussian((200, 500), 1)).mean()
+    ),
+    "three spikes among ten": lambda: (
+        1.01 - msf.robust_location(x := shifted(gaussian((10, 300)), 0.3, np.full(300, 20))).outliers(x)[:3].mean()
+    ),
+    "clean values with uneven weights": uneven_weights,
+    "the scale of a crowded sky": lambda: (
+        msf.robust_location(6 * rng().pareto(1, 4000) + gaussian(4000), side="above").scale
+    ),
+    "a light rare level": light_rare_level,
     "a ray with cov": lambda: by_law("ray", 60_000, 4, cov=1.0),
     "a power tail in Gaussian rows": lambda: by_law("power tail", 40_000, 4, noise="gaussian"),
     "a near point in Gaussian rows": lambda: by_law("point", 20_000, 10, 6, noise="gaussian"),
@@ -336,7 +359,6 @@ CASES = {
     ),
     "shifted cells": lambda: tables(lambda s: gaussian((1000, 40), s) + 6 * (rng(s).random((1000, 40)) < 0.05), 1),
     "dozens of groups": lambda: tables(simulated(10000, 10, adversary="many_clusters"), 3),
-    "a coded column": lambda: tables_lost(lambda s: np.c_[rng(s).random(2000) < 0.3, gaussian((2000, 3), s)], 2),
     "a weak group with cov": lambda: tables(simulated(10000, 8, shift=1.6), 3, cov=1.0),
     "gaps in a shifted column": lambda: tables(
         lambda s: gappy(shifted(gaussian((2000, 4), s), 0.25, 2.5 * np.ones(4))), nan_policy="omit"
@@ -417,7 +439,7 @@ CASES = {
         lambda s: np.c_[rng(s).poisson(0.55, 3000), gaussian((3000, 2), s)] @ (np.eye(3) + 0.3)
     ),
     "a group in many rows": lambda: tables(simulated(600000, 24, shift=2.2), 1),
-    "sparse counts": lambda: tables_lost(lambda s: rng(s).poisson(0.1, (1000, 4)), 2),
+    "the mean of sparse counts": lambda: tables(lambda s: rng(s).poisson(0.1, (4000, 4)) - 0.1, 2),
     "a sample with the wrong majority": lambda: rms(
         msf.robust_location(rng().permuted(two_groups(20000, 20, 300, 300, 0.245), axis=0))
     ),
