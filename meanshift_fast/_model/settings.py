@@ -421,11 +421,16 @@ class Mixtures:
     # If nothing is stated, the rows within so many median distances must lean one way, by so many standard errors.
     lean_reach: float = 2.5
     lean_evidence: float = 4.0
+    # The typical column must depart from a Gaussian by less than this for each row, as a gamma of shape 20 does.
+    own_skew: float = 0.04
     # And there must be so many columns and rows; in fewer, the trial would slow every skewed table and seldom stand.
     least_columns: int = 6
     least_rows: int = 3000
-    # Then so many further atoms must leave the sample's inliers Gaussian.
+    # Then so many further atoms must leave the inliers Gaussian, in so many of the spectrum's axes, and first on so many
+    # rows. That keeps a failed trial cheap.
     tried_atoms: int = 2
+    tried_axes: int = 1
+    tried_rows: int = 2**13
     # And one that is no wider than the noise must lie so far away, or it may be the skew of a single column.
     least_copy_shift: float = 3.0
 

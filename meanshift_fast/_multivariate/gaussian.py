@@ -15,10 +15,11 @@ from .._model.fit import Fit
 from .._native.arrays import Array
 from .._paper.engine import Outcome, Problem, Start, solve
 from .._paper.growth import Limits
+from .columns import described, gaussian_departures, upper_median
 from .foreign import Group
 from .groups import Groups
 from .likeness import gaussian_share
-from .sample import Sample
+from .sample import Sample, thinned
 
 
 @dataclass(frozen=True)
@@ -47,11 +48,11 @@ def unmixed(sample: Sample, groups: Groups) -> Unmixed | None:
         return _judged(sample, groups, problem, start, Limits(rules.most_atoms))
 
     # Enough atoms carve a Gaussian majority out of many shapes, so a few must already leave one in the sample.
-    limits = Limits(rules.most_atoms, rules.least_copy_shift)
-    few = replace(limits, most_atoms=1 + len(near) + rules.tried_atoms)
-    if not _judged(sample, groups, replace(problem, rows=ArrayRows(sample.batch.block())), start, few).standing:
-        return None
-    found = _judged(sample, groups, problem, start, limits)
+    limits = Limits(len(start.chances) + rules.tried_atoms, rules.least_copy_shift, most_axes=rules.tried_axes)
+    some = ArrayRows(sample.batch[:: max(sample.n // rules.tried_rows, 1)].block())
+    found = _judged(sample, groups, replace(problem, rows=some), start, limits)
+    if found.standing and some.n < data.rows.n:
+        found = _judged(sample, groups, problem, start, limits)
     return found if found.standing else None
 
 
@@ -63,7 +64,7 @@ def _is_near_copy(group: Group) -> bool:
 
 
 def _leans(sample: Sample, groups: Groups) -> bool:
-    """Many small groups make their rows longer, and those lean one way."""
+    """Many small groups make their rows longer, and those lean one way. So do skewed columns, but far more."""
     rules, scatter, dof = settings.mixtures, groups.scatter, sample.dof
     kept = scatter.kept * (scatter.distances <= rules.lean_reach * scatter.reach.least)
     n = kept.sum()
@@ -74,7 +75,11 @@ def _leans(sample: Sample, groups: Groups) -> bool:
     lean, mean = scatter.metric.sums(sample.values, sample.batch.standardised(np.array([kept * excess, kept]))) / n
     lean -= 2 * mean / dof  # what the centre's own offset from the mean gives
     noise = kept @ (excess**2 * squares) / n**2
-    return bool((lean @ lean / (noise + TINY) - 1) * math.sqrt(dof / 2) > rules.lean_evidence)
+    if (lean @ lean / (noise + TINY) - 1) * math.sqrt(dof / 2) <= rules.lean_evidence:
+        return False
+    rows = thinned(kept)
+    some = sample.batch[rows[described(len(rows))]]
+    return upper_median(gaussian_departures(some, sample.columns.scaling)) < rules.own_skew * len(some)
 
 
 def _whitening(sample: Sample, groups: Groups) -> Whitening:

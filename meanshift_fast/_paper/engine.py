@@ -82,7 +82,7 @@ class Outcome:
 
 def solve(problem: Problem, start: Start, limits: Limits) -> Outcome:
     rules = settings.mixtures
-    subspace, record = _subspace(problem, start)
+    subspace, record = _subspace(problem, start, limits)
     if not len(subspace.basis):
         return Outcome(None, np.zeros(len(subspace.whitening.center)), record)
     unexplained = _bias_within(subspace, record) * problem.cov_is_given
@@ -122,7 +122,7 @@ def _spectral_sums(
     return (found, spectrum.sums_of(batch, whitening, weights)) if with_plain else (found,)
 
 
-def _subspace(problem: Problem, start: Start) -> tuple[Subspace, Round]:
+def _subspace(problem: Problem, start: Start, limits: Limits) -> tuple[Subspace, Round]:
     """From the spectrum of all rows. A rough covariance gives way to theirs."""
     rough = problem.whitening
     b = spectrum.bandwidth(rough.dof, problem.rows.n)
@@ -133,7 +133,7 @@ def _subspace(problem: Problem, start: Start) -> tuple[Subspace, Round]:
         whitening, axes = rough.moved(moments.mean), found.axes
     else:
         plain = spectrum.Moments.of(sums[1], rough)
-        found = spectrum.with_free_cov(moments, plain, b)
+        found = spectrum.with_free_cov(moments, plain, b, limits.most_axes or settings.mixtures.most_directions)
         scaled = rough.covariance(plain.cov, np.eye(rough.rank)).scaled()
         whitening = Whitening.of_covariance(rough.point(plain.mean), scaled, rough.inverse_scale).factorised()
         axes = whitening.of_displacements(rough.displacements(found.axes @ plain.cov))

@@ -19,6 +19,7 @@ class Limits:
     most_atoms: int
     least_shift: float = 0.0  # of an atom that is no wider than the noise
     least_share: float = 0.5  # of the inliers
+    most_axes: int | None = None  # that the spectrum adds, if the covariance is free
 
     def among(self, share: float) -> "Limits":
         """For points that weigh this share of the rows."""

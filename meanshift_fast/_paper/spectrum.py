@@ -71,7 +71,7 @@ def with_given_cov(moments: Moments, b: float) -> Spectrum:
     return Spectrum(axes[:kept], Round(dof, b / math.sqrt(dof), c * (edge - 1), c * (variances - 1)))
 
 
-def with_free_cov(moments: Moments, plain: Moments, b: float) -> Spectrum:
+def with_free_cov(moments: Moments, plain: Moments, b: float, most_axes: int) -> Spectrum:
     """The rows' plain covariance stands for S. Shifts then show either way, and also move the weighted mean."""
     rules, dof = settings.mixtures, len(moments.mean)
     gain = np.linalg.inv(np.eye(dof) + 2 / b * plain.cov)
@@ -81,7 +81,7 @@ def with_free_cov(moments: Moments, plain: Moments, b: float) -> Spectrum:
     # The two share their rows, so only the weights' own variance is noise.
     rows = plain.rows * b**2 / (2 * dof + 8)
     edge = noise_edge(dof, rows) - 1
-    order = np.argsort(-np.abs(variances - 1))[: rules.most_directions]
+    order = np.argsort(-np.abs(variances - 1))[:most_axes]
     axes = axes.T[order[np.abs(variances[order] - 1) > edge]]
     lean = whitener @ (gain @ plain.mean - moments.mean)
     rest = lean - axes.T @ (axes @ lean)
