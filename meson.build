@@ -35,7 +35,7 @@ compiled = {
   '_native': ['simd', 'matrices', 'tiles', 'sums', 'bins', 'columns', 'sheet', 'conditionals'],
   '_univariate': [
     'halves', 'steps', 'fence', 'grid', 'histogram', 'curves', 'explanations', 'copies', 'tails', 'reading', 'passes', 'queue',
-    'fit', 'rates',
+    'neighbours', 'fit', 'rates',
   ],
   '_multivariate': ['sorted_columns', 'splits', 'sides'],
   '_regression': ['outline', 'design', 'ties', 'start', 'outvoting', 'scales', 'weights', 'settle'],

@@ -8,8 +8,9 @@ import numpy as np
 from .._data import validate
 from .._data.alignment import axes_of
 from .._data.containers import held
+from .._data.groups import Groups
 from .._data.layout import Layout
-from .._data.partition import Groups, by_name
+from .._data.names import by_name
 from .._model.diagnostics import Diagnostics
 from .._model.feature import Stated
 from .._model.influence import for_few_values

@@ -1,7 +1,7 @@
 """The result of ``robust_location`` and ``rolling_location``."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -10,10 +10,11 @@ import numpy as np
 from .._data import validate
 from .._data.alignment import aligned
 from .._data.containers import Held, as_floats, held
+from .._data.groups import Groups
 from .._data.kinds import is_xarray
 from .._data.layout import Layout, relabelled
 from .._data.missing import Policy, checked
-from .._data.partition import Groups, by_name, only
+from .._data.names import by_name, only
 from .._data.slices import blocks
 from .._data.units import converted
 from .._model.diagnostics import Diagnostics
@@ -68,6 +69,7 @@ class Location:
     _axis: int | None = field(default=None, kw_only=True)
     _keys: tuple[Any, ...] | None = field(default=None, kw_only=True)
     _step: int = field(default=1, kw_only=True)
+    _unstepped: Layout | None = field(default=None, kw_only=True)  # that of the values, if windows were skipped
 
     @property
     def noise(self) -> Labelled:
@@ -131,6 +133,8 @@ class Location:
         a = only(a, layout.names[-1] if layout.names else None)
         turned = is_xarray(a) and layout.dims is not None and set(a.dims) == set(layout.dims)
         data = held(a.transpose(*layout.dims or ()) if turned else a, "a").sized()
+        if layout.column_units or data.column_units:
+            data = replace(data, values=data.in_units(layout.column_units, layout.unit, "a"), unit=None)
         positions, shape = self._positions(data, by), tuple(data.values.shape)
         if validate.same_errors(errors, self._weighted):
             errors = aligned(errors, data, layout.spread_unit, "errors")
@@ -194,13 +198,16 @@ class Location:
             raise ValueError(
                 f"the fit had {'no groups, so no by' if by is not None else 'groups, so by'} must be passed"
             )
-        free = self._axis if by is not None or self._step > 1 else None
-        positions = self._layout.positions(data, free)
-        if free is not None and self._keys is not None:
-            positions[free] = Groups.of(by, data, free).among(self._keys)
-        elif free is not None:
-            positions[free] = np.arange(len(positions[free])) // self._step
-            positions[free][positions[free] >= self._layout.shape[free]] = -1
+        if self._axis is not None and self._keys is not None:
+            positions = self._layout.positions(data, self._axis)
+            positions[self._axis] = Groups.of(by, data, self._axis).among(self._keys)
+            return positions
+        if self._axis is None or self._unstepped is None:
+            return self._layout.positions(data)
+        # A value is judged in the first window that is not placed before it.
+        positions = self._unstepped.positions(data)
+        windows = -(-positions[self._axis] // self._step)
+        positions[self._axis] = np.where(windows < self._layout.shape[self._axis], windows, -1)
         return positions
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:

@@ -12,10 +12,10 @@ import numpy as np
 from .._data import validate
 from .._data.alignment import aligned, axes_of
 from .._data.containers import Held, as_floats
+from .._data.groups import Groups
 from .._data.kinds import is_dask
 from .._data.layout import Layout
 from .._data.missing import Policy
-from .._data.partition import Groups
 from .._data.progress import Progress
 from .._data.slices import Slices
 from .._data.survey import Survey
@@ -55,10 +55,11 @@ def locate(
     validate.choice("progress", request.progress, (None, True, False))
     slices, layout = prepare(data, axis, request.errors, Policy(request.omit), keepdims)
     survey = Survey.of(request.weights, request.cluster, data, slices.axes, request.omit)
-    shape, groups, cut = slices.shape, None, {}
+    shape, groups = slices.shape, None
+    cut: dict[str, Any] = {}
     if by is not None:
         along = one_axis(slices, "by")
-        groups = by if isinstance(by, Groups) else Groups.of(by, data, along)
+        groups = Groups.of(by, data, along)
         layout = Layout.of(groups.labelling(data, along), (), False)
         shape, cut = layout.shape, {"_axis": along, "_keys": groups.keys}
     with closing(Progress(request.progress, name)) as bar:
@@ -104,6 +105,7 @@ def located(
     scale: Any,
     weighted: bool,
     stacklevel: int,
+    pool: Callable[[Array, Array, Array], Array] = pooled_scales,
     **cut: Any,
 ) -> Location:
     """The result of the fit, which takes the scales in this shape."""
@@ -111,7 +113,7 @@ def located(
     answers = fit(given_scales(None if pooled else scale, layout, weighted).reshape(shape))
     if pooled:
         own = answers.fields
-        answers = fit(pooled_scales(own["mean"], own["scale"], own["n"] * (1 - own["contamination"])))
+        answers = fit(pool(own["mean"], own["scale"], own["n"] * (1 - own["contamination"])))
         answers.forget(Seen.SCALE_CONTRADICTED)  # such a slice has kept its own
 
     fields, (model_ok, diagnostics, warning) = answers.fields, judged(answers, layout)

@@ -13,7 +13,7 @@ from .._data.batch import Batch
 from .._data.gaps import Completion
 from .._data.labels import Labels
 from .._data.layout import relabelled
-from .._data.partition import by_name, only
+from .._data.names import by_name, only
 from .._data.resample import Surveyed
 from .._data.threads import single_blas_thread
 from .._data.units import of_difference, with_unit

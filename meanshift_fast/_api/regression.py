@@ -12,9 +12,8 @@ from .._data.containers import Held, as_floats, held
 from .._data.formulas import Formula, as_frame
 from .._data.kinds import is_pandas
 from .._data.layout import Layout, relabelled
-from .._data.partition import by_name, only
+from .._data.names import by_name, only
 from .._data.rows import BLOCK_VALUES
-from .._data.units import converted
 from .._model.diagnostics import Diagnostics
 from .._model.tails import Tails
 from .._native.arrays import Array, Labelled, Mask
@@ -210,7 +209,7 @@ class Regression:
         positions = self._layout.positions(data)
         order = positions[-1] if len(positions) == 2 else [0]
         lines = self._lines[order]
-        responses = converted(as_floats(data.values), data.unit, self._layout.unit, "y").reshape(-1, len(order))
+        responses = as_floats(data.in_units(self._layout.column_units, self._layout.unit, "y")).reshape(-1, len(order))
         errors = self._errors(errors, X if data.labelled is None else y, len(responses))
         parts, count = [], 0
         for rows, block in self._blocks(matched_rows(X, y, "X")):

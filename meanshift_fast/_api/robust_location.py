@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from .._data import validate
 from .._data.containers import held
-from .._data.partition import by_name
+from .._data.names import by_name
 from .._model.feature import Stated
 from .location import Location
 from .many_fits import Request, locate

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any, Literal
 
 from .._data import tables, validate
-from .._data.partition import by_name
+from .._data.names import by_name
 from .._data.progress import Progress
 from .._data.resample import column_of, resampled
 from .._data.rows import Rows

@@ -15,7 +15,7 @@ from .._data.formulas import Formula, as_frame, formula_for
 from .._data.kinds import is_pandas
 from .._data.labels import Labels
 from .._data.layout import Layout
-from .._data.partition import by_name
+from .._data.names import by_name
 from .._data.progress import Progress
 from .._data.resample import column_of, resampled
 from .._data.rows import Rows
@@ -173,7 +173,10 @@ def robust_regression(
         warning = _with_doubts(warning, doubts, is_placed)
     if warning:
         warnings.warn(warning, stacklevel=2)
-    names = Labels([X.name] if predictors.is_vector and is_pandas(X) else predictors.labels.names)
+    names = predictors.labels
+    if predictors.is_vector and is_pandas(X):
+        names = Labels([X.name])
+        predictors = predictors if X.name is None else replace(predictors, labels=names)
     unit = per(layout.spread_unit, of_difference(predictors.unit))
     coefs, stderr = reported(lines), lines.stderr
     return Regression(

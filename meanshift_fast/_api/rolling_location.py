@@ -6,12 +6,15 @@ from typing import Any, Literal
 
 from .._data import validate
 from .._data.containers import held
+from .._data.groups import Groups
 from .._data.layout import Layout
 from .._data.missing import Policy
-from .._data.partition import is_duration, windows
+from .._data.names import by_name
 from .._data.progress import Progress
+from .._data.windows import Windows, is_duration
 from .._model.feature import Stated
-from .._univariate.slices import fit_partition
+from .._univariate.pooling import pooled_from_the_past, pooled_scales
+from .._univariate.slices import fit_windows
 from .location import Location
 from .many_fits import located, one_axis, prepare
 
@@ -21,7 +24,9 @@ def rolling_location(
     window: Any,
     *,
     axis: Any = 0,
+    by: Any = None,
     center: bool = False,
+    closed: Literal["right", "left", "both", "neither"] | None = None,
     min_periods: int | None = None,
     step: int = 1,
     target: Literal["huber", "mean"] = "huber",
@@ -33,7 +38,7 @@ def rolling_location(
     workers: int | None = None,
     progress: bool | None = None,
 ) -> Location:
-    """The inliers' mean in each window along an axis. Each gets the answer that `robust_location` would give it.
+    """The inliers' mean in each window along an axis, as `robust_location` would give it.
 
     It stands in for pandas' ``rolling(window).median()``, and is aligned in the same way.
 
@@ -44,14 +49,19 @@ def rolling_location(
     window : int, str or timedelta
         A number of values; or, with an index of times, a duration such as ``"5min"``.
     axis : int or str
+    by : optional
+        Keys, as in `robust_location`. A window holds only its own group's values, as in ``groupby(by).rolling``, but
+        the result is in the order of ``a``.
     center : bool
         Put each answer at the middle of its window, not at its end.
+    closed : {"right", "left", "both", "neither"}, optional
+        Which ends belong to a window, as in pandas. "left" leaves out the value itself.
     min_periods : int, optional
         A window with fewer values gets NaN. The default is ``window``, or 1 for a duration.
     step : int
         Fit only every so many windows.
     target, scale, errors, noise, side, nan_policy, workers, progress
-        As in `robust_location`.
+        As in `robust_location`. Unless windows are centred, ``scale="pooled"`` learns only from earlier ones.
 
     Returns
     -------
@@ -65,6 +75,11 @@ def rolling_location(
     See Also
     --------
     robust_location : For whole slices, and for groups.
+
+    Notes
+    -----
+    A window of over 64 values may start from the fit to an earlier one that has at least 92% of them. Its mean is then
+    typically within a tenth of a standard error of its own fit's, and its scale and error are the earlier one's.
 
     Examples
     --------
@@ -81,11 +96,18 @@ def rolling_location(
     least = size or 1 if min_periods is None else min_periods and validate.count("min_periods", min_periods)
     if size is not None and least > size:
         raise ValueError(f"min_periods is {least}, which is more than the window of {size}")
+    validate.choice("closed", closed, (None, "right", "left", "both", "neither"))
+    windows = Windows(size or window, center, closed, least, validate.count("step", step))
+    if by is not None and step > 1:
+        raise ValueError("step must be one with by, since the result has a window for each value")
+    a, by, errors = by_name(a, by=by, errors=errors)
     data = held(a, "a").sized()
     slices, _ = prepare(data, axis, errors, Policy(validate.omits(nan_policy)), False)
-    along, step = one_axis(slices, "a window"), validate.count("step", step)
-    partition, results = windows(data, along, size or window, center, least, step)
-    layout = Layout.of(results, (), False)
+    along = one_axis(slices, "a window")
+    partition = windows.partition(data, along, None if by is None else Groups.of(by, data, along))
+    layout = Layout.of(windows.results(data, along), (), False)
+    cut = {"_axis": along, "_step": step, "_unstepped": Layout.of(data, (), False) if step > 1 else None}
     with closing(Progress(progress, "rolling_location")) as bar:
-        fit = partial(fit_partition, slices, partition, stated=stated, workers=threads, progress=bar)
-        return located(fit, layout, layout.shape, scale, errors is not None, 3, _axis=along, _step=step)
+        fit = partial(fit_windows, slices, partition, stated=stated, workers=threads, progress=bar)
+        pool = pooled_scales if center else partial(pooled_from_the_past, axis=along)
+        return located(fit, layout, layout.shape, scale, errors is not None, 3, pool, **cut)

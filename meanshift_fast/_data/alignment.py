@@ -1,14 +1,15 @@
 """One argument matched to another: by label and dimension name where both have them, and in its unit."""
 
 import numbers
+from collections.abc import Sized
 from typing import Any
 
 import numpy as np
 
-from .containers import Held, as_floats, held
-from .kinds import is_dask, is_pandas, is_xarray
+from .containers import Held, as_floats, held, lazy_index_of
+from .kinds import is_a, is_dask, is_pandas, is_xarray
 from .labels import Labels
-from .units import converted
+from .units import converted, of_difference
 
 
 def axes_of(axis: Any, data: Held) -> tuple[int, ...]:
@@ -29,9 +30,10 @@ def axes_of(axis: Any, data: Held) -> tuple[int, ...]:
 
 
 def aligned(value: Any, like: Held, unit: Any, argument: str) -> Any:
-    """The value's numbers in the unit, matched to ``like`` and broadcast to its shape without a copy."""
+    """A spread's numbers in the unit, matched to ``like`` and broadcast to its shape without a copy."""
+    check_lazy_rows(value, like.lazy_index, argument)
     given, shape = held(matched(value, like.labelled, argument), argument).sized(), tuple(like.values.shape)
-    values = converted(given.values, given.unit, unit, argument)
+    values = converted(given.values, of_difference(given.unit), unit, argument)
     if given.labelled is None or like.labelled is None:
         order = Labels(like.columns).positions_in(Labels(given.columns), argument)
         values = values if order == slice(None) else values[:, order]
@@ -81,9 +83,36 @@ def _other_labels(argument: str) -> ValueError:
 
 def matched_rows(value: Any, like: Any, argument: str) -> Any:
     """With its rows in the order of the other's, if both are labelled and as long."""
+    check_lazy_rows(value, lazy_index_of(like), argument)
     if is_pandas(value) and is_pandas(like) and len(value) == len(like):
         return reindexed(value, like.index, 0, argument)
     if is_xarray(value) and is_xarray(like) and (dim := like.dims[0]) in value.dims:
         shared = dim in value.indexes and dim in like.indexes and not value.indexes[dim].equals(like.indexes[dim])
         return (value.sel({dim: like[dim]}) if shared else value).transpose(dim, ...)
     return value
+
+
+def along(key: Any, data: Held, axis: int, argument: str) -> Any:
+    """With an entry for each place along the axis, in the order of the data's labels."""
+    check_lazy_rows(key, data.lazy_index, argument)
+    if is_a(key, "dask.base", "DaskMethodsMixin"):
+        key = key.compute()
+    like = data.labelled
+    if is_pandas(key) and is_pandas(like):
+        key = reindexed(key, like.axes[axis], 0, argument)
+    elif is_xarray(key) and is_xarray(like):
+        dim = like.dims[axis]
+        if key.dims != (dim,):
+            raise ValueError(f"{argument} has the dimensions {key.dims}, but the values lie along {dim!r}")
+        key = matched(key, like.isel(dict.fromkeys(set(like.dims) - {dim}, 0), drop=True), argument)
+    shape = key.shape if hasattr(key, "shape") else (len(key),) if isinstance(key, Sized) else np.shape(key)
+    if tuple(shape) != (length := data.values.shape[axis],):
+        raise ValueError(f"{argument} has shape {shape}, but there are {length} values along axis {axis}")
+    return key
+
+
+def check_lazy_rows(value: Any, index: Any, argument: str) -> None:
+    """Dask's frames are paired by position, so their labels must agree."""
+    own = lazy_index_of(value)
+    if own is not None and index is not None and not own.compute().equals(index.compute()):
+        raise _other_labels(argument)

@@ -15,6 +15,7 @@ class Labels:
 
     names: Any = None
     dim: Any = None  # the axis's own name, in an xarray
+    units: dict[Any, Any] | None = None  # of the columns, if they differ
 
     @classmethod
     def of_index(cls, table: Any) -> "Labels":

@@ -8,7 +8,7 @@ import numpy as np
 from .._native.arrays import Indices
 from .containers import Held
 from .kinds import is_pandas, is_xarray
-from .units import of_difference, with_unit
+from .units import is_seconds, of_difference, with_unit
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,7 @@ class Layout:
     template: Any  # a pandas or xarray object in the shape of the results, or None
     names: tuple[Any, ...]  # along each axis, or None
     dims: tuple[Any, ...] | None  # of an xarray
+    column_units: dict[Any, Any] | None
 
     @classmethod
     def of(cls, data: Held, axes: tuple[int, ...], keepdims: bool) -> "Layout":
@@ -39,7 +40,8 @@ class Layout:
             template = type(like)(empty, coords, [dim for dim in like.dims if dim not in gone], like.name)
             template = template.expand_dims([like.dims[axis] for axis in axes], list(axes)) if keepdims else template
         names = tuple(None if axis in axes else own for axis, own in enumerate(data.names))
-        return cls(axes, shape, keepdims, data.unit, template, names, like.dims if is_xarray(like) else None)
+        dims = like.dims if is_xarray(like) else None
+        return cls(axes, shape, keepdims, data.unit, template, names, dims, data.column_units)
 
     @property
     def result_shape(self) -> tuple[int, ...]:
@@ -95,6 +97,7 @@ class Layout:
 def relabelled(values: Any, like: Any, unit: Any = None) -> Any:
     """The values with the labels of a pandas or xarray object of their shape. A lone value becomes a plain number."""
     if is_pandas(like):
+        values = with_unit(values, unit) if is_seconds(unit) else values
         return type(like)(values, *like.axes, copy=False, **({"name": like.name} if like.ndim == 1 else {}))
     if like is not None:
         return type(like)(with_unit(values, unit), like.coords, like.dims, like.name)

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from .._native.arrays import Array, Indices
+from .alignment import along
 from .containers import Held, as_floats, held
-from .partition import Groups, along
+from .groups import Groups
 
 # Breaks ties between two rows' claims to a draw the same way, whatever the rounding of their sums.
 DRAW_OFFSET = 0.5 + 1e-6

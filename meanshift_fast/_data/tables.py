@@ -10,7 +10,7 @@ from scipy.linalg import eigvalsh
 
 from .._native.arrays import Array, Block
 from .alignment import aligned
-from .containers import Held, as_floats, held
+from .containers import Held, as_floats, held, lazy_index_of
 from .kinds import is_dask, is_pandas, is_xarray
 from .labels import Labels
 from .missing import Policy, checked_errors
@@ -119,7 +119,8 @@ def one_per_row(like: Any, n: int, columns: Labels) -> Held:
     if is_xarray(like) and like.ndim == 2:
         like = like.isel({columns.dim if columns.dim in like.dims else like.dims[1]: 0}, drop=True)
     like = like.iloc[:, 0] if is_pandas(like) and like.ndim == 2 else like
-    return Held(np.broadcast_to(False, n), labelled=like if is_pandas(like) or is_xarray(like) else None)
+    labelled = like if is_pandas(like) or is_xarray(like) else None
+    return Held(np.broadcast_to(False, n), labelled=labelled, lazy_index=lazy_index_of(like))
 
 
 def rows_by_features(shape: tuple[int, ...], argument: str) -> None:
@@ -141,14 +142,16 @@ def table_of(given: Held, argument: str, may_be_empty: bool = False) -> Table:
         values = as_floats(values)
     elif not (isinstance(values, np.ndarray) or is_dask(values)):
         values = Stored(values)
-    labels = Labels(given.columns, data.dims[1] if is_xarray(data) and len(shape) == 2 else None)
+    labels = Labels(given.columns, data.dims[1] if is_xarray(data) and len(shape) == 2 else None, given.column_units)
     return Table(values[:, None] if len(shape) == 1 else values, labels, len(shape) == 1, given.unit)
 
 
 def new_rows(data: Any, labels: Labels, d: int, argument: str = "X", unit: Any = None) -> Table:
     """Rows to score against a fit, with their columns in the fit's order. A vector of d > 1 values is one row."""
-    given = table(data.transpose(..., labels.dim) if is_xarray(data) and labels.dim in data.dims else data, argument)
-    values, names = converted(given.values, given.unit, unit, argument), given.labels
+    data = data.transpose(..., labels.dim) if is_xarray(data) and labels.dim in data.dims else data
+    own = held(data, argument)
+    given = table_of(replace(own, values=own.in_units(labels.units, unit, argument)), argument)
+    values, names = given.values, given.labels
     if given.is_vector:
         values, names = (as_floats(values).T, Labels.of_index(data)) if d > 1 else (values, Labels())
     if values.shape[1] != d:

@@ -4,7 +4,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
@@ -17,6 +17,8 @@ T = TypeVar("T")
 # Tasks queued for each worker: enough to keep it busy, few enough to bound memory and the wait after Ctrl-C.
 TASKS_IN_FLIGHT = 3
 
+_worker = threading.local()
+
 
 def available_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
@@ -27,7 +29,8 @@ def map_in_order(task: Callable[[Any], T], items: Sequence[Any], workers: int) -
     if workers == 1 or len(items) == 1:
         yield from map(task, items)
         return
-    pool = ThreadPoolExecutor(workers, initializer=_limit_this_thread)
+    is_over = threading.Event()
+    pool = ThreadPoolExecutor(workers, initializer=_begin_work, initargs=(is_over,))
     pending: deque[Future[T]] = deque()
     try:
         for item in items:
@@ -37,7 +40,19 @@ def map_in_order(task: Callable[[Any], T], items: Sequence[Any], workers: int) -
         while pending:
             yield pending.popleft().result()
     finally:
+        is_over.set()
         pool.shutdown(cancel_futures=True)
+
+
+def _begin_work(is_over: threading.Event) -> None:
+    _worker.is_over = is_over
+    _limit_this_thread()
+
+
+def stop_if_abandoned() -> None:
+    """Only the main thread sees Ctrl-C, so a long task in a worker must ask."""
+    if hasattr(_worker, "is_over") and _worker.is_over.is_set():
+        raise CancelledError
 
 
 @cache

@@ -211,6 +211,17 @@ class OneFeature:
     # They were kept for being close, so that term grows by the second times the number set aside, over k - 1.
     student_widening: tuple[float, float] = (3.5, 3.0)
 
+    # Windows
+
+    # A window follows an earlier one's fit until this share of its values has been replaced, and at most the second for
+    # each value by which it is longer than the first. In a shorter one, a single value can change what is kept.
+    followed_share: float = 0.08
+    followed_from: tuple[float, float] = (64.0, 0.25)
+    # It gets its own fit if that would move it by over so many standard errors, which chance does once in thousands.
+    followed_move: float = 1.5
+    # Or if less than this share might be kept, since a bare majority can give way at any step.
+    followed_majority: float = 0.6
+
     # Doubts
 
     # Values beyond the first many median distances pull the mean by over the second, plus the third over n. An
@@ -426,8 +437,8 @@ class Mixtures:
     # And there must be so many columns and rows; in fewer, the trial would slow every skewed table and seldom stand.
     least_columns: int = 6
     least_rows: int = 3000
-    # Then so many further atoms must leave the inliers Gaussian, in so many of the spectrum's axes, and first on so many
-    # rows. That keeps a failed trial cheap.
+    # Then so many further atoms must leave the inliers Gaussian, in so many of the spectrum's axes, and first on so
+    # many rows. That keeps a failed trial cheap.
     tried_atoms: int = 2
     tried_axes: int = 1
     tried_rows: int = 2**13

@@ -63,7 +63,7 @@ cdef extern from "one_feature/bundle.h" nogil:
 
     ctypedef struct Centres "msf_centres":
         Doubles[READINGS] mean
-        Doubles variance, knee, drift, skew, count, mass, deviation, kurtosis, tail_pull, clean_deviation
+        Doubles variance, knee, stiffness, drift, skew, count, mass, deviation, kurtosis, tail_pull, clean_deviation
         Singles[2] reach, slope, side_count
         Singles[2][KNOTS] knots
         Singles central

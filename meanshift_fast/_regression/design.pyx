@@ -10,6 +10,8 @@ from meanshift_fast._native.simd cimport CACHE_LINE, active, padded, zeros
 
 from blas_types cimport blas_int
 
+from meanshift_fast._data.threads import stop_if_abandoned
+
 cdef enum:
     TILE_ROWS = 256  # products are made on so many rows at a time, which stay in the cache
     TILE_LD = TILE_ROWS + CACHE_LINE
@@ -195,3 +197,4 @@ cdef int allow_interrupt(Py_ssize_t p) except -1 nogil:
     if p > SLOW_COLUMNS:
         with gil:
             PyErr_CheckSignals()
+            stop_if_abandoned()

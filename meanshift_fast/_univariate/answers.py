@@ -8,7 +8,7 @@ import numpy as np
 
 from .._data.slices import Index
 from .._model.feature import Edges
-from .._native.arrays import Array
+from .._native.arrays import Array, Indices
 from .feature import Answer
 from .reading import Seen
 
@@ -41,6 +41,15 @@ class Answers:
             place = np.unravel_index(np.argmax(fields["seen"] & int(bit)), answers.shape)
             examples[bit] = (tuple(map(int, place)), answers[place].copy(), float(scales[place]))
         return cls(answers.shape, fields, examples)
+
+    def moved_to(self, places: Indices, axis: int) -> "Answers":
+        """With each fit at its place along the axis."""
+        sources = places.argsort()
+        examples = {
+            bit: ((*place[:axis], int(places[place[axis]]), *place[axis + 1 :]), answer, given)
+            for bit, (place, answer, given) in self.examples.items()
+        }
+        return Answers(self.shape, {name: each.take(sources, axis) for name, each in self.fields.items()}, examples)
 
     def forget(self, bit: Seen) -> None:
         self.fields["seen"] &= ~np.uint16(bit)

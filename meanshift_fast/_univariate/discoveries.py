@@ -10,17 +10,15 @@ import scipy
 from .._model import settings
 from .._native.arrays import Array, Mask
 from .curves import curve_at
-from .rates import local_rates, q_values
+from .rates import local_rates, q_values, student_tail
 
 # Values are counted between edges this many to a standard deviation, so that a p-value changes by a few percent from
 # one to the next; and out to so many standard deviations, where the outermost bins take all that is further.
 EDGES_PER_UNIT = 64
 REACH = 12
 EDGES = np.arange(-REACH * EDGES_PER_UNIT, REACH * EDGES_PER_UNIT + 1) / EDGES_PER_UNIT
+OUTER_EDGES = np.pad(EDGES, 1, constant_values=(-math.inf, math.inf))
 BINS = len(EDGES) + 1
-# From so many degrees of freedom on, a series gives Student's tails down to 1e-30 within 1e-6 of themselves, in a
-# fifth of the time. The second stands for infinity.
-MANY_DEGREES, NORMAL_DEGREES = 500, 1e30
 # A learned shape is summed over places that are evenly spaced in asinh, out to a thousand widths.
 SHAPE_PLACES = np.sinh(np.linspace(-7.6, 7.6, 1521))
 
@@ -62,10 +60,10 @@ class Nulls:
         """A bin counts at its largest p-value, so no rate is too low."""
         side = self.side[:, None]
         scores, low, high = self._scores(self._inner_edges(values, errors), *self._edges())
-        p = self._pvalues(np.where(side > 0, low, np.where(side < 0, high, np.clip(0, low, high))))
-        order = p.argsort(axis=1)
-        seen = np.take_along_axis(self.counts, order, axis=1).cumsum(axis=1, dtype=float)
-        return q_values(np.take_along_axis(p, order, axis=1), seen, self.expected, self._pvalues(scores))
+        inner = np.minimum(np.maximum(low, 0), high)
+        if side.any():
+            inner = np.where(side > 0, low, np.where(side < 0, high, inner))
+        return q_values(self._pvalues(inner), self.counts.astype(float), self.expected, self._pvalues(scores))
 
     def local_fdr(self, values: Array, errors: Array | None) -> Array:
         """Each side is read inwards. Where no fitted value lay, the rate is at most what one by itself would have."""
@@ -90,10 +88,13 @@ class Nulls:
 
     def _edges(self) -> tuple[Array, Array]:
         """Of the bins, standardised, with the steps of the values in them."""
-        edges = np.pad(EDGES, 1, constant_values=(-math.inf, math.inf))
         mean, scale = self.frame.T[:, :, None]
-        half_step = self.half_step[:, None]
-        return (edges[self.bins] - mean) / scale - half_step, (edges[self.bins + 1] - mean) / scale + half_step
+        bins = self.bins.astype(np.intp)
+        low = (OUTER_EDGES[:-1].take(bins) - mean) / scale
+        high = (OUTER_EDGES[1:].take(bins) - mean) / scale
+        if not self.half_step.any():
+            return low, high
+        return low - self.half_step[:, None], high + self.half_step[:, None]
 
     def _scores(self, *standard: Array) -> tuple[Array, ...]:
         """Standardised values become the Gaussian ones with the same tails."""
@@ -105,24 +106,13 @@ class Nulls:
 
     def _outer_tail(self, scores: Array) -> Array:
         """Student's t allows for the scale's uncertainty."""
-        return student_tail(np.abs(scores) / np.sqrt(1 + self.mean_variance[:, None]), self.dof)
+        return student_tail(scores, np.sqrt(1 + self.mean_variance), self.dof)
 
     def _pvalues(self, scores: Array) -> Array:
         outer, side = self._outer_tail(scores), self.side[:, None]
+        if not side.any():
+            return 2 * outer
         return np.where(side == 0, 2 * outer, np.where(np.sign(scores) == side, outer, 1 - outer))
-
-
-def student_tail(t: Array, dof: Array) -> Array:
-    """The chance of exceeding each t >= 0, with each row's degrees of freedom.
-
-    With a = dof - 1/2 and y = a log(1 + t² / dof), sqrt(y) (1 + (y + 3) / (48 a²)) is very nearly standard normal.
-    """
-    few, own = dof < MANY_DEGREES, np.minimum(np.maximum(dof, MANY_DEGREES), NORMAL_DEGREES)[:, None]
-    with np.errstate(over="ignore"):
-        y = (own - 0.5) * np.log1p(t**2 / own)
-    tails: Array = scipy.special.ndtr(np.sqrt(y) * (-1 - (y + 3) / (48 * (own - 0.5) ** 2)))
-    tails[few] = scipy.special.stdtr(dof[few, None], -t[few])
-    return tails
 
 
 def standardised(values: Array, errors: Array | None, mean: Array, scale: Array) -> Array:

@@ -10,7 +10,7 @@ from meanshift_fast._native.simd cimport LANES, MOST_SORTED, Memory, active, zer
 from meanshift_fast._univariate.fence cimport BOUNDS, Fence, exact_fence
 from meanshift_fast._univariate.grid cimport Grid, sample_index
 from meanshift_fast._univariate.histogram cimport HISTOGRAM_SIZE, Histogram, nodes, tally
-from meanshift_fast._univariate.job cimport Answer, Evidence
+from meanshift_fast._univariate.neighbours cimport choose_anchors, follow
 from meanshift_fast._univariate.passes cimport place_grid
 from meanshift_fast._univariate.reading cimport conclude
 from meanshift_fast._univariate.rules cimport Settings
@@ -77,52 +77,81 @@ cdef class Fitter:
                    Stated stated, Evidence[::1] evidence=None):
         """An answer for each row of values and each range of the partition; and the evidence, if there is room for it.
         NaN in a value or an error leaves the value out."""
-        cdef const Py_ssize_t[::1] starts = partition.starts, stops = partition.stops
-        cdef Py_ssize_t i, j, k, r, first, size, longest = 0, least = max(partition.least, 1), ranges = starts.shape[0]
-        cdef bint weighted = errors is not None, fits = ranges == stops.shape[0] == scales.shape[1], is_open
-        for r in range(ranges if fits else 0):
-            fits, longest = fits and 0 <= starts[r] <= stops[r] <= values.shape[1], max(longest, stops[r] - starts[r])
-        fits = fits and (evidence is None or evidence.shape[0] == values.shape[0] * ranges)
-        if not fits or scales.shape[0] != values.shape[0] or (weighted and np.shape(errors) != np.shape(values)):
-            raise ValueError("the errors, ranges or scales do not fit the values")
-        cdef Answer[::1] answers = np.empty(values.shape[0] * ranges, ANSWER)
-        cdef Memory held = zeros(min(answers.shape[0], <Py_ssize_t> BATCH) * sizeof(Job) // sizeof(double) + 1)
-        cdef Memory present = zeros((1 + weighted) * (longest + 1))
-        cdef Job* jobs = <Job*> held.doubles
-        cdef double* own = present.doubles
-        cdef double* own_errors = own + longest + 1 if weighted else <double*> NULL
-        cdef Py_ssize_t n, batch
+        cdef const Py_ssize_t[::1] starts = partition.starts
+        cdef const Py_ssize_t[::1] stops = partition.stops
+        cdef Py_ssize_t count = values.shape[0] * starts.shape[0]
+        cdef Py_ssize_t longest = longest_range(values, errors, starts, stops, scales)
+        if evidence is not None and evidence.shape[0] != count:
+            raise ValueError("the evidence does not fit the values")
+        cdef Answer[::1] answers = np.empty(count, ANSWER)
+        if count == 0:
+            return np.asarray(answers.base).reshape(values.shape[0], starts.shape[0])
+        cdef char[::1] is_own = np.ones(count, np.int8)
+        cdef Memory jobs = zeros(min(count, <Py_ssize_t> BATCH) * sizeof(Job) // sizeof(double) + 1)
+        cdef Memory present = zeros(2 * (longest + 1))
+        cdef Work work = Work(stated, &is_own[0], &answers[0], NULL, <Job*> jobs.doubles, present.doubles, NULL)
+        cdef Series series = Series(NULL, NULL, 0, 0, starts.shape[0], max(partition.least, 1), &starts[0], &stops[0])
+        cdef bint slides = partition.slides
+        cdef Py_ssize_t j
+        if evidence is not None:
+            work.evidence = &evidence[0]
+        if errors is not None:
+            work.errors = present.doubles + longest + 1
         with nogil:
-            for batch in range((answers.shape[0] + BATCH - 1) // BATCH):
-                first = batch * BATCH
-                size, is_open = min(<Py_ssize_t> BATCH, answers.shape[0] - first), True
-                for k in range(size):
-                    begin(&jobs[k], 0, stated, NULL)
-                    if evidence is not None:
-                        jobs[k].evidence = &evidence[first + k]
-                while is_open:
-                    j, r = first // ranges, first % ranges
-                    for k in range(size):
-                        if jobs[k].is_open:
-                            n = 0
-                            for i in range(starts[r], stops[r]):
-                                own[n] = values[j, i]
-                                if weighted:
-                                    own_errors[n] = errors[j, i]
-                                n += own[n] == own[n] and (not weighted or own_errors[n] == own_errors[n])
-                            jobs[k].n, jobs[k].stated.scale = n, scales[j, r]
-                            if n >= least:
-                                self.make_pass(&jobs[k], own, own_errors)
-                            else:
-                                leave_blank(&jobs[k])
-                        r += 1
-                        if r == ranges:
-                            j, r = j + 1, 0
-                    self.queue.finish()
-                    is_open = False
-                    for k in range(size):
-                        answers[first + k], is_open = jobs[k].answer, is_open | jobs[k].is_open
-        return np.asarray(answers.base).reshape(values.shape[0], ranges)
+            for j in range(values.shape[0] * slides):
+                choose_anchors(&series, scales[j], &self.queue.settings, &is_own[j * series.windows])
+            self.fit_marked(values, errors, scales, &series, &work)
+            for j in range(values.shape[0] * slides):
+                point_at(&series, values, errors, j, work.errors != NULL)
+                follow(&series, &self.queue.settings, &is_own[j * series.windows], &answers[j * series.windows])
+            if slides:
+                self.fit_marked(values, errors, scales, &series, &work)
+        return np.asarray(answers.base).reshape(values.shape[0], series.windows)
+
+    cdef void fit_marked(self, const double[:, :] values, const double[:, :] errors, const double[:, :] scales,
+                         Series* series, Work* work) noexcept nogil:
+        cdef Py_ssize_t[BATCH] rows
+        cdef Py_ssize_t[BATCH] ranges
+        cdef Py_ssize_t j, r
+        cdef int size = 0
+        for j in range(values.shape[0]):
+            for r in range(series.windows):
+                rows[size] = j
+                ranges[size] = r
+                size += work.is_own[j * series.windows + r]
+                if size == BATCH:
+                    self.fit_batch(values, errors, scales, series, work, rows, ranges, size)
+                    size = 0
+        self.fit_batch(values, errors, scales, series, work, rows, ranges, size)
+
+    cdef void fit_batch(self, const double[:, :] values, const double[:, :] errors, const double[:, :] scales,
+                        Series* series, Work* work, const Py_ssize_t* rows, const Py_ssize_t* ranges,
+                        int size) noexcept nogil:
+        cdef Job* job
+        cdef bint is_open = size > 0
+        cdef int k
+        for k in range(size):
+            begin(&work.jobs[k], 0, work.stated, NULL)
+            if work.evidence:
+                work.jobs[k].evidence = &work.evidence[rows[k] * series.windows + ranges[k]]
+        while is_open:
+            for k in range(size):
+                job = &work.jobs[k]
+                if not job.is_open:
+                    continue
+                point_at(series, values, errors, rows[k], work.errors != NULL)
+                job.n = gather(series, ranges[k], work.values, work.errors)
+                job.stated.scale = scales[rows[k], ranges[k]]
+                if job.n >= series.least:
+                    self.make_pass(job, work.values, work.errors)
+                else:
+                    leave_blank(job)
+            self.queue.finish()
+            is_open = False
+            for k in range(size):
+                is_open |= work.jobs[k].is_open
+        for k in range(size):
+            work.answers[rows[k] * series.windows + ranges[k]] = work.jobs[k].answer
 
     def fit(self, features, const double[::1] errors):
         """The description of the fit to each (values, stated). They share the errors and the side."""
@@ -190,6 +219,40 @@ cdef class Fitter:
             with nogil:
                 tally(&values[0], own_errors, values.shape[0], &grid, histogram)
         return np.concatenate([<double[:HISTOGRAM_SIZE]> histogram.sums, <double[:BOUNDS]> histogram.beyond])
+
+
+cdef Py_ssize_t longest_range(const double[:, :] values, const double[:, :] errors, const Py_ssize_t[::1] starts,
+                              const Py_ssize_t[::1] stops, const double[:, :] scales) except -1:
+    cdef bint fits = starts.shape[0] == stops.shape[0] == scales.shape[1] and scales.shape[0] == values.shape[0]
+    cdef Py_ssize_t longest = 0
+    cdef Py_ssize_t r
+    for r in range(starts.shape[0] * fits):
+        fits &= 0 <= starts[r] <= stops[r] <= values.shape[1]
+        longest = max(longest, stops[r] - starts[r])
+    if not fits or (errors is not None and np.shape(errors) != np.shape(values)):
+        raise ValueError("the errors, ranges or scales do not fit the values")
+    return longest
+
+
+cdef inline void point_at(Series* series, const double[:, :] values, const double[:, :] errors, Py_ssize_t row,
+                          bint has_errors) noexcept nogil:
+    series.values = &values[row, 0]
+    series.stride = values.strides[1] // <Py_ssize_t> sizeof(double)
+    if has_errors:
+        series.errors = &errors[row, 0]
+        series.error_stride = errors.strides[1] // <Py_ssize_t> sizeof(double)
+
+
+cdef inline Py_ssize_t gather(const Series* series, Py_ssize_t r, double* values, double* errors) noexcept nogil:
+    """Those of a range that are present. Returns their count."""
+    cdef Py_ssize_t n = 0
+    cdef Py_ssize_t i
+    for i in range(series.starts[r], series.stops[r]):
+        values[n] = series.values[i * series.stride]
+        if errors:
+            errors[n] = series.errors[i * series.error_stride]
+        n += values[n] == values[n] and (errors == NULL or errors[n] == errors[n])
+    return n
 
 
 cdef inline void begin(Job* job, Py_ssize_t n, Stated stated, Report* report) noexcept nogil:

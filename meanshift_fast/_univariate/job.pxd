@@ -12,6 +12,7 @@ cdef struct Answer:
     # side, and the slope of its log odds there.
     double reach_below, reach_above, slope_below, slope_above
     double knee  # Huber's, for such a value
+    double stiffness, error  # the slope of the values' pull by the place, in the precision of this typical error
     double padding  # the value that was set aside as that, or NaN
     double tail_pull, widening  # the statistics behind two doubts
     long long n

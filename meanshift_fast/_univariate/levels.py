@@ -48,7 +48,7 @@ def central_on_levels(bins: Any, counts: Any, step: Array) -> Array:
     )
 
 
-def _cells(bins: Any, counts: Any, step: Array) -> tuple[Array, Array]:
+def _cells(bins: Any, counts: Any, step: Array) -> tuple[Array, Any]:
     """Their edges, which lie between levels, and their counts."""
     counts = counts * ((bins > 0) & (bins < BINS - 1))
     places = EDGES[0] + (bins - 0.5) / EDGES_PER_UNIT

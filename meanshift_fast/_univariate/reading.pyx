@@ -18,6 +18,7 @@ cdef double ROUNDING = 1e-9  # of a sum of shares
 cdef void begin(Job* job, const Settings* settings) noexcept nogil:
     cdef Answer* answer = &job.answer
     answer.n, answer.seen = job.n, FEW_VALUES * (job.n < settings.enough_values[1])
+    answer.error = job.grid.error
     answer.padding = job.grid.pile if job.grid.padding > 0.5 else NAN
     answer.seen |= SCALE_CONTRADICTED * job.contradicted
 
@@ -94,6 +95,7 @@ cdef void read(Job* job, const Centres* centres, int lane, const Search* search,
     answer.contamination = 1 - count / n if n - count > ROUNDING * n else 0
     answer.tail_pull, answer.widening = fabs(centres.tail_pull[lane]), sqrt(1 + doubt / known) if known else 1
     answer.knee = centres.knee[lane] * unit
+    answer.stiffness = centres.stiffness[lane]
     answer.gaussian = verdict.best == NULL or not verdict.best.form.shaped
     answer.reach_below, answer.reach_above = centres.reach[0][lane] * unit, centres.reach[1][lane] * unit
     answer.slope_below, answer.slope_above = centres.slope[0][lane] / unit, centres.slope[1][lane] / unit

@@ -1,5 +1,8 @@
 """What the kernels are told. ``Settings`` has those fields of ``_model.settings.OneFeature`` that the Cython reads."""
 
+from libc.math cimport exp, fabs
+
+
 cdef struct Settings:
     int sample_size, shortness_power, padding_distinct, first_steps, fine_classes_from, most_passes
     int nearer_levels, most_steps, doubts_from
@@ -13,6 +16,8 @@ cdef struct Settings:
     double[2] first_excess, repeatable, student_widening, split_majority, unsettled
     double[2] values_for_clouds, misfit_left, cloud_overlap
     double least_gain, farthest_gap, rung_ratio, rung_cost, copy_cost, clean_side_errors
+    double followed_share, followed_move, followed_majority
+    double[2] followed_from
     double[2] shaped_overlap, copy_like, values_for_any_shifts, least_gap, misfit_for_any_shifts
     double[3] scale_slack, reading_weights, long_tail, contradiction
 
@@ -46,3 +51,10 @@ cdef inline double ramp(double x, const double* ends) noexcept nogil:
 
 cdef inline double square(double x) noexcept nogil:
     return x * x
+
+
+cdef inline double inlier_chance(double log_odds) noexcept nogil:
+    """From the log odds of being shifted. Beyond seven, it is zero or one to within a thousandth."""
+    if fabs(log_odds) > 7:
+        return log_odds < 0
+    return 1 / (1 + exp(log_odds))

@@ -29,6 +29,8 @@ LONGEST_IN_ONE_CALL = 2**20
 LEAST_SLICES = 8
 # Values that are read from a file at a time. A file may be chunked by frame, and then each read decodes all of it.
 STORED_VALUES = 2**26
+# Windows and their new values in one call. Their answers fit the L2 cache.
+WINDOW_RUN = 2**13
 
 
 Method = Callable[[Source, Array, Stated], Answers]
@@ -91,11 +93,11 @@ def fit_partition(
     most = max(slices.values.size // slices.values.npartitions, STORED_VALUES // 64) if lazy else BLOCK_VALUES
     if not scales.size:
         return Answers.of(np.empty(scales.shape, ANSWER), scales)
-    pieces = [
-        (slices.whole_index(kept, (run,)), kept, run)
-        for run in partition.runs(max(most // max(across, 1), BLOCK_VALUES // 16))
-        for kept in blocks(slices.shape, max(most // int((partition.stops[run] - partition.starts[run]).sum() + 1), 1))
-    ]
+    pieces = []
+    # A run of windows starts with a fit of its own, so it is as long whatever holds the values.
+    for run in partition.runs(WINDOW_RUN if partition.slides else max(most // max(across, 1), BLOCK_VALUES // 16)):
+        size = int(partition.stops[run.stop - 1] - partition.starts[run].min()) + run.stop - run.start
+        pieces += [(slices.whole_index(kept, (run,)), kept, run) for kept in blocks(slices.shape, max(most // size, 1))]
 
     def fit(piece: tuple[Index, Index, slice]) -> Any:
         (index, kept, _), (part, entries) = piece, partition.part(piece[2])
@@ -106,6 +108,17 @@ def fit_partition(
     fits = _computed(list(map(fit, pieces))) if lazy else map_in_order(fit, pieces, workers)
     _gather(answers, zip((piece[0] for piece in pieces), fits, strict=True), progress)
     return answers
+
+
+def fit_windows(
+    slices: Slices, partition: Partition, scales: Array, stated: Stated, workers: int, progress: Progress
+) -> Answers:
+    """The results are in the order of the values, even if the windows are in that of their groups."""
+    if partition.order is None:
+        return fit_partition(slices, partition, scales, stated, workers, progress)
+    axis = slices.axes[0]
+    answers = fit_partition(slices, partition, scales.take(partition.order, axis), stated, workers, progress)
+    return answers.moved_to(partition.order, axis)
 
 
 def _gather(answers: Answers, parts: Iterable[tuple[Index, Answers]], progress: Progress) -> None:

@@ -9,8 +9,9 @@ import numpy as np
 import scipy
 
 from .._data.algebra import TINY
+from .._data.groups import Groups
 from .._data.kinds import is_dask
-from .._data.partition import Groups, Partition
+from .._data.partition import Partition
 from .._data.progress import Progress
 from .._data.slices import Index, Slices, blocks
 from .._data.survey import Survey, drawn_evenly, expected_draws

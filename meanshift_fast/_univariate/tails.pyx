@@ -1,10 +1,11 @@
 """What an answer keeps of the histogram, so that it can judge values later: its tails, and what lies beyond them."""
 
-from libc.math cimport exp, fabs
+from libc.math cimport fabs
 
-from meanshift_fast._native.bundle cimport CENTRE, KNOTS, PLAIN
-from meanshift_fast._univariate.histogram cimport count_at, nodes
+from meanshift_fast._native.bundle cimport CENTRE, COUNT, KNOTS, NODES, PLAIN, Node
+from meanshift_fast._univariate.histogram cimport nodes, offset
 from meanshift_fast._univariate.job cimport Answer
+from meanshift_fast._univariate.rules cimport inlier_chance
 
 # An edge moves if what it sets aside is off by this share of what the fit did, and by half a value.
 cdef double EDGE_TOLERANCE = 0.02
@@ -14,9 +15,11 @@ cdef double FARTHEST_EDGE = 4
 
 
 cdef struct Side:
-    # Nodes from the centre outwards, and the mean's place among them.
-    const Job* job
-    int direction, length
+    # The nodes from the centre outwards, with their counts; and the mean's place among them.
+    int length
+    double total
+    double[NODES] counts
+    const Node* nodes
     double mean
 
 
@@ -38,50 +41,53 @@ cdef void read_tails(Job* job, const Centres* centres, int lane, Stated stated, 
         answer.aside[above] = answer.nearest[above] = 0
         if not answer.contamination:
             continue
-        side = Side(job, 2 * above - 1, abs(job.histogram.occupied[above] - CENTRE), centres.mean[PLAIN][lane])
-        aside = max(count_of(&side) - centres.side_count[above][lane], 0.0)
+        gather_side(job, above, centres.mean[PLAIN][lane], &side)
+        aside = max(side.total - centres.side_count[above][lane], 0.0)
         answer.aside[above] = <float> aside
         answer.nearest[above] = <float> (innermost(&side, aside) * factor)
-        if has_copies:
+        if has_copies and aside > 0.5:
             reach = &answer.reach_above if above else &answer.reach_below
             reach[0] = unit * edge(&side, aside, centres.reach[above][lane], centres.slope[above][lane],
                                    centres.knots[above][KNOTS - 1][lane])
 
 
-cdef inline double count_on(const Side* side, int k) noexcept nogil:
-    return count_at(side.job.histogram, CENTRE + side.direction * k)
+cdef inline void gather_side(const Job* job, bint above, double mean, Side* side) noexcept nogil:
+    cdef int direction = 2 * above - 1
+    cdef const double* sums
+    cdef int of_class, k
+    side.length = abs(job.histogram.occupied[above] - CENTRE)
+    side.nodes = nodes() + CENTRE
+    side.mean = direction * mean
+    side.total = 0
+    for k in range(side.length + 1):
+        side.counts[k] = 0
+    for of_class in range(job.histogram.classes[0], job.histogram.classes[1] + 1):
+        sums = job.histogram.sums + offset(of_class, CENTRE) + COUNT
+        for k in range(1, side.length + 1):
+            side.counts[k] += sums[offset(0, direction * k)]
+            side.total += sums[offset(0, direction * k)]
 
 
 cdef inline double distance_of(const Side* side, int k) noexcept nogil:
-    return nodes()[CENTRE + k].place - side.direction * side.mean
-
-
-cdef double count_of(const Side* side) noexcept nogil:
-    cdef double count = 0
-    cdef int k
-    for k in range(1, side.length + 1):
-        count += count_on(side, k)
-    return count
+    return side.nodes[k].place - side.mean
 
 
 cdef double innermost(const Side* side, double count) noexcept nogil:
     """The distance of the last of so many outermost values."""
     cdef int k = side.length
-    cdef double passed = count_on(side, k)
+    cdef double passed = side.counts[k]
     while passed < count - 0.5 and k > 0:
         k -= 1
-        passed += count_on(side, k)
+        passed += side.counts[k]
     return distance_of(side, k)
 
 
 cdef double set_aside_by(const Side* side, double reach, double slope) noexcept nogil:
     cdef double total = 0
-    cdef double count
     cdef int k
     for k in range(1, side.length + 1):
-        count = count_on(side, k)
-        if count:
-            total += count / (1 + exp((reach - distance_of(side, k)) * slope))
+        if side.counts[k]:
+            total += side.counts[k] * (1 - inlier_chance((distance_of(side, k) - reach) * slope))
     return total
 
 

@@ -89,7 +89,7 @@ typedef struct {
 typedef struct {
     msf_doubles mean[MSF_READINGS];               /* the answer by each reading */
     msf_doubles variance;                         /* of the answer, if what is kept were known */
-    msf_doubles knee;
+    msf_doubles knee, stiffness;                  /* the second is the slope of the pull by the place */
     msf_doubles drift;                            /* from the answer to the target, if the knee is a short slice's */
     msf_doubles skew;                             /* the slope of the median distance by the place, from -1 to 1 */
     msf_doubles count, mass, deviation, kurtosis; /* the mass is the sum of the squared precisions */

@@ -171,6 +171,7 @@ INLINED void find_centre(const msf_bundle *b, int at, msf_singles (*eighths)[EIG
     const pack spare = most(kept.count - 1, 0.25), own = most(kept.squares - kept.moment * kept.moment / kept.mass, 0) / spare;
     DOUBLES(out->variance + at) = variance * kept.count / (spare * fit.by_place * fit.by_place);
     DOUBLES(out->knee + at) = fit.knee;
+    DOUBLES(out->stiffness + at) = fit.by_place;
     DOUBLES(out->skew + at) = known[reading].growth;
     DOUBLES(out->count + at) = kept.count;
     DOUBLES(out->mass + at) = kept.mass;

@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 import meanshift_fast as msf
 from meanshift_fast._data import progress
 from meanshift_fast._data.rows import ArrayRows
-from meanshift_fast._data.threads import map_in_order, single_blas_thread
+from meanshift_fast._data.threads import map_in_order, single_blas_thread, stop_if_abandoned
 from meanshift_fast.datasets import make_contaminated
 
 
@@ -131,6 +131,22 @@ def test_an_interrupt_drops_the_remaining_blocks(request):
     with pytest.raises(KeyboardInterrupt):
         list(map_in_order(task, range(10_000), 2))
     assert len(started) < 50 and threading.active_count() == threads
+
+
+def test_a_long_task_in_a_worker_learns_that_its_call_is_over():
+    has_started = threading.Event()
+
+    def task(index):
+        if index == 0:
+            has_started.wait()
+            raise KeyboardInterrupt
+        has_started.set()
+        while True:
+            stop_if_abandoned()
+
+    with pytest.raises(KeyboardInterrupt):
+        list(map_in_order(task, range(2), 2))
+    stop_if_abandoned()
 
 
 def test_a_memory_map_is_read_in_place(X, tmp_path):

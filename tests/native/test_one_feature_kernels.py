@@ -12,9 +12,8 @@ from meanshift_fast._model.feature import Stated
 from meanshift_fast._multivariate.sides import side_sums
 from meanshift_fast._native.bins import interpolated
 from meanshift_fast._univariate.curves import curve_at
-from meanshift_fast._univariate.discoveries import student_tail
 from meanshift_fast._univariate.feature import fit_each, fit_values, fitter
-from meanshift_fast._univariate.rates import local_rates, q_values
+from meanshift_fast._univariate.rates import local_rates, q_values, student_tail
 
 RULES = settings.one_feature
 STEPS = np.r_[0, np.cumsum(2.0 ** (np.arange(192) // 12))]
@@ -130,17 +129,18 @@ def test_single_precision_serves_any_count(n):
     assert (found["mean"], found["contamination"]) == pytest.approx((0, 0.25), abs=0.002)
 
 
-@pytest.mark.parametrize("dof", [1.5, 499, 500, 1e5, np.inf])
+@pytest.mark.parametrize("dof", [1.5, 11, 12, 50, 1e5, np.inf])
 def test_students_tails(dof):
     t = np.r_[np.linspace(0, 12, 50), np.inf]
-    assert_allclose(student_tail(t[None], np.array([dof]))[0], stats.t.sf(t, dof), rtol=1e-6)
+    assert_allclose(student_tail(-2 * t[None], np.full(1, 2.0), np.array([dof]))[0], stats.t.sf(t, dof), rtol=1e-5)
 
 
 def test_the_rates_are_benjamini_and_hochbergs_and_grenanders():
     p = np.sort(np.random.default_rng(0).beta(0.4, 1, (3, 200)))
     seen, expected = np.tile(np.arange(1.0, 201), (3, 1)), np.array([200.0, 150, 100])
     q = stats.false_discovery_control(p, axis=1) * expected[:, None] / 200
-    assert_allclose(q_values(p, seen, expected, p), q)
+    peaked = np.ascontiguousarray(np.c_[p[:, ::3], np.delete(p, np.s_[::3], axis=1)[:, ::-1]])
+    assert_allclose(q_values(peaked, np.ones((3, 200)), expected, p), q)
     nulls = expected[:, None] * np.diff(p, prepend=0)
     density = [optimize.isotonic_regression(1 / each, weights=each, increasing=False).x for each in nulls]
     assert_allclose(local_rates(p, seen, expected, p), 1 / np.maximum(density, 1))

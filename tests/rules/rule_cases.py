@@ -238,7 +238,16 @@ def light_rare_level():
     return 1 + np.isnan(fit.coef[0])
 
 
+def from_own_fits(x, window):
+    own = msf.robust_location(np.lib.stride_tricks.sliding_window_view(x, window), 1)
+    return rms(msf.rolling_location(x, window).mean[window - 1 :] - own.mean) + 1e-9
+
+
 CASES = {
+    "windows of skewed values": lambda: from_own_fits(rng().gamma(2, size=5000), 501),
+    "short windows": lambda: from_own_fits(gaussian(1000), 50),
+    "windows on a ramp": lambda: from_own_fits(gaussian(3000) + np.arange(3000) / 50, 501),
+    "windows across a step": lambda: from_own_fits(gaussian(9000) + 9 * (np.arange(9000) // 1013 % 2), 501),
     "a flat floor": lambda: rms(
         msf.robust_location(smeared(standard(stats.expon(), (3000, 40)), 0.45, stats.uniform(0, 600))).mean
     ),

@@ -14,6 +14,10 @@ RULES = {
     "one_feature": {
         "padding_distinct": (0, "a frequent middle level"),
         "first_reach": (1e9, "errors"),
+        "followed_share": (1, "windows of skewed values"),
+        "followed_from": ((0, 1), "short windows"),
+        "followed_move": (1e9, "windows on a ramp"),
+        "followed_majority": (0, "windows across a step"),
         "clean_side_errors": (1e9, "the scale of a crowded sky"),
         "fine_classes_from": (10**9, "many values with errors"),
         "most_passes": (1, "a sample with the wrong majority"),
