@@ -1,6 +1,6 @@
 """The tables of docs/performance.md. Name some of them to make only those.
 
-Besides the test extra it needs the package reducers. It times R's robustbase too, if Rscript has it.
+Besides the test extra it needs the packages reducers and wotan. It times R's robustbase too, if Rscript has it.
 """
 
 import os
@@ -10,9 +10,11 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+import statsmodels.api as sm
 from astropy.stats import sigma_clip
 from report import best_time, print_table
 from robustbase import has_robustbase, in_r
+from scipy import stats
 from sklearn.covariance import MinCovDet
 from sklearn.linear_model import HuberRegressor
 from suite.data import (
@@ -25,6 +27,7 @@ from suite.data import (
     responses,
     rows,
     stack,
+    study,
     wide_rows,
     with_gaps,
 )
@@ -93,20 +96,63 @@ def stacks():
 
 
 def partitions():
-    yield ["Job", "Ours", "pandas' median"]
+    os.environ["POLARS_MAX_THREADS"] = "1"  # read when polars is imported
+    import polars as pl
+    from wotan import flatten
+
+    yield ["Job", "Ours", "pandas' median", "polars' median", "wotan's biweight"]
     x, keys = map(pd.Series, ragged())
+    frame = pl.DataFrame({"x": x.to_numpy(), "key": keys.to_numpy()})
+    calls = (
+        partial(msf.robust_location, x, by=keys, workers=1),
+        lambda: x.groupby(keys).median(),
+        lambda: frame.group_by("key").median(),
+    )
+    yield [
+        f"{len(x):,} values in {keys.nunique():,} groups",
+        *milliseconds(*(best_time(call, 3) for call in calls), None),
+    ]
+    x = x[:200_000]
+    for window in (21, 101, 5_001):
+        calls = (
+            partial(msf.rolling_location, x, window, workers=1),
+            x.rolling(window).median,
+            partial(frame["x"][:200_000].rolling_median, window),
+        )
+        biweight = partial(flatten, np.arange(len(x), dtype=float), x.to_numpy(float) + 100, window, method="biweight")
+        times = *(best_time(call, 3) for call in calls), best_time(biweight, 2) if window < 1000 else None
+        yield [f"200,000 windows of {window:,}", *milliseconds(*times)]
+
+
+def studies():
+    yield ["200,000 rows", "Ours", "Usual tool", "Its time"]
+    X, y, weights, clusters = study()
+    arm, first = X[:, 0] > 0, sm.add_constant(X)
     jobs = {
-        f"{len(x):,} values in {keys.nunique():,} groups": (
-            partial(msf.robust_location, x, by=keys, workers=1),
-            lambda: x.groupby(keys).median(),
+        "`compare_groups`": (
+            partial(msf.compare_groups, y, arm),
+            "Yuen's test",
+            lambda: stats.ttest_ind(y[arm], y[~arm], equal_var=False, trim=0.2),
         ),
-        "200,000 windows of 101": (
-            partial(msf.rolling_location, x[:200_000], 101, workers=1),
-            x[:200_000].rolling(101).median,
+        "A weighted, clustered location": (
+            partial(msf.robust_location, y, weights=weights, cluster=clusters),
+            "statsmodels' `WLS`",
+            lambda: sm.WLS(y, first[:, 0], weights).fit(cov_type="cluster", cov_kwds={"groups": clusters}),
+        ),
+        "The same for a regression on five": (
+            partial(msf.robust_regression, X, y, weights=weights, cluster=clusters),
+            "statsmodels' `WLS`",
+            lambda: sm.WLS(y, first, weights).fit(cov_type="cluster", cov_kwds={"groups": clusters}),
+        ),
+        "A location and its `outliers`": (
+            lambda: msf.robust_location(y).outliers(y),
+            "MAD clipping",
+            partial(sigma_clip, y, stdfunc="mad_std"),
         ),
     }
-    for name, calls in jobs.items():
-        yield [name, *milliseconds(*(best_time(call, 3) for call in calls))]
+    for name, (ours, rival, theirs) in jobs.items():
+        own, other = milliseconds(best_time(ours, 3), best_time(theirs, 3))
+        yield [name, own, rival, other]
 
 
 def options():
@@ -203,7 +249,7 @@ def kernels():
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     print("Vector maths:", msf.instruction_set())
-    for table in (fits, gaps, hard, stacks, options, partitions, regressions, growth, memory, kernels):
+    for table in (fits, gaps, hard, stacks, options, partitions, regressions, studies, growth, memory, kernels):
         if table.__name__ in sys.argv[1:] or not sys.argv[1:]:
             with threadpool_limits(1 if table is kernels else None):
                 print_table(next(lines := table()), lines)

@@ -13,6 +13,7 @@ from ._api.robust_regression import robust_regression
 from ._api.summaries import bare
 from ._data import validate
 from ._data.batch import Batch
+from ._data.containers import as_floats, held
 from ._data.kinds import is_pandas
 from ._native.arrays import Array
 from ._native.matrices import NULL_EIGENVALUE
@@ -22,7 +23,7 @@ require("sklearn", "sklearn")
 
 from sklearn.base import BaseEstimator, MultiOutputMixin, OutlierMixin, RegressorMixin  # noqa: E402
 from sklearn.covariance import EmpiricalCovariance  # noqa: E402
-from sklearn.metrics import accuracy_score  # noqa: E402
+from sklearn.metrics import accuracy_score, r2_score  # noqa: E402
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data  # noqa: E402
 
 __all__ = ["RobustMean", "RobustRegressor"]
@@ -302,6 +303,15 @@ class RobustRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         """The line at each row."""
         check_is_fitted(self)
         return bare(self.estimate_.predict(self._validated(X, reset=False)))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The coefficient of determination. With ``nan_policy="omit"``, of the rows that have all their values."""
+        if self.nan_policy == "raise":
+            return float(super().score(X, y, sample_weight))
+        found, y = self.predict(X), as_floats(held(_by_position(y), "y").values)
+        rows = np.isfinite(np.column_stack([found, y])).all(axis=1)
+        weights = None if sample_weight is None else np.asarray(sample_weight)[rows]
+        return float(r2_score(y[rows], found[rows], sample_weight=weights))
 
     def _validated(self, X: Any, **options: Any) -> Any:
         X = _dense(X)

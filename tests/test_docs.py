@@ -60,6 +60,9 @@ CLAIMS = {
     "sensor": lambda baselines, truth, **_: (baselines["robust_location"] - truth).abs().mean() < 0.02,
     "effect_sizes": lambda null, changed, found, **_: abs(null.mean - 0.2) < 0.02 and np.mean(~changed[found]) < 0.07,
     "ab_test": lambda found, yuen, **_: yuen.pvalue < 1e-6 and (found.pvalue.seconds < 0.01).tolist() == [False, True],
+    "crowded_sky": lambda found_offsets, offsets, errors, **_: (
+        np.abs(found_offsets - offsets[1:] + offsets[0]).max() < 0.03 and abs(errors["robust_location"].mean()) < 0.1
+    ),
     "survey": lambda means, truth, line, **_: (means.mean - truth).abs().max() < 1 and abs(line.coef.age - 0.5) < 0.02,
     "sky_background": lambda sky, pixels, blank, **_: (
         np.linalg.norm(sky.mean - blank.mean(axis=0)) < np.linalg.norm(np.median(pixels, axis=0) - blank.mean(axis=0))

@@ -24,7 +24,7 @@ STACKS = [(frames, kind) for frames in (10, 25, 48, 100, 1000) for kind in ("far
 # The share of the values that each kind shifts, and by how much.
 SHIFTS = {"far": (0.02, 100), "near": (0.1, 5), "counts": (0.1, 12)}
 # Rows, predictors and responses.
-REGRESSIONS = [(1_000, 5, 1), (100_000, 10, 1), (1_000_000, 20, 1), (80, 2, 20_000)]
+REGRESSIONS = [(1_000, 5, 1), (100_000, 10, 1), (1_000_000, 20, 1), (10_000, 300, 1), (80, 2, 20_000)]
 WIDE = [(20_000, 1_000), (50, 1_000_000)]
 
 
@@ -61,6 +61,12 @@ def responses(n, d, count):
     rng = np.random.default_rng(0)
     X, shape = rng.standard_normal((n, d)), (n, count)
     return X, np.squeeze(X.sum(axis=1, keepdims=True) + rng.standard_normal(shape) + 4 * (rng.random(shape) < 0.25))
+
+
+def study():
+    """(X, y, weights, clusters)."""
+    rng = np.random.default_rng(1)
+    return *responses(200_000, 5, 1), rng.lognormal(0, 0.5, 200_000), rng.integers(2_000, size=200_000)
 
 
 def real_tables():

@@ -37,6 +37,16 @@ class Options:
         msf.empirical_null(self.values, workers=1)
 
 
+class Discoveries:
+    def setup(self):
+        warnings.simplefilter("ignore", msf.ModelWarning)
+        self.values = values((100, 5_000), "near")
+        self.null = msf.empirical_null(self.values, workers=1)
+
+    def time_qvalues(self):
+        self.null.qvalues(self.values)
+
+
 class Partitions:
     def setup(self):
         warnings.simplefilter("ignore", msf.ModelWarning)
@@ -50,3 +60,9 @@ class Partitions:
 
     def time_windows(self):
         msf.rolling_location(self.values[:200_000], 101, workers=1)
+
+    def time_long_windows(self):
+        msf.rolling_location(self.values[:200_000], 5_001, workers=1)
+
+    def time_windows_within_groups(self):
+        msf.rolling_location(self.values[:200_000], 101, by=self.keys[:200_000] % 50, workers=1)

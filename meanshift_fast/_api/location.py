@@ -194,7 +194,7 @@ class Location:
         return names
 
     def _positions(self, data: Held, by: Any) -> list[Indices]:
-        if (by is None) != (self._keys is None):
+        if (by is None) != (self._keys is None) and not self._is_rolling:
             raise ValueError(
                 f"the fit had {'no groups, so no by' if by is not None else 'groups, so by'} must be passed"
             )

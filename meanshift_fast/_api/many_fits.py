@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -74,7 +74,11 @@ def locate(
 
 def prepare(data: Held, axis: Any, errors: Any, policy: Policy, keepdims: bool) -> tuple[Slices, Layout]:
     """The slices, and how their results go back."""
-    layout = Layout.of(data, axes_of(axis, data), keepdims)
+    axes = axes_of(axis, data)
+    if data.column_units and 1 in axes:  # the columns meet in each slice
+        unit = next(iter(data.column_units.values()))
+        data = replace(data, values=data.in_units(None, unit, "a"), unit=unit, column_units=None)
+    layout = Layout.of(data, axes, keepdims)
     own_errors = None if errors is None else aligned(errors, data, layout.spread_unit, "errors")
     if is_dask(own_errors) and not is_dask(data.values):
         own_errors = as_floats(own_errors)

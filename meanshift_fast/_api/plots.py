@@ -90,7 +90,8 @@ def plot_fit(batch: Batch, mean: Array, classifier: Classifier, false_alarm: flo
     bound = classifier.bound(false_alarm)
     _marked(left, np.arange(len(batch)), distances, classifier.outliers(batch, false_alarm))
     left.axhline(bound, color="C3", linestyle="--", label=f"false alarms at {false_alarm:g}")
-    left.set_yscale("symlog", linthresh=bound or 1)
+    if distances.max() > REACH * bound:
+        left.set_yscale("symlog", linthresh=bound or 1)
     left.set(title=_titled("Distances", model_ok), xlabel="row", ylabel="distance from the centre")
     left.set_ylim(bottom=0)
     left.legend(loc="lower right", ncols=3)

@@ -78,8 +78,9 @@ def rolling_location(
 
     Notes
     -----
-    A window of over 64 values may start from the fit to an earlier one that has at least 92% of them. Its mean is then
-    typically within a tenth of a standard error of its own fit's, and its scale and error are the earlier one's.
+    A window of over 64 values may start from the fit to an earlier one that has at least 92% of them, or 99.6% if the
+    series wanders. Its mean is then typically within a tenth of a standard error of its own fit's, and its scale and
+    error are the earlier one's. Where a small change makes that fit jump, the jump can come a few values late.
 
     Examples
     --------
@@ -109,5 +110,7 @@ def rolling_location(
     cut = {"_axis": along, "_step": step, "_unstepped": Layout.of(data, (), False) if step > 1 else None}
     with closing(Progress(progress, "rolling_location")) as bar:
         fit = partial(fit_windows, slices, partition, stated=stated, workers=threads, progress=bar)
-        pool = pooled_scales if center else partial(pooled_from_the_past, axis=along)
+        # Groups may be stacked, so the rows' order need not be that of their times.
+        order = data.names[along].argsort(kind="stable") if size is None and by is not None else None
+        pool = pooled_scales if center else partial(pooled_from_the_past, axis=along, order=order)
         return located(fit, layout, layout.shape, scale, errors is not None, 3, pool, **cut)

@@ -31,7 +31,7 @@ def axes_of(axis: Any, data: Held) -> tuple[int, ...]:
 
 def aligned(value: Any, like: Held, unit: Any, argument: str) -> Any:
     """A spread's numbers in the unit, matched to ``like`` and broadcast to its shape without a copy."""
-    check_lazy_rows(value, like.lazy_index, argument)
+    value = in_lazy_order(value, like.labelled, like.lazy_index, argument)
     given, shape = held(matched(value, like.labelled, argument), argument).sized(), tuple(like.values.shape)
     values = converted(given.values, of_difference(given.unit), unit, argument)
     if given.labelled is None or like.labelled is None:
@@ -83,7 +83,7 @@ def _other_labels(argument: str) -> ValueError:
 
 def matched_rows(value: Any, like: Any, argument: str) -> Any:
     """With its rows in the order of the other's, if both are labelled and as long."""
-    check_lazy_rows(value, lazy_index_of(like), argument)
+    value = in_lazy_order(value, like, lazy_index_of(like), argument)
     if is_pandas(value) and is_pandas(like) and len(value) == len(like):
         return reindexed(value, like.index, 0, argument)
     if is_xarray(value) and is_xarray(like) and (dim := like.dims[0]) in value.dims:
@@ -94,9 +94,9 @@ def matched_rows(value: Any, like: Any, argument: str) -> Any:
 
 def along(key: Any, data: Held, axis: int, argument: str) -> Any:
     """With an entry for each place along the axis, in the order of the data's labels."""
-    check_lazy_rows(key, data.lazy_index, argument)
     if is_a(key, "dask.base", "DaskMethodsMixin"):
         key = key.compute()
+    key = in_lazy_order(key, None, None if axis else data.lazy_index, argument)
     like = data.labelled
     if is_pandas(key) and is_pandas(like):
         key = reindexed(key, like.axes[axis], 0, argument)
@@ -111,8 +111,16 @@ def along(key: Any, data: Held, axis: int, argument: str) -> Any:
     return key
 
 
-def check_lazy_rows(value: Any, index: Any, argument: str) -> None:
-    """Dask's frames are paired by position, so their labels must agree."""
+def in_lazy_order(value: Any, like: Any, lazy_index: Any, argument: str) -> Any:
+    """Where one of the two is a Dask frame. Its rows cannot be moved, so other labels must follow them or agree."""
     own = lazy_index_of(value)
-    if own is not None and index is not None and not own.compute().equals(index.compute()):
+    if lazy_index is None and (own is None or not is_pandas(like)):
+        return value
+    if own is None and not is_pandas(value):
+        return value
+    wanted = like.index if lazy_index is None else lazy_index.compute()
+    if own is None:
+        return reindexed(value, wanted, 0, argument) if len(value) == len(wanted) else value
+    if not own.compute().equals(wanted):
         raise _other_labels(argument)
+    return value

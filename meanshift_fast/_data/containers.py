@@ -189,6 +189,8 @@ def _array(data: Any, argument: str) -> Block:
         values = np.asarray(data)
     except ValueError as error:
         raise ValueError(f"{argument} is not rectangular; give every row the same length") from error
+    if values.dtype.kind == "O" and values.size and all(isinstance(each, datetime.timedelta) for each in values.flat):
+        return values.astype("m8[us]")
     # NumPy turns all of a list into text if one entry is, which would hide the column at fault.
     return np.asarray(data, dtype=object) if values.dtype.kind == "U" else values
 

@@ -31,6 +31,8 @@ class Groups:
             if by.are_rows and axis:
                 raise ValueError(f"{argument} groups the rows, but the values lie along axis {axis}")
             return by
+        if is_a(by, "pandas", "MultiIndex"):
+            by = [by.get_level_values(level) for level in range(by.nlevels)]
         several = (
             isinstance(by, list | tuple)
             and len(by) > 0

@@ -17,7 +17,7 @@ def by_name(a: Any, **arguments: Any) -> tuple[Any, ...]:
     taken: list[Any] = []
     for argument, value in arguments.items():
         parts = list(value) if isinstance(value, list | tuple) else [value]
-        if _is_name(value, known, argument):
+        if _is_name(value, known, argument) or (is_xarray(a) and _is_field(value, known)):
             taken.append(value)
             value = a[value]
         elif argument in ("by", "cluster") and is_pandas(a) and _needs_pandas(parts, a):
@@ -42,12 +42,17 @@ def only(a: Any, names: Any) -> Any:
 
 
 def _is_scalar(value: Any) -> bool:
-    return isinstance(value, str | numbers.Integral)
+    return isinstance(value, str | numbers.Integral) or (isinstance(value, tuple) and all(map(_is_scalar, value)))
 
 
 def _is_name(value: Any, known: list[Any], argument: str) -> bool:
     """A number is an error's size, not a column's name."""
     return (isinstance(value, str) if argument == "errors" else _is_scalar(value)) and value in known
+
+
+def _is_field(value: Any, known: list[Any]) -> bool:
+    """Such as xarray's "time.month"."""
+    return isinstance(value, str) and value.split(".")[0] in known
 
 
 def _are_names(parts: list[Any], known: list[Any], argument: str, a: Any) -> bool:

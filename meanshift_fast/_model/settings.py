@@ -217,10 +217,15 @@ class OneFeature:
     # each value by which it is longer than the first. In a shorter one, a single value can change what is kept.
     followed_share: float = 0.08
     followed_from: tuple[float, float] = (64.0, 0.25)
+    # A series wanders if its values lie nearer to their neighbours than to others, by this balance of signs. Its shape
+    # then changes as it goes, and only the second share of that may be replaced.
+    wandering: tuple[float, float] = (0.4, 0.05)
     # It gets its own fit if that would move it by over so many standard errors, which chance does once in thousands.
     followed_move: float = 1.5
     # Or if less than this share might be kept, since a bare majority can give way at any step.
     followed_majority: float = 0.6
+    # Or if the kept values' quartiles lie so many deviations out. Flat noise has 0.87, and two equal lumps have one.
+    followed_quartiles: float = 0.92
 
     # Doubts
 

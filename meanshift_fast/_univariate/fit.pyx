@@ -99,6 +99,7 @@ cdef class Fitter:
             work.errors = present.doubles + longest + 1
         with nogil:
             for j in range(values.shape[0] * slides):
+                point_at(&series, values, errors, j, False)
                 choose_anchors(&series, scales[j], &self.queue.settings, &is_own[j * series.windows])
             self.fit_marked(values, errors, scales, &series, &work)
             for j in range(values.shape[0] * slides):

@@ -6,7 +6,7 @@ import numpy as np
 import scipy
 
 from .._model import settings
-from .._native.arrays import Array, Mask
+from .._native.arrays import Array, Indices, Mask
 
 
 def pooled_scales(levels: Array, scales: Array, counts: Array, is_source: Mask | bool = True) -> Array:
@@ -31,16 +31,17 @@ def pooled_scales(levels: Array, scales: Array, counts: Array, is_source: Mask |
     return np.asarray(np.exp(trend) * (between < rules.unrelated**2))
 
 
-def pooled_from_the_past(levels: Array, scales: Array, counts: Array, axis: int) -> Array:
-    """For windows along the axis. Each stretch learns from all before it, which are twice as many as it has."""
-    levels, scales, counts = (np.moveaxis(each, axis, 0) for each in (levels, scales, counts))
+def pooled_from_the_past(levels: Array, scales: Array, counts: Array, axis: int, order: Indices | None) -> Array:
+    """For windows along the axis, in this order. Each stretch learns from all before it, which are twice as many."""
+    places = np.arange(levels.shape[axis]) if order is None else order
+    levels, scales, counts = (np.moveaxis(each, axis, 0)[places] for each in (levels, scales, counts))
     pooled = np.zeros(levels.shape)
     start = 1
     while start < len(levels):
         stop = start + math.ceil(start / 2)
         is_past = np.zeros(levels[:stop].shape, bool)
         is_past[:start] = True
-        pooled[start:stop] = pooled_scales(levels[:stop], scales[:stop], counts[:stop], is_past)[start:]
+        pooled[places[start:stop]] = pooled_scales(levels[:stop], scales[:stop], counts[:stop], is_past)[start:]
         start = stop
     return np.moveaxis(pooled, 0, axis)
 

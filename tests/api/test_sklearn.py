@@ -113,6 +113,7 @@ def test_a_masked_response_is_neither_inlier_nor_outlier():
     model = RobustRegressor(nan_policy="omit").fit(x, y)
     assert model.coef_[0] == pytest.approx(2, abs=0.05) and not model.outliers_.any()
     assert_array_equal(model.inlier_mask_, ~y.mask)
+    assert model.score(x, y) > 0.99
 
 
 def test_sparse_dummies_are_made_dense_up_to_a_size():

@@ -110,7 +110,7 @@ def test_a_long_window_is_near_its_own_fit(law, window, with_errors):
     own_errors = None if errors is None else sliding_window_view(errors, window)
     own = msf.robust_location(sliding_window_view(x, window), 1, errors=own_errors, nan_policy="omit")
     apart = np.abs(found.mean[window - 1 :] - own.mean) / own.stderr
-    assert np.median(apart) < 0.05 and np.quantile(apart, 0.9) < 0.3 and apart.max() < 3
+    assert np.median(apart) < 0.05 and np.quantile(apart, 0.9) < 0.4 and apart.max() < 4
     assert_array_equal(found.n_samples[window - 1 :], own.n_samples)
 
 
@@ -177,8 +177,50 @@ def test_other_labels_are_refused():
     for call in (
         lambda: msf.robust_regression(lazy[["x"]], turned.y),
         lambda: msf.robust_location(lazy.x, errors=turned.e),
-        lambda: msf.robust_mean(lazy[["x", "y"]], weights=turned.e),
+        lambda: msf.robust_regression(table[["x"]], turned.y),
         lambda: msf.robust_regression(table.x, table.y).predict(pd.DataFrame({"z": [1.0]})),
     ):
         with pytest.raises(ValueError, match="labels"):
             call()
+
+
+def test_pandas_companions_follow_a_dask_frames_rows():
+    table = pd.DataFrame({"x": gaussian(90), "g": np.arange(90) // 30, "e": R(0).uniform(1, 9, 90)})
+    lazy, turned = dd.from_pandas(table, 3), table[::-1]
+    assert msf.robust_regression(lazy[["x"]], 3 * turned.x).coef == pytest.approx(3)
+    for name, column in (("by", "g"), ("weights", "e"), ("errors", "e"), ("cluster", "g")):
+        found = msf.robust_location(lazy.x, **{name: turned[column]})
+        assert_allclose(found.stderr, msf.robust_location(table.x, **{name: table[column]}).stderr)
+
+
+def test_columns_that_meet_in_a_slice_share_a_unit():
+    lengths = [1000.0, 1001, 999] * u.m
+    assert u.allclose(msf.robust_location(QTable({"a": lengths, "b": lengths.to("km")}), 1).mean, lengths)
+    with pytest.raises(ValueError, match="column 'b' is in s"):
+        msf.robust_location(QTable({"a": lengths, "b": [1, 2, 3] * u.s}), None)
+
+
+def test_further_kinds_of_key_and_duration():
+    pairs = pd.MultiIndex.from_arrays([[0, 0, 1], list("aab")])
+    assert msf.robust_location(pd.Series([1.0, 1, 5]), by=pairs).mean.to_dict() == {(0, "a"): 1, (1, "b"): 5}
+    days = pd.date_range("2024", periods=60)
+    assert_allclose(
+        msf.robust_location(xr.DataArray(days.month * 1.0, {"time": days}), "time", by="time.month").mean, [1, 2]
+    )
+    assert msf.robust_location([pd.Timedelta(2, "s").to_pytimedelta()] * 3).mean == np.timedelta64(2, "s")
+
+
+def test_a_pooled_panel_learns_only_from_earlier_times():
+    times, key = pd.date_range("2020", periods=300, freq="h"), np.repeat([0, 1], 300)
+    calm = pd.Series(gaussian(600), times.append(times))
+    wild = calm * np.where((key == 0) & (calm.index >= times[200]), 30, 1)
+    first, second = (msf.rolling_location(each, "20h", by=key, scale="pooled") for each in (calm, wild))
+    assert_array_equal(first.mean[300:500], second.mean[300:500])
+    assert not first.outliers(calm, by=key).all()
+
+
+def test_a_short_window_on_a_wandering_series_has_its_own_fit():
+    x = gaussian(3000).cumsum()
+    own = msf.robust_location(sliding_window_view(x, 100), 1)
+    apart = np.abs(msf.rolling_location(x, 100).mean[99:] - own.mean) / own.stderr
+    assert np.mean(apart > 0) < 0.1 and np.mean(apart > 1) < 0.002

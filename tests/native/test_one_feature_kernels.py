@@ -132,7 +132,9 @@ def test_single_precision_serves_any_count(n):
 @pytest.mark.parametrize("dof", [1.5, 11, 12, 50, 1e5, np.inf])
 def test_students_tails(dof):
     t = np.r_[np.linspace(0, 12, 50), np.inf]
-    assert_allclose(student_tail(-2 * t[None], np.full(1, 2.0), np.array([dof]))[0], stats.t.sf(t, dof), rtol=1e-5)
+    assert_allclose(
+        student_tail(-2 * t[None], np.full(1, 2.0), np.full(1, dof, float))[0], stats.t.sf(t, dof), rtol=1e-5
+    )
 
 
 def test_the_rates_are_benjamini_and_hochbergs_and_grenanders():

@@ -245,8 +245,12 @@ def from_own_fits(x, window):
 
 CASES = {
     "windows of skewed values": lambda: from_own_fits(rng().gamma(2, size=5000), 501),
+    "windows on a random walk": lambda: from_own_fits(gaussian(3000).cumsum(), 100),
+    "windows across a step in counts": lambda: from_own_fits(
+        rng().poisson(3, 5000) + 15.0 * (rng(1).random(5000) < 0.1) + 40 * (np.arange(5000) // 1013 % 2), 501
+    ),
     "short windows": lambda: from_own_fits(gaussian(1000), 50),
-    "windows on a ramp": lambda: from_own_fits(gaussian(3000) + np.arange(3000) / 50, 501),
+    "windows across a small step": lambda: from_own_fits(gaussian(9000) + 2 * (np.arange(9000) > 4321), 3001),
     "windows across a step": lambda: from_own_fits(gaussian(9000) + 9 * (np.arange(9000) // 1013 % 2), 501),
     "a flat floor": lambda: rms(
         msf.robust_location(smeared(standard(stats.expon(), (3000, 40)), 0.45, stats.uniform(0, 600))).mean
