@@ -32,12 +32,21 @@ def data_sets(rng, count, least, most):
         useful = [name for name, x in frame.items() if x.nunique() >= levels and not x.is_monotonic_increasing]
         X = rng.permutation(frame[useful[:most]].to_numpy())[:ROWS]
         if levels == 2:
-            X = X[:, deviation(X) > 0]
+            X = without_sums(X[:, deviation(X) > 0])
         if X.shape[1] >= least and deviation(X).all() and np.linalg.eigvalsh(np.corrcoef(X.T))[0] > 0.01:
             found.append(X)
         if len(found) == count:
             break
     return found
+
+
+def without_sums(X):
+    """Without the columns that earlier ones nearly determine."""
+    kept = []
+    for j in range(X.shape[1]):
+        if not kept or np.linalg.eigvalsh(np.corrcoef(X[:, [*kept, j]].T))[0] > 0.01:
+            kept.append(j)
+    return X[:, kept]
 
 
 def deviation(x):
@@ -73,7 +82,6 @@ def columns(sets, rng):
 
 def tables(sets, rng):
     for X in sets:
-        X = X / X.std(axis=0)
         root, direction = np.linalg.cholesky(np.cov(X.T)), rng.standard_normal(X.shape[1])
         step = root @ direction / np.linalg.norm(direction)
         yield X, with_shifts(X, step), lambda gap, root=root: np.linalg.norm(np.linalg.solve(root, gap))
@@ -107,7 +115,7 @@ JOBS = {
     },
     tables: {
         "`robust_mean`": lambda X: msf.robust_mean(X).mean,
-        "geometric median": geometric_median,
+        "geometric median": lambda X: geometric_median(X / X.std(axis=0)) * X.std(axis=0),
         "MinCovDet": lambda X: MinCovDet(random_state=0).fit(X).location_,
     },
     regressions: {"`robust_regression`": our_line, "`HuberRegressor`": huber_line},

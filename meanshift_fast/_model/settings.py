@@ -44,6 +44,8 @@ class OneFeature:
     least_spread: float = 1.2
     # Values within this of neighbouring whole numbers are levels that a gain has blurred.
     level_blur: float = 0.1
+    # A table's column holds codes if most values are whole numbers, and this share of those is not the commonest.
+    other_codes: float = 0.02
     # The level next to a majority lies at this quantile of the other values' distances, past strays and shifted copies.
     # Under the plain mean the same holds for zeros, so the others are data unless three quarters of them are outliers.
     pile_quantile: float = 0.25

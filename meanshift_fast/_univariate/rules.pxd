@@ -15,7 +15,7 @@ cdef struct Settings:
     double[2] wild_shape_cost, spare_bins, flat_tail, allowed_misfit, evidence, majority_lead, log_tails
     double[2] first_excess, repeatable, student_widening, split_majority, unsettled
     double[2] values_for_clouds, misfit_left, cloud_overlap
-    double least_gain, farthest_gap, rung_ratio, rung_cost, copy_cost, clean_side_errors
+    double least_gain, farthest_gap, rung_ratio, rung_cost, copy_cost, clean_side_errors, other_codes
     double followed_share, followed_move, followed_majority, followed_quartiles
     double[2] followed_from, wandering
     double[2] shaped_overlap, copy_like, values_for_any_shifts, least_gap, misfit_for_any_shifts

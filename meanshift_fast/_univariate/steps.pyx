@@ -11,26 +11,37 @@ cdef double MOST = 1e300  # a length whose small multiples are finite
 cdef double step_of(const double* x, Py_ssize_t size, Py_ssize_t half, const Half* found, bint may_be_coded,
                     const Settings* settings) noexcept nogil:
     """Or zero. ``may_be_coded`` says that any two values are levels, as they are in a column of a table."""
-    cdef double level = found.middle, blur = settings.level_blur
+    cdef double step = own_step(x, size, half, found, may_be_coded, settings)
+    if may_be_coded and 0 < step < 1 and are_codes(x, size, settings):
+        return 1
+    return step
+
+
+cdef double own_step(const double* x, Py_ssize_t size, Py_ssize_t half, const Half* found, bint may_be_coded,
+                     const Settings* settings) noexcept nogil:
+    cdef double level = found.middle
+    cdef double blur = settings.level_blur
     if found.length == 0:
         return step_from_majority(x, size, level, may_be_coded, settings)
     if 2 * found.ties >= half:
-        return step_between_levels(x, size, found.joining) if may_be_coded else found.joining
+        return found.joining
     if fabs(level - rint(level)) < blur and (found.length < 2 * blur or fabs(found.joining - 1) < 2 * blur):
         return three_levels(x, size, rint(level), 1, blur)
     return 0
 
 
-cdef double step_between_levels(const double* x, Py_ssize_t size, double joining) noexcept nogil:
-    """A shifted copy's levels lie between a coded column's. So the step is one if most values are whole numbers, and
-    most of those are not the same."""
-    cdef Py_ssize_t i, run = 0, top = 0, count = 0
+cdef bint are_codes(const double* x, Py_ssize_t size, const Settings* settings) noexcept nogil:
+    """Whether most values are whole numbers, and not just one of them. A shifted copy's levels lie between those."""
+    cdef Py_ssize_t run = 0
+    cdef Py_ssize_t top = 0
+    cdef Py_ssize_t count = 0
+    cdef Py_ssize_t i
     for i in range(size):
         run = run + 1 if i and x[i] == x[i - 1] else 1
         if x[i] == rint(x[i]):
             count += 1
             top = max(top, run)
-    return max(joining, 1.0) if 2 * count > size and 4 * top < 3 * count else joining
+    return 2 * count > size and count - top > settings.other_codes * count
 
 
 cdef double step_from_majority(const double* x, Py_ssize_t size, double level, bint may_be_coded,

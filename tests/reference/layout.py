@@ -85,7 +85,7 @@ def distance_from_pile(x, pile, share):
     return distances[int(share * len(distances))] if len(distances) else 0.0
 
 
-def levels(half, may_be_coded=False):
+def levels(half):
     """The step, or zero."""
     x = half.values
     middle = half.run[len(half.run) // 2]
@@ -96,11 +96,9 @@ def levels(half, may_be_coded=False):
         if not is_last_digit(step):
             nearer = np.unique(np.abs(x - middle))[: rules.nearer_levels + 2]
             step = min(distance_from_pile(x, middle, rules.pile_quantile), nearer[-1])
-        return step * bool(may_be_coded or is_last_digit(step) or _three_levels(x, middle, step, ROUNDING * step))
+        return step * bool(is_last_digit(step) or _three_levels(x, middle, step, ROUNDING * step))
     if 2 * np.sum(np.diff(half.run) == 0) >= len(half.run):
-        wholes = np.unique(x[x == np.rint(x)], return_counts=True)[1]
-        is_coded = may_be_coded and 2 * wholes.sum() > len(x) and wholes.max() < 0.75 * wholes.sum()
-        return max(half.joining, float(is_coded))
+        return half.joining
     blur = rules.level_blur
     if abs(middle - np.rint(middle)) < blur and (half.length < 2 * blur or abs(half.joining - 1) < 2 * blur):
         return float(_three_levels(x, np.rint(middle), 1, blur))
