@@ -355,7 +355,9 @@ class ManyColumns:
     plainly_far: Ramp = (8.0, 14.0)
     # So does a smear, which is too wide to stand apart, if its mean lies so many of the rest's own deviations away.
     remote: Ramp = (10.0, 20.0)
-    # In one column it is that column's tail, by the ratio of its quartiles. Exponential shifts have 4.8.
+    # If one column makes this share of its distance, it may be that column's tail. That goes by the ratio of its
+    # quartiles, which for exponential shifts is 4.8.
+    one_column: Ramp = (0.8, 0.9)
     tail_quartiles: Ramp = (6.0, 9.0)
     # If the rest still fall into groups when no more can go, a group is one of those as far as it is narrower than the
     # rest along their line, by this ratio, and not many times further out than theirs.

@@ -31,7 +31,7 @@ def with_strength(
     sample: Sample, rest: Scatter, lines: list[Line], plain: float, own: Line | None, group: Group
 ) -> Group:
     """``lines`` are the rest's. ``own`` is the one of them whose group could not go, for want of a majority."""
-    remoteness = max(group.line.remoteness, _remoteness(group.line, rest)) * (1 - _is_own_tail(group))
+    remoteness = max(group.line.remoteness, _remoteness(group.line, rest)) * (1 - _is_own_tail(sample, group, own is not None))
     foreign = foreignness(replace(group.line, remoteness=remoteness), plain)
     if own is not None:
         foreign *= 1 - own.evidence * _resemblance(group, own, rest)
@@ -67,16 +67,19 @@ def _remoteness(line: Line, rest: Scatter) -> float:
     return abs(line.fit.mean + line.shift - center) / (deviation + 1 / MOST_OFFSET)
 
 
-def _is_own_tail(group: Group) -> float:
-    """How far it is one column's long tail, as of a saturated unit, whose values spread over orders of magnitude."""
-    line = group.line
-    if line.proposal.column is None:
-        return 0.0
-    offsets = np.abs(line.proposal.values[thinned(line.shifted(group.chances))] - line.fit.mean)
+def _is_own_tail(sample: Sample, group: Group, has_own_groups: bool) -> float:
+    """How far it is one column's long tail. That spreads over orders of magnitude, as a saturated unit's does; or it
+    lies in a table whose columns have odd shapes anyway."""
+    rules, line = settings.many_columns, group.line
+    shifted = line.shifted(group.chances)
+    offsets = np.abs(line.proposal.values[thinned(shifted)] - line.fit.mean)
     if not len(offsets):
         return 0.0
+    contrast = shifted / shifted.sum() - group.chances / group.chances.sum()
+    parts = np.abs(sample.lift(sample.sums(contrast[None]))[0] * line.proposal.in_scaled_columns(sample))
+    in_one_column = ramp(parts.max() / (parts.sum() + TINY), rules.one_column)
     low, high = np.quantile(offsets, [0.25, 0.75])
-    return ramp(high / (low + 1 / MOST_OFFSET), settings.many_columns.tail_quartiles)
+    return in_one_column * max(ramp(high / (low + 1 / MOST_OFFSET), rules.tail_quartiles), has_own_groups)
 
 
 def _resemblance(group: Group, own: Line, rest: Scatter) -> float:

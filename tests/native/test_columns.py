@@ -56,3 +56,9 @@ def test_the_best_cut_lies_in_the_gap_and_gains_the_log_ratio_of_variances():
     x = x.clip(x[9], x[-10])
     assert place[0] == pytest.approx(x[279:281].mean())
     assert gain[0] == pytest.approx(np.log(x.var() / (0.7 * x[:280].var() + 0.3 * x[280:].var())))
+
+
+@pytest.mark.parametrize("ones", [30, 400])
+def test_the_copy_of_a_dummy_does_not_shorten_its_step(ones):
+    values = np.sort(np.repeat([0, 0.3, 1, 1.3], [800 - ones, 200 - ones // 4, ones, ones // 4]))
+    assert describe_sorted(values[None], fitter(), 0, False)[2, 0] == 1

@@ -85,7 +85,7 @@ def distance_from_pile(x, pile, share):
     return distances[int(share * len(distances))] if len(distances) else 0.0
 
 
-def levels(half):
+def levels(half, may_be_coded=False):
     """The step, or zero."""
     x = half.values
     middle = half.run[len(half.run) // 2]
@@ -96,7 +96,7 @@ def levels(half):
         if not is_last_digit(step):
             nearer = np.unique(np.abs(x - middle))[: rules.nearer_levels + 2]
             step = min(distance_from_pile(x, middle, rules.pile_quantile), nearer[-1])
-        return step * bool(is_last_digit(step) or _three_levels(x, middle, step, ROUNDING * step))
+        return step * bool(may_be_coded or is_last_digit(step) or _three_levels(x, middle, step, ROUNDING * step))
     if 2 * np.sum(np.diff(half.run) == 0) >= len(half.run):
         return half.joining
     blur = rules.level_blur

@@ -249,6 +249,9 @@ CASES = {
     "windows across a step in counts": lambda: from_own_fits(
         rng().poisson(3, 5000) + 15.0 * (rng(1).random(5000) < 0.1) + 40 * (np.arange(5000) // 1013 % 2), 501
     ),
+    "a shift of many dummies": lambda: np.mean(
+        [error(quiet_fit(shifted(rng(s).random((2000, 30)) < 0.3, 0.2, 0.7 * gaussian(30, s))), 0.3) for s in range(3)]
+    ),
     "short windows": lambda: from_own_fits(gaussian(1000), 50),
     "windows across a small step": lambda: from_own_fits(gaussian(9000) + 2 * (np.arange(9000) > 4321), 3001),
     "windows across a step": lambda: from_own_fits(gaussian(9000) + 9 * (np.arange(9000) // 1013 % 2), 501),
