@@ -19,7 +19,7 @@ found_offsets = msf.robust_location(frames[1:] - frames[0], axis=(1, 2)).mean
 image = msf.robust_location(frames - np.r_[0, found_offsets][:, None, None], axis=0).mean
 
 
-def sky_of_boxes(pixels, axis):
+def sky_of_boxes(pixels: np.ndarray, axis: int) -> np.ndarray:
     return msf.robust_location(pixels, axis, side="above", nan_policy="omit").mean
 
 

@@ -121,11 +121,13 @@ def make_contaminated(
     >>> X.shape, int(outliers.sum())
     ((1000, 4), 300)
     """
-    n, d = validate.count("n_samples", n_samples), validate.count("n_features", n_features)
+    n = validate.count("n_samples", n_samples)
+    d = validate.count("n_features", n_features)
     share = validate.number("contamination", contamination, 0, 0.5, may_equal_low=True)
     shifts = _SHIFTS[validate.choice("adversary", adversary, ADVERSARIES)]
     size = validate.number("shift", shift, may_equal_low=True)
-    center, spread = tables.vector(mean, "mean", Labels(), d), tables.covariance(cov, Labels(), d)
+    center = tables.vector(mean, "mean", Labels(), d)
+    spread = tables.covariance(cov, Labels(), d)
     generator = validate.generator(rng)
 
     X = _noise(noise, generator, n, d)

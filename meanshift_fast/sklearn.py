@@ -140,7 +140,8 @@ class RobustMean(OutlierMixin, BaseEstimator):
         """Fit to the rows of X; y is ignored. ``sample_weight`` is `robust_mean`'s ``weights``."""
         options = self.get_params(deep=False)
         validate.false_alarm(options.pop("false_alarm"))
-        seed, share = options.pop("random_state"), options.pop("contamination")
+        seed = options.pop("random_state")
+        share = options.pop("contamination")
         if share is not None and share != 0.5:
             validate.number("contamination", share, 0, 0.5)
         data = self._validated(X, reset=True)
@@ -189,7 +190,8 @@ class RobustMean(OutlierMixin, BaseEstimator):
     def mahalanobis(self, X: Any) -> Array:
         """Squared Mahalanobis distances, as scikit-learn's covariance estimators give them; of present cells."""
         check_is_fitted(self)
-        table, squared = self.estimate_._new_rows(self._validated(X)), self.estimate_._squared_distances()
+        table = self.estimate_._new_rows(self._validated(X))
+        squared = self.estimate_._squared_distances()
         return self.estimate_._each_row(table, lambda batch: squared(batch.values), self.nan_policy)
 
     def score_samples(self, X: Any) -> Array:
@@ -286,7 +288,8 @@ class RobustRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         X = self._validated(X, ensure_min_samples=2)
         if y is None:
             raise ValueError("RobustRegressor requires y to be passed, but the target y is None")
-        y, errors = _by_position(y), _by_position(errors)
+        y = _by_position(y)
+        errors = _by_position(errors)
         if not _goes_as_given(y):
             y = check_array(y, ensure_2d=False, ensure_all_finite=self.nan_policy == "raise", input_name="y")
         options |= {"weights": _by_position(sample_weight), "rng": _rng(options.pop("random_state"))}
@@ -294,7 +297,8 @@ class RobustRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         line = fit._lines.coefs.reshape(*np.shape(fit.intercept), -1)
         self.coef_ = line[..., 1:].copy()
         self.intercept_ = line[..., 0].copy()[()]
-        self.scale_, self.contamination_ = bare(fit.scale)[()], bare(fit.contamination)[()]
+        self.scale_ = bare(fit.scale)[()]
+        self.contamination_ = bare(fit.contamination)[()]
         self.outliers_ = bare(fit.outliers(X, y, errors=errors, false_alarm=false_alarm))
         self.inlier_mask_ = ~self.outliers_ & ~np.isnan(bare(fit.inlier_proba(X, y, errors=errors)))
         return self
@@ -308,7 +312,8 @@ class RobustRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         """The coefficient of determination. With ``nan_policy="omit"``, of the rows that have all their values."""
         if self.nan_policy == "raise":
             return float(super().score(X, y, sample_weight))
-        found, y = self.predict(X), as_floats(held(_by_position(y), "y").values)
+        found = self.predict(X)
+        y = as_floats(held(_by_position(y), "y").values)
         rows = np.isfinite(np.column_stack([found, y])).all(axis=1)
         weights = None if sample_weight is None else np.asarray(sample_weight)[rows]
         return float(r2_score(y[rows], found[rows], sample_weight=weights))

@@ -193,7 +193,8 @@ def _place_of(reference: Any, groups: Groups) -> int:
 
 def _plain_stderr(fit: Location, has_scale: bool) -> Any:
     """Without its own allowance for few values, since Student's t will make that."""
-    stderr, dof = bare(fit.stderr), bare(fit.dof)
+    stderr = bare(fit.stderr)
+    dof = bare(fit.dof)
     if has_scale or "dof" in fit._fields:
         return stderr
     return np.where(np.isnan(dof), np.nan, stderr / for_few_values(dof + 1))

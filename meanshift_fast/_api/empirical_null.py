@@ -107,9 +107,11 @@ class EmpiricalNull:
         With ``errors``, the standardised values are drawn. With ``ax``, the first column is drawn there.
         """
         values, own_errors, order, _ = self._columns(z, errors, Policy(True, True))
-        panels, is_ok = {}, np.ravel(self.model_ok)
+        panels = {}
+        is_ok = np.ravel(self.model_ok)
         for j in np.flatnonzero(~np.isnan(self._nulls.mean)).tolist():
-            null, shown = self._nulls[j : j + 1], values.T[[order[j]]]
+            null = self._nulls[j : j + 1]
+            shown = values.T[[order[j]]]
             shown = shown if own_errors is None else null.standardised(shown, own_errors.T[[order[j]]])
             panels[j if self._labels.names is None else self._labels.names[j]] = (
                 null,
@@ -129,10 +131,12 @@ class EmpiricalNull:
 
     def _columns(self, z: Any, errors: Any, policy: Policy) -> tuple[Array, Array | None, list[int], tuple[int, ...]]:
         """Values and errors as matrices, where each of the fit's columns is in them, and the shape of z."""
-        data, d = held(z, "z"), len(self._nulls.mean)
+        data = held(z, "z")
+        d = len(self._nulls.mean)
         loaded = data.values.compute() if is_dask(data.values) else data.values
         values = as_floats(loaded)
-        shape, masked = values.shape, np.ma.getmask(loaded) if np.ma.isMaskedArray(loaded) else False
+        shape = values.shape
+        masked = np.ma.getmask(loaded) if np.ma.isMaskedArray(loaded) else False
         values, like = converted(values, data.unit, self._unit, "z"), Held(values, data.columns, None, data.labelled)
         given = validate.same_errors(errors, self._weighted)
         errors = as_floats(aligned(errors, like, of_difference(self._unit), "errors")) if given else None
@@ -151,7 +155,8 @@ class EmpiricalNull:
         if is_xarray(z) and z.ndim == 2 and z.dims[0] == self._labels.dim:
             return self._each_value(z.T, errors, function).T
         values, own_errors, order, shape = self._columns(z, errors, self._policy)
-        result, step = np.empty(values.shape), max(BLOCK_VALUES // max(len(values), self._nulls.bins.shape[1], 1), 1)
+        result = np.empty(values.shape)
+        step = max(BLOCK_VALUES // max(len(values), self._nulls.bins.shape[1], 1), 1)
 
         def score(start: int) -> None:
             columns = order[start : start + step]
@@ -234,9 +239,12 @@ def empirical_null(
     >>> print(round(found[5000:].sum() / found.sum(), 2))
     0.1
     """
-    gaussian, sign, threads = validate.is_gaussian(noise), validate.side(side), validate.threads(workers)
+    gaussian = validate.is_gaussian(noise)
+    sign = validate.side(side)
+    threads = validate.threads(workers)
     validate.choice("progress", progress, (None, True, False))
-    data, policy = held(z, "z").sized(), Policy(validate.omits(nan_policy), infinite_is_far=True)
+    data = held(z, "z").sized()
+    policy = Policy(validate.omits(nan_policy), infinite_is_far=True)
     tables.rows_by_features(data.values.shape, "z")
     slices, layout = prepare(data, 0, errors, policy, False)
     scales = given_scales(scale, layout, errors is not None).reshape(slices.shape)
@@ -246,7 +254,8 @@ def empirical_null(
     model_ok, diagnostics, warning = judged(answers, layout)
     if warning:
         warnings.warn(warning, stacklevel=2)
-    n, found = answers.fields["n"], {name: answers.fields[name] for name in Nulls.__annotations__}
+    n = answers.fields["n"]
+    found = {name: answers.fields[name] for name in Nulls.__annotations__}
     return EmpiricalNull(
         mean=layout.result(found["mean"].copy(), layout.unit),
         scale=layout.result(found["scale"].copy(), layout.spread_unit if errors is None else None),

@@ -135,7 +135,8 @@ class Location:
         data = held(a.transpose(*layout.dims or ()) if turned else a, "a").sized()
         if layout.column_units or data.column_units:
             data = replace(data, values=data.in_units(layout.column_units, layout.unit, "a"), unit=None)
-        positions, shape = self._positions(data, by), tuple(data.values.shape)
+        positions = self._positions(data, by)
+        shape = tuple(data.values.shape)
         if validate.same_errors(errors, self._weighted):
             errors = aligned(errors, data, layout.spread_unit, "errors")
         fitted_shape = [1 if axis in layout.axes else size for axis, size in enumerate(layout.shape)]
@@ -217,7 +218,8 @@ class Location:
         return float(np.asarray(self).item())
 
     def __repr__(self) -> str:
-        shape, doubts = self._layout.result_shape, np.count_nonzero(self._is_in_doubt)
+        shape = self._layout.result_shape
+        doubts = np.count_nonzero(self._is_in_doubt)
         if not shape:
             return f"Location({', '.join(f'{name}={brief(getattr(self, name))}' for name in COLUMNS)})"
         return f"Location(shape={shape}, mean={brief(self.mean)}, stderr={brief(self.stderr)}, in_doubt={doubts})"

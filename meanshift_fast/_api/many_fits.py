@@ -55,13 +55,15 @@ def locate(
     validate.choice("progress", request.progress, (None, True, False))
     slices, layout = prepare(data, axis, request.errors, Policy(request.omit), keepdims)
     survey = Survey.of(request.weights, request.cluster, data, slices.axes, request.omit)
-    shape, groups = slices.shape, None
+    shape = slices.shape
+    groups = None
     cut: dict[str, Any] = {}
     if by is not None:
         along = one_axis(slices, "by")
         groups = Groups.of(by, data, along)
         layout = Layout.of(groups.labelling(data, along), (), False)
-        shape, cut = layout.shape, {"_axis": along, "_keys": groups.keys}
+        shape = layout.shape
+        cut = {"_axis": along, "_keys": groups.keys}
     with closing(Progress(request.progress, name)) as bar:
         fit: Callable[..., Answers] = partial(fit_slices, slices)
         if survey is not None and all(shape):
@@ -120,7 +122,8 @@ def located(
         answers = fit(pool(own["mean"], own["scale"], own["n"] * (1 - own["contamination"])))
         answers.forget(Seen.SCALE_CONTRADICTED)  # such a slice has kept its own
 
-    fields, (model_ok, diagnostics, warning) = answers.fields, judged(answers, layout)
+    fields = answers.fields
+    model_ok, diagnostics, warning = judged(answers, layout)
     if warning:
         warnings.warn(warning, stacklevel=stacklevel)
     return Location(

@@ -114,7 +114,8 @@ class MeanEstimate:
         deviations = self._deviations()
         scaling = Whitening.scaling(self._center, inverse_of(np.where(deviations > 0, deviations, 1)))
         fit, dof = surveyed_mean(fit, Terms(fit, scaling, partial(self._batch, nan_policy=self._nan_policy)), rows)
-        count, every = rows.count, rows.rows.n + rows.rows.n_omitted
+        count = rows.count
+        every = rows.rows.n + rows.rows.n_omitted
         return replace(
             self,
             mean=self._labels.attach(with_unit(np.where(self._empty, np.nan, fit.mean), self._unit)),
@@ -143,7 +144,8 @@ class MeanEstimate:
                 matrix = self._cov.dense()
         else:
             matrix = np.diag(self._cov) if self._cov.ndim == 1 else self._cov.copy()
-        matrix[self._empty], matrix[:, self._empty] = np.nan, np.nan
+        matrix[self._empty] = np.nan
+        matrix[:, self._empty] = np.nan
         return self._labels.attach(with_unit(matrix, None if self._weighted else of_difference(self._unit, 2)))
 
     def inlier_proba(self, X: Any, *, errors: Any = None, nan_policy: str | None = None) -> Labelled:

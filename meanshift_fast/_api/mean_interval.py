@@ -131,7 +131,8 @@ def mean_interval(
     any_shape = not validate.is_gaussian(noise)
     validate.choice("simultaneous", simultaneous, (True, False))
     table = tables.table(X)
-    d, labels = table.values.shape[1], table.labels
+    d = table.values.shape[1]
+    labels = table.labels
     vectors = None if directions is None else tables.directions(directions, labels, d)
     count = d if vectors is None else len(vectors)
     error = (1 - level) / (count if simultaneous else 1)
@@ -203,6 +204,7 @@ def _intervals(
         gaussian = outline.interval(counts, contamination, error)
         low, high = gaussian or outline.quantile_interval
         if any_shape or low == high:
-            low, high = min(low, shapes.low), max(high, shapes.high)
+            low = min(low, shapes.low)
+            high = max(high, shapes.high)
         results.append((low, high, gaussian is not None or (any_shape and shapes.fits)))
     return results

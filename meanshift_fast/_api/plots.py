@@ -34,7 +34,8 @@ def _histogram(axes: Any, values: Array, mean: float, deviation: float, step: fl
     """Draw the density of the values. Returns the edges of the bins."""
     total = len(values)
     near = values[np.abs(values - mean) <= REACH * deviation]
-    low, high = near.min(initial=mean - 4 * deviation), near.max(initial=mean + 4 * deviation)
+    low = near.min(initial=mean - 4 * deviation)
+    high = near.max(initial=mean + 4 * deviation)
     edges = np.linspace(low, high, min(BINS, 10 + len(near) // 20) + 1)
     if step and len(near):  # whole levels in each bin
         width = step * math.ceil((edges[1] - low) / step)
@@ -118,7 +119,9 @@ def plot_nulls(panels: dict[object, tuple[Nulls, Array, bool]], standardised: bo
     for axes, (name, (null, values, model_ok)) in zip(every, panels.items(), strict=False):
         step = 0.0 if standardised else float(2 * null.half_step[0] * null.scale[0])
         null = replace(null, half_step=np.zeros(1))
-        (own_mean,), (own_scale,), (fraction,) = null.mean, null.scale, null.fraction
+        (own_mean,) = null.mean
+        (own_scale,) = null.scale
+        (fraction,) = null.fraction
         mean, scale = (0.0, 1.0) if standardised else (own_mean, own_scale or 1)
         edges = _histogram(axes, values, mean, scale, step)
         grid = np.linspace(edges[0], edges[-1], 5 * BINS)
@@ -155,7 +158,8 @@ def plot_locations(
 
 def _one_slice(axes: Any, mean: float, values: Array, chances: Array, flags: Mask) -> None:
     is_present = ~np.isnan(chances)
-    present, chances = values[is_present], chances[is_present]
+    present = values[is_present]
+    chances = chances[is_present]
     deviation = math.sqrt(chances @ np.where(chances > 0, present - mean, 0) ** 2 / (chances.sum() or 1)) or 1
     shown = values[flags & (np.abs(values - mean) <= REACH * deviation)][:SCATTERED_ROWS]
     if len(shown):

@@ -96,7 +96,8 @@ class Regression:
         ``errors`` are those of the new rows, and are needed if the fit had them.
         """
         level = validate.number("confidence_level", confidence_level, 0, 1)
-        lines, errors = self._lines, self._named(X, errors)
+        lines = self._lines
+        errors = self._named(X, errors)
         X = self._coded(X)
         fitted, doubt, scales = np.concatenate(
             [
@@ -129,7 +130,8 @@ class Regression:
 
     def to_frame(self, confidence_level: float = 0.95) -> Any:
         """A pandas frame of the coefficients, with standard errors, intervals and two-sided p-values."""
-        first, lines = int(not self._has_intercept), self._lines
+        first = int(not self._has_intercept)
+        lines = self._lines
         coef, stderr, dof = (each[:, first:] for each in (reported(lines), lines.stderr, lines.dof))
         reach = student_reaches(stderr, dof, confidence_level)
         table = {"coef": coef, "stderr": stderr, "low": coef - reach, "high": coef + reach}
@@ -168,7 +170,8 @@ class Regression:
         return by_name(X if self._formula is None else as_frame(X), errors=errors)[1]
 
     def _blocks(self, X: Any) -> Iterator[tuple[slice, Array]]:
-        own, (count, size) = self._predictors, self._lines.coefs.shape
+        own = self._predictors
+        count, size = self._lines.coefs.shape
         if size == 1:
             yield slice(0, len(X)), np.empty((len(X), 0))
             return
@@ -211,7 +214,8 @@ class Regression:
         lines = self._lines[order]
         responses = as_floats(data.in_units(self._layout.column_units, self._layout.unit, "y")).reshape(-1, len(order))
         errors = self._errors(errors, X if data.labelled is None else y, len(responses))
-        parts, count = [], 0
+        parts = []
+        count = 0
         for rows, block in self._blocks(matched_rows(X, y, "X")):
             count = rows.stop
             if count <= len(responses):

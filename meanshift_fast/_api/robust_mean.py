@@ -92,7 +92,7 @@ def robust_mean(
     from the spectrum of a reweighted scatter as in [1]_, and from a search for splits. Along each, the fit of
     `robust_location` sets a group aside by degrees, as far as it is a shifted copy of the rest or plainly far.
     Where the noise is Gaussian, that spectrum of all rows spans the shifts, and a mixture in its subspace removes them.
-    Under the default target, each column's answer stays within five median distances of its median.
+    Under the default target, each column's answer stays within three median distances of its median.
 
     References
     ----------
@@ -118,7 +118,8 @@ def robust_mean(
     if errors is not None and method == "spectral":
         raise ValueError('errors need method="refined": the spectral method takes rows of equal precision')
     X, errors, weights, cluster = by_name(X, errors=errors, weights=weights, cluster=cluster)
-    table, generator = tables.table(X), validate.generator(rng)
+    table = tables.table(X)
+    generator = validate.generator(rng)
     n, d = table.values.shape
     survey = table.survey(weights, cluster, X, nan_policy)
     tables.matrix_order(min(d, n))  # before anything is computed; an unknown length is checked later

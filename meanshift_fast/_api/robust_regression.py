@@ -127,7 +127,8 @@ def robust_regression(
     if isinstance(X, str):
         if not fit_intercept:
             raise ValueError('with a formula, write "- 1" in it instead of passing fit_intercept=False')
-        formulaic, frame = require("formulaic", "formulas"), as_frame(y)
+        formulaic = require("formulaic", "formulas")
+        frame = as_frame(y)
         _, errors, weights, cluster = by_name(frame, errors=errors, weights=weights, cluster=cluster)
         omit = validate.omits(nan_policy)
         drawn = Survey.of(weights, cluster, tables.one_per_row(frame, len(frame), Labels()), (0,), omit)
@@ -136,9 +137,11 @@ def robust_regression(
     else:
         X, errors, weights, cluster = by_name(X, errors=errors, weights=weights, cluster=cluster)
     data = held(y := matched_rows(y, X, "y"), "y").sized()
-    predictors, responses = _predictors(X, y), tables.table_of(data, "y")
+    predictors = _predictors(X, y)
+    responses = tables.table_of(data, "y")
     predictors = replace(predictors, values=Held(predictors.values).sized().values)
-    (n, d), layout = predictors.values.shape, Layout.of(data, (0,), False)
+    n, d = predictors.values.shape
+    layout = Layout.of(data, (0,), False)
     same_length(n, responses.values.shape[0])
     if not (d or fit_intercept):
         raise ValueError("X has no columns and there is no intercept, so nothing is left to fit")
@@ -178,7 +181,8 @@ def robust_regression(
         names = Labels([X.name])
         predictors = predictors if X.name is None else replace(predictors, labels=names)
     unit = per(layout.spread_unit, of_difference(predictors.unit))
-    coefs, stderr = reported(lines), lines.stderr
+    coefs = reported(lines)
+    stderr = lines.stderr
     return Regression(
         coef=_by_predictor(coefs[:, 1:], names, is_pandas(X), layout, unit),
         intercept=layout.result(coefs[:, 0].copy(), layout.unit),

@@ -20,7 +20,8 @@ def bare(values: Any) -> Any:
 
 def frame_of(columns: dict[str, Any], names: Sequence[Any]) -> Any:
     """A row for each entry of the columns, which have these names along their axes."""
-    pandas, shape = require("pandas", "pandas"), bare(next(iter(columns.values()))).shape
+    pandas = require("pandas", "pandas")
+    shape = bare(next(iter(columns.values()))).shape
     axes = [pandas.RangeIndex(size) if own is None else own for size, own in zip(shape, names, strict=False)]
     table = {name: bare(values).ravel() for name, values in columns.items()}
     return pandas.DataFrame(table, pandas.MultiIndex.from_product(axes) if len(axes) > 1 else axes[0] if axes else None)

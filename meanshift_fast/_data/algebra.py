@@ -8,7 +8,8 @@ from scipy.linalg import get_lapack_funcs
 
 from .._native.arrays import Array, Block
 
-TINY, EPSILON = float(np.finfo(float).tiny), float(np.finfo(float).eps)
+TINY = float(np.finfo(float).tiny)
+EPSILON = float(np.finfo(float).eps)
 
 
 @cache

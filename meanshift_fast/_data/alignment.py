@@ -32,7 +32,8 @@ def axes_of(axis: Any, data: Held) -> tuple[int, ...]:
 def aligned(value: Any, like: Held, unit: Any, argument: str) -> Any:
     """A spread's numbers in the unit, matched to ``like`` and broadcast to its shape without a copy."""
     value = in_lazy_order(value, like.labelled, like.lazy_index, argument)
-    given, shape = held(matched(value, like.labelled, argument), argument).sized(), tuple(like.values.shape)
+    given = held(matched(value, like.labelled, argument), argument).sized()
+    shape = tuple(like.values.shape)
     values = converted(given.values, of_difference(given.unit), unit, argument)
     if given.labelled is None or like.labelled is None:
         order = Labels(like.columns).positions_in(Labels(given.columns), argument)

@@ -18,7 +18,8 @@ from .units import SECONDS, converted, known
 class NotNumbers(ValueError):
     def __init__(self, where: str, kind: str) -> None:
         super().__init__(where, kind)
-        self.where, self.kind = where, kind
+        self.where = where
+        self.kind = kind
 
     def __str__(self) -> str:
         advice = "drop it, or convert it to numbers"

@@ -53,8 +53,12 @@ class DaskRows(Rows):
         self, values: Any, columns: Sequence[object], omit: bool, progress: Progress, optional: slice = NONE_OPTIONAL
     ) -> None:
         chunks = (values.rechunk({1: -1}) if values.numblocks[1] > 1 else values).to_delayed().ravel()
-        self.d, self.n, self.n_omitted = values.shape[1], 0, 0
-        self._progress, self._all_chunks, self._optional = progress, chunks, optional
+        self.d = values.shape[1]
+        self.n = 0
+        self.n_omitted = 0
+        self._progress = progress
+        self._all_chunks = chunks
+        self._optional = optional
         self._chunks: list[tuple[Any, int, bool]] = []
         censuses = dask.compute(*(dask.delayed(_census)(chunk, optional) for chunk in chunks))
         for chunk, (size, complete, _, missing) in zip(chunks, censuses, strict=True):
@@ -69,7 +73,8 @@ class DaskRows(Rows):
 
     def fold(self, task: Callable[[Block, int], T], combine: Callable[[T, T], T] = add) -> T:
         self._progress.start_pass(self.n)
-        run, gather = dask.delayed(partial(_fold_chunk, task=task, combine=combine)), dask.delayed(reduce)
+        run = dask.delayed(partial(_fold_chunk, task=task, combine=combine))
+        gather = dask.delayed(reduce)
         results = [run(*chunk, self._optional) for chunk in self._chunks]
         while len(results) > 1:
             results = [gather(combine, results[i : i + FAN_IN]) for i in range(0, len(results), FAN_IN)]

@@ -60,7 +60,8 @@ class Completion:
 
     def blended(self, other: "Completion", share: float) -> "Completion":
         """With that share of the other's covariance."""
-        ratios, center = other.units * self.scaling.inverse_scale, self.scaling.center
+        ratios = other.units * self.scaling.inverse_scale
+        center = self.scaling.center
         if self.correlation is None or other.correlation is None:
             return self.of(center, 1 - share + share * ratios**2, self.scaling.inverse_scale)
         cov = (1 - share) * self.correlation + share * other.correlation * ratios * ratios[:, None]
@@ -77,7 +78,8 @@ class Gaps:
 
     def filled(self, values: Block, noise: Array | None = None) -> Array:
         """With conditional means; or with draws, from standard normal noise for each gap."""
-        model, center = self.model, self.model.scaling.center
+        model = self.model
+        center = self.model.scaling.center
         if model.correlation is not None:
             frame = center, model.scaling.inverse_scale, model.units
             return self._conditionals.filled(np.asarray(values, float), *frame, noise)
@@ -92,11 +94,14 @@ class Gaps:
 
     def share_seen(self, slopes: Array) -> Array:
         """For each row, the share of the variance of slopes . x that its present cells determine."""
-        direction, correlation = slopes * self.model.units, self.model.correlation
+        direction = slopes * self.model.units
+        correlation = self.model.correlation
         if correlation is None:
-            unseen, total = np.einsum("ij,j->i", self.missing, direction**2), direction @ direction
+            unseen = np.einsum("ij,j->i", self.missing, direction**2)
+            total = direction @ direction
         else:
-            unseen, total = self._conditionals.variances(direction), direction @ correlation @ direction
+            unseen = self._conditionals.variances(direction)
+            total = direction @ correlation @ direction
         return 1 - unseen / (total or 1)
 
     def unseen_sums(self, weights: Array) -> Array:

@@ -40,7 +40,8 @@ class Groups:
         )
         columns = [along(key, data, axis, argument) for key in (by if several else [by])]
         codes, levels = zip(*map(_factorised, columns), strict=True)
-        joint, keys = codes[0], [levels[0]]
+        joint = codes[0]
+        keys = [levels[0]]
         for more, own in zip(codes[1:], levels[1:], strict=True):
             joint, pairs = _factorised(np.ma.masked_where((joint < 0) | (more < 0), joint * len(own) + more))
             keys = [*(key[pairs // len(own)] for key in keys), own[pairs % len(own)]]
@@ -82,7 +83,8 @@ class Groups:
 
     def labelling(self, data: Held, axis: int) -> Held:
         """Stands for the results: the data with a group in place of each entry along the axis."""
-        like, empty = data.labelled, data.resized(axis, len(self.keys[0]))
+        like = data.labelled
+        empty = data.resized(axis, len(self.keys[0]))
         if is_xarray(like):
             gone = like.dims[axis]
             dim = self.names[0] or "group" if len(self.keys) == 1 else "group"

@@ -26,7 +26,9 @@ class Layout:
 
     @classmethod
     def of(cls, data: Held, axes: tuple[int, ...], keepdims: bool) -> "Layout":
-        shape, like, template = tuple(data.values.shape), data.labelled, None
+        shape = tuple(data.values.shape)
+        like = data.labelled
+        template = None
         empty = np.broadcast_to(False, [size for axis, size in enumerate(shape) if axis not in axes])
         if is_pandas(like) and not axes:
             template = relabelled(empty, like)
@@ -73,7 +75,8 @@ class Layout:
 
     def positions(self, data: Held, free: int | None = None) -> list[Indices]:
         """For each axis of new data, where along it each entry's slice is. The ``free`` axis is left to the caller."""
-        shape, found = tuple(data.values.shape), []
+        shape = tuple(data.values.shape)
+        found = []
         if len(shape) != len(self.shape):
             raise self._other_shape(shape)
         for axis, (size, ours, theirs) in enumerate(zip(shape, self.names, data.names, strict=True)):

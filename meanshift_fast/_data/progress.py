@@ -20,7 +20,9 @@ class Progress:
         self._passes = self._total = self._done = 0
 
     def start_pass(self, rows: int, unit: str = " rows") -> None:
-        self._passes, self._total, self._done = self._passes + 1, rows, 0
+        self._passes = self._passes + 1
+        self._total = rows
+        self._done = 0
         self._unit = unit
         if self._bar is not None:
             self._bar.set_description(self._title(), refresh=False)

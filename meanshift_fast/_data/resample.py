@@ -78,7 +78,8 @@ class Picked:
     """Rows of a table at rising indices, which may repeat. They are read a block at a time."""
 
     def __init__(self, values: Any, rows: Indices) -> None:
-        self._values, self._rows = values, rows
+        self._values = values
+        self._rows = rows
         self.shape = len(rows), values.shape[1]
         self.is_in_memory = is_in_memory(values)
 

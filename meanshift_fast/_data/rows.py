@@ -86,10 +86,14 @@ class Rows(ABC):
 
 class _Chosen(Rows):
     def __init__(self, rows: Rows, chosen: Callable[[Block], Mask]) -> None:
-        self._rows, self._chosen, self.d, self.workers = rows, chosen, rows.d, rows.workers
+        self._rows = rows
+        self._chosen = chosen
+        self.d = rows.d
+        self.workers = rows.workers
         counts: list[tuple[int, int]] = rows.fold(lambda block, at: [(at, int(chosen(block).sum()))])
         starts = [0, *accumulate(count for _, count in counts)]
-        self._starts, self.n = {old: new for (old, _), new in zip(counts, starts, strict=False)}, starts[-1]
+        self._starts = {old: new for (old, _), new in zip(counts, starts, strict=False)}
+        self.n = starts[-1]
 
     def fold(self, task: Callable[[Block, int], T], combine: Callable[[T, T], T] = add) -> T:
         chosen, starts = self._chosen, self._starts  # so that the task does not carry the rows to a cluster
@@ -142,7 +146,8 @@ class SideBySide:
     """Two tables, joined a block at a time. That is how responses and standard errors travel with their rows."""
 
     def __init__(self, left: Any, right: Any) -> None:
-        self._parts, self.shape = (left, right), (left.shape[0], left.shape[1] + right.shape[1])
+        self._parts = (left, right)
+        self.shape = (left.shape[0], left.shape[1] + right.shape[1])
         self.is_in_memory = all(map(is_in_memory, self._parts))
 
     def __getitem__(self, rows: slice | Indices) -> Block:
@@ -158,8 +163,11 @@ class ArrayRows(Rows):
 
     def __init__(self, values: Any, workers: int = 1, progress: Progress | None = None) -> None:
         self.n, self.d = values.shape
-        self.n_omitted, self._optional = 0, NONE_OPTIONAL
-        self._values, self.workers, self._progress = values, workers, progress or Progress()
+        self.n_omitted = 0
+        self._optional = NONE_OPTIONAL
+        self._values = values
+        self.workers = workers
+        self._progress = progress or Progress()
         size = min(max(BLOCK_VALUES // self.d, MIN_BLOCK_ROWS), MAX_BLOCK_ROWS, max(MAX_BLOCK_VALUES // self.d, 1))
         self._block_rows = size
         self._starts = [*range(0, self.n, size), self.n]
@@ -173,7 +181,9 @@ class ArrayRows(Rows):
     def omit_missing(self, optional: slice = NONE_OPTIONAL) -> None:
         """Leave out the rows that are not `usable`."""
         counts, present = zip(*self._each(lambda index: census(self._raw(index), optional)), strict=True)
-        self._starts, self._optional, self.present = [0, *accumulate(counts)], optional, np.sum(present, axis=0)
+        self._starts = [0, *accumulate(counts)]
+        self._optional = optional
+        self.present = np.sum(present, axis=0)
         self.n, self.has_gaps = self._starts[-1], bool((self.present < self._starts[-1]).any())
         self.n_omitted = self._values.shape[0] - self.n
 

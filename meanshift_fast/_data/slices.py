@@ -22,7 +22,8 @@ def blocks(shape: tuple[int, ...], most: int) -> Iterator[Index]:
     if split is None or 0 in shape:
         yield tuple(slice(0, size) for size in shape)
         return
-    step, tail = most // math.prod(shape[split + 1 :]), tuple(slice(0, size) for size in shape[split + 1 :])
+    step = most // math.prod(shape[split + 1 :])
+    tail = tuple(slice(0, size) for size in shape[split + 1 :])
     for head in np.ndindex(shape[:split]):
         for start in range(0, shape[split], step):
             yield (*(slice(i, i + 1) for i in head), slice(start, min(start + step, shape[split])), *tail)
@@ -75,7 +76,8 @@ class Slices:
 
     def block(self, kept: Index) -> tuple[Array, Array | None]:
         """The values and errors of these slices, a slice to a row."""
-        order, shape = self.kept_axes + self.axes, (math.prod(part.stop - part.start for part in kept), self.length)
+        order = self.kept_axes + self.axes
+        shape = (math.prod(part.stop - part.start for part in kept), self.length)
         values, errors = self._read(self.whole_index(kept))
         return values.transpose(order).reshape(shape), None if errors is None else errors.transpose(order).reshape(
             shape
@@ -98,7 +100,8 @@ class _OneSlice:
     """Reads like a matrix with a row for each value of the slice, in C order."""
 
     def __init__(self, slices: Slices, kept: Index) -> None:
-        self._slices, self._kept = slices, kept
+        self._slices = slices
+        self._kept = kept
         self._extent = tuple(slices.values.shape[axis] for axis in slices.axes)
         self.shape = (slices.length, 1 + (slices.errors is not None))
 

@@ -33,7 +33,8 @@ class Span:
     """Coordinates of the scaled rows U in an orthonormal basis Q of their span, with Q = coefficients' U implicit."""
 
     def __init__(self, values: Block, whitening: Whitening) -> None:
-        self.values, self.whitening = values, whitening
+        self.values = values
+        self.whitening = whitening
         self._coefficients: Array | None = None
         if values.shape[1] <= len(values):  # the columns are the smaller basis
             self.coordinates: Array = whitening.whiten(as_block(values))

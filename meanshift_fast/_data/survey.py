@@ -33,8 +33,10 @@ class Survey:
             return None
         if len(axes) != 1:
             shape = tuple(data.values.shape[axis] for axis in axes)
-            weights, cluster = _flattened(weights, shape, "weights"), _flattened(cluster, shape, "cluster")
-            data, axes = Held(np.broadcast_to(False, math.prod(shape))), (0,)
+            weights = _flattened(weights, shape, "weights")
+            cluster = _flattened(cluster, shape, "cluster")
+            data = Held(np.broadcast_to(False, math.prod(shape)))
+            axes = (0,)
         own = np.ones(data.values.shape[axes[0]])
         if weights is not None:
             own = _checked_weights(held(along(weights, data, axes[0], "weights"), "weights").values, omit)

@@ -69,7 +69,8 @@ class Table:
 
     def beside(self, other: "Table", unit: Any = None) -> "Table":
         """With the other's columns last, and by default in its unit."""
-        names, unit = Labels([*self.column_names, *other.column_names]), other.unit if unit is None else unit
+        names = Labels([*self.column_names, *other.column_names])
+        unit = other.unit if unit is None else unit
         if not (is_dask(self.values) or is_dask(other.values)):
             return Table(SideBySide(self.values, other.values), names, self.is_vector, unit)
         from .dask_rows import side_by_side
@@ -136,7 +137,9 @@ def table(data: Any, argument: str = "X", may_be_empty: bool = False) -> Table:
 
 
 def table_of(given: Held, argument: str, may_be_empty: bool = False) -> Table:
-    values, shape, data = given.values, given.values.shape, given.labelled
+    values = given.values
+    shape = given.values.shape
+    data = given.labelled
     rows_by_features(shape[:1] if may_be_empty and shape[1:] == (0,) else shape, argument)
     if np.ma.isMaskedArray(values):
         values = as_floats(values)
@@ -151,7 +154,8 @@ def new_rows(data: Any, labels: Labels, d: int, argument: str = "X", unit: Any =
     data = data.transpose(..., labels.dim) if is_xarray(data) and labels.dim in data.dims else data
     own = held(data, argument)
     given = table_of(replace(own, values=own.in_units(labels.units, unit, argument)), argument)
-    values, names = given.values, given.labels
+    values = given.values
+    names = given.labels
     if given.is_vector:
         values, names = (as_floats(values).T, Labels.of_index(data)) if d > 1 else (values, Labels())
     if values.shape[1] != d:

@@ -55,10 +55,8 @@ class Covariance:
         )
         factors = np.sqrt(self.core) @ self.directions * inverse_deviation
         root = np.linalg.cholesky(np.eye(len(factors)) + factors @ factors.T)
-        whitening, basis = (
-            Whitening.scaling(center, self.inverse_scale * inverse_deviation),
-            np.linalg.solve(root, factors),
-        )
+        whitening = Whitening.scaling(center, self.inverse_scale * inverse_deviation)
+        basis = np.linalg.solve(root, factors)
 
         def distances(block: Block) -> Array:
             along, norms = project(block, whitening, basis)

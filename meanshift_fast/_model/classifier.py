@@ -55,7 +55,8 @@ def in_turn(groups: Iterable[tuple[Array, float]]) -> Array:
     kept: Any = 1.0
     unclaimed: Any = 1.0
     for chances, strength in groups:
-        kept, unclaimed = kept - strength * unclaimed * (1 - chances), unclaimed * chances
+        kept = kept - strength * unclaimed * (1 - chances)
+        unclaimed = unclaimed * chances
     return np.maximum(kept, 0)
 
 
@@ -86,7 +87,8 @@ class ByLine:
 
     def outliers(self, batch: Batch, false_alarm: float) -> Mask:
         """Those of the rows that it sets aside."""
-        values, errors = self.axis(batch.values), batch.errors
+        values = self.axis(batch.values)
+        errors = batch.errors
         if batch.gaps is not None:
             values, errors, _ = self.projected(batch)
         offsets = (values - self.line.mean) / (1 if errors is None else errors)
@@ -99,7 +101,8 @@ class ByLine:
         Conditional means shrink a shift by that share, and the noise by its root.
         """
         assert batch.gaps is not None
-        scaling, origin = self.axis.scaling, self.axis(batch.gaps.model.scaling.center[None])[0]
+        scaling = self.axis.scaling
+        origin = self.axis(batch.gaps.model.scaling.center[None])[0]
         seen = np.maximum(batch.gaps.share_seen(self.axis.direction * scaling.inverse_scale), LEAST_ODDS)
         errors = (1 if batch.errors is None else batch.errors) / np.sqrt(seen)
         return origin + (self.axis(batch.values) - origin) / seen, errors, seen
@@ -128,7 +131,8 @@ class ByCells:
 
     def chances(self, batch: Batch) -> tuple[Array, Array]:
         """That no cell of a row is shifted, and that its worst is not."""
-        odds, worst = np.zeros(len(batch)), np.ones(len(batch))
+        odds = np.zeros(len(batch))
+        worst = np.ones(len(batch))
         for _, slab in scaled_slabs(batch.values, self.scaling):
             chances = self.line.chance(batch.standardised(slab.T).ravel()).reshape(-1, len(batch))
             odds += (1 / np.maximum(chances, LEAST_ODDS) - 1).sum(axis=0)

@@ -401,7 +401,7 @@ class ManyColumns:
     chance_pull: float = 4.5
     # Each column's answer stays within so many median distances of its median. A skewed column's answer lies near its
     # mean here, so one feature's fence would bind on many real tables.
-    fence: float = 5.0
+    fence: float = 3.0
     # A sample's bounds for the fence allow for so many standard errors. They fail with a chance under 1e-13.
     fence_margin: float = 8.0
 

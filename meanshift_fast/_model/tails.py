@@ -70,7 +70,8 @@ class Tails:
     def of(cls, fields: Mapping[str, Any], unit: Any = 1) -> "Tails":
         """From the kernels' answers, whose reaches are in this unit of the scale."""
         reach = np.stack([fields["reach_below"] / unit, fields["reach_above"] / unit], axis=-1)
-        count, dof = np.maximum(fields["kept"], 1.0, dtype=float)[..., None], fields["tail_dof"][..., None]
+        count = np.maximum(fields["kept"], 1.0, dtype=float)[..., None]
+        dof = fields["tail_dof"][..., None]
         return cls(fields["knots"], count, dof, fields["aside"], fields["nearest"], reach)
 
     def quantiles(self, chance: float) -> Array:
@@ -98,7 +99,8 @@ class Tails:
 
     def _groups(self, chance: float) -> tuple[Mask, Array]:
         """Where so many inliers would not go as far as what was set aside; and from which distance that holds."""
-        is_clear, bounds = np.zeros(self.aside.shape, bool), np.zeros(self.aside.shape)
+        is_clear = np.zeros(self.aside.shape, bool)
+        bounds = np.zeros(self.aside.shape)
         some = (self.aside > 0.5).any(axis=-1)
         if some.any():
             own = Tails(*(each[some] for each in vars(self).values()))

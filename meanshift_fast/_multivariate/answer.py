@@ -25,7 +25,9 @@ from .sample import Sample
 
 def answer(sample: Sample, groups: Groups, classifier: Classifier, kept: Array, knee: Knee) -> Fit:
     """``kept`` is what the classifier says of the sample."""
-    rules, data, scaling = settings.many_columns, sample.data, sample.scaling
+    rules = settings.many_columns
+    data = sample.data
+    scaling = sample.scaling
     full = data.cov is None and data.rows.n >= rules.rows_for_correlations[1] * data.d
     about = scaling.at(classifier.whitening.center)
 
@@ -45,7 +47,9 @@ def answer(sample: Sample, groups: Groups, classifier: Classifier, kept: Array, 
     else:
         totals, first, second = data.sum(lambda batch: sums(batch, *classifier.with_distances(batch)))
     inliers, count, mass, softened, leaked, leaked_squares = totals
-    center, cov, widening = first[0] / mass, None, 1.0
+    center = first[0] / mass
+    cov = None
+    widening = 1.0
     scatter = central(second, center, mass, max(count - 1, 1)) if full else second
     if axes is not None:
         spread = symmetric(np.tril(scatter)) @ axes.T if full else sample.given_spread(axes).T
@@ -53,7 +57,8 @@ def answer(sample: Sample, groups: Groups, classifier: Classifier, kept: Array, 
         leak = find_leak(
             axes, spread, not full, share, leaked_squares / mass - share**2, first[1] / mass - share * center
         )
-        center, widening = center - leak.pull, leak.widening
+        center = center - leak.pull
+        widening = leak.widening
     mean = about.point(center)
     if full:
         root = square_root(scatter)
@@ -65,7 +70,8 @@ def answer(sample: Sample, groups: Groups, classifier: Classifier, kept: Array, 
     shifts = np.array([_shift(sample, group) for group in groups.found]).reshape(-1, data.d)
     stderr = deviations * (math.sqrt(softened) / mass * widening)
     for group, shift in zip(groups.found, shifts, strict=True):
-        along, strength = group.factor.line, group.factor.strength
+        along = group.factor.line
+        strength = group.factor.strength
         excess = max(along.stderr**2 - along.scale**2 / mass * data.rows.n / max(along.n, sample.n), 0)
         undecided = strength * (1 - strength) * (along.contamination * group.line.shift) ** 2
         stderr = np.hypot(stderr, shift * math.sqrt(excess + undecided))
@@ -122,7 +128,8 @@ def _shift(sample: Sample, group: Group) -> Array:
 
 def _spectrum(sample: Sample, groups: Groups, kept: Array) -> Round:
     """Of all rows, relative to the inliers, in the leading components. A far row counts as one at the edge."""
-    components, covs = groups.first.components, []
+    components = groups.first.components
+    covs = []
     some = described(sample.n)
     u = project(sample.values[some], sample.frame, np.ascontiguousarray(components))[0]
     edge = groups.first.reach.radius or 1
@@ -137,17 +144,22 @@ def _spectrum(sample: Sample, groups: Groups, kept: Array) -> Round:
 
 def _regularised(sample: Sample, mean: Array, weights: Array) -> Covariance:
     """Each column's variance comes from the rows. Components that stand out of the noise supply the correlations."""
-    rules, total, masses = settings.many_columns, weights.sum(), weights * sample.masses
+    rules = settings.many_columns
+    total = weights.sum()
+    masses = weights * sample.masses
     center = sample.sums(masses[None])[0] / masses.sum()
     values, vectors = eigh(sample.second_sums(masses, center) / max(total - 1, 1))
-    values, axes, dof = values[::-1], vectors.T[::-1], sample.dof
+    values = values[::-1]
+    axes = vectors.T[::-1]
+    dof = sample.dof
     # The fewest leading components that leave a spectrum like that of noise.
     counts = np.arange(min(int(rules.factor_share * min(total, dof)), len(values) - 1) + 1)
     levels = np.cumsum(values[::-1])[::-1][counts] / (dof - counts) * total / (total - counts)
     flat = values[counts] <= levels * noise_edge(dof, total)
     count = int(flat.argmax()) if flat.any() else int(counts[-1])
     # Noise inflates a sample eigenvalue by about its level times 1 + dof / n.
-    strengths, factors = np.maximum(values[:count] - levels[count] * (1 + dof / total), 0), sample.lift(axes[:count])
+    strengths = np.maximum(values[:count] - levels[count] * (1 + dof / total), 0)
+    factors = sample.lift(axes[:count])
     slabs = scaled_slabs(sample.batch.values, sample.scaling.at(mean))
     variances = np.concatenate([masses @ slab**2 for _, slab in slabs]) / max(total - 1, 1)
     explained = np.maximum(strengths @ factors**2, TINY)

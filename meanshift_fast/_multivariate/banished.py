@@ -38,8 +38,12 @@ class _Banishing(Rows):
     def __init__(self, rows: Rows, test: Test, has_errors: bool) -> None:
         self._rows = rows
         self._how = test, has_errors
-        self.n, self.d, self.n_omitted, self.workers = rows.n, rows.d, rows.n_omitted, rows.workers
-        self.present, self.has_gaps = rows.present, rows.has_gaps
+        self.n = rows.n
+        self.d = rows.d
+        self.n_omitted = rows.n_omitted
+        self.workers = rows.workers
+        self.present = rows.present
+        self.has_gaps = rows.has_gaps
 
     def fold(self, task: Callable[[Block, int], T], combine: Callable[[T, T], T] = add) -> T:
         how = self._how  # so that the task does not carry the rows to a cluster

@@ -18,7 +18,8 @@ from .sample import Sample
 
 def shifted_cells(sample: Sample, rows: Indices) -> ByCells | None:
     """The cells of all scaled columns are fitted as one feature. Columns that come in levels have no say."""
-    cov, most = sample.data.cov, settings.many_columns.sample_rows[1]
+    cov = sample.data.cov
+    most = settings.many_columns.sample_rows[1]
     some = sample.batch[rows[described(len(rows))]]
 
     def scaling_of(which: slice) -> Whitening:

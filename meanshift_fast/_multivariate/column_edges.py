@@ -20,7 +20,9 @@ class ColumnEdges:
     @classmethod
     def pair_of(cls, batch: Batch, plain_mean: bool) -> tuple["ColumnEdges", "ColumnEdges"]:
         """The columns' own edges; and the same, moved out as far as what lies beyond them is few or near."""
-        centers, own, remote = [], [], []
+        centers = []
+        own = []
+        remote = []
         for cells, errors, answers in column_fits(batch, Stated(plain_mean=plain_mean)):
             reaches = np.array([answers["reach_below"], answers["reach_above"]])
             reaches[:, ~(answers["scale"] > 0)] = np.inf

@@ -78,7 +78,8 @@ class Columns:
         return (self.scale > 1 / NO_SPREAD).astype(float)
 
     def by_root_mean_square(self, values: Block) -> Whitening:
-        rules, (first, slab) = settings.many_columns, next(scaled_slabs(values, self.scaling))
+        rules = settings.many_columns
+        first, slab = next(scaled_slabs(values, self.scaling))
         end = min(tail_end(slab[:, self.step[first] == 0], values.size), MOST_END)
         most = max(rules.wide_clip, end**rules.tail_margin)
         sizes = (np.abs(slab, out=slab) for _, slab in scaled_slabs(values, self.scaling))
@@ -97,7 +98,8 @@ def upper_median(values: Array) -> float:
 
 def tail_end(cells: Array, count: int) -> float:
     """The largest size among so many cells, if the tail of those in a typical one of these rows goes on as a power."""
-    shares, sizes = settings.many_columns.tail_shares, np.sort(np.abs(cells[:, described(cells.shape[1])]))
+    shares = settings.many_columns.tail_shares
+    sizes = np.sort(np.abs(cells[:, described(cells.shape[1])]))
     if not sizes.size:
         return 0.0
     high, low = (upper_median(sizes[:, -math.ceil(share * sizes.shape[1])]) for share in shares)

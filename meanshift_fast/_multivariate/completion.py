@@ -47,7 +47,9 @@ def drawn(
 
     Draws from one Gaussian would fill the valley before a group. So they come from two, split where that is likeliest.
     """
-    rules, some, cov = settings.many_columns, _few(batch), data.cov
+    rules = settings.many_columns
+    some = _few(batch)
+    cov = data.cov
     model = Completion(columns.scaling, np.eye(data.d) if _has_correlations(data) else None)
     if cov is not None:
         model = Completion.of(columns.median, cov)
@@ -67,7 +69,8 @@ def drawn(
         return batch.completed(model, rng), model
     is_free = cov is None and not remote.passed(some).any()  # remote rows would widen the covariance again
     pair = _Pair.fitted(model, some, used, split, is_free)
-    values, is_second = np.empty(batch.values.shape), rng.random(len(batch)) < pair.chances(batch)
+    values = np.empty(batch.values.shape)
+    is_second = rng.random(len(batch)) < pair.chances(batch)
     for rows, part in ((~is_second, pair.first), (is_second, pair.first.at(pair.second))):
         values[rows] = batch[rows.nonzero()[0]].completed(part, rng).values
     return Batch(values, batch.errors), model
@@ -83,7 +86,8 @@ class _Pair:
 
     @classmethod
     def fitted(cls, model: Completion, batch: Batch, used: Mask, split: Mask, is_free: bool) -> "_Pair":
-        pair, chances = cls(model, model.scaling.center, 0.5), split.astype(float)
+        pair = cls(model, model.scaling.center, 0.5)
+        chances = split.astype(float)
         for _ in range(settings.many_columns.pair_completions):
             parts = (pair.first, used * (1 - chances)), (pair.first.at(pair.second), used * chances)
             first, second = (_step(own, _weighted(own, batch.completed(own), w, w), is_free).model for own, w in parts)
@@ -95,7 +99,8 @@ class _Pair:
     def chances(self, batch: Batch) -> Array:
         """Of being in the second, from the present cells."""
         slopes = self.first.solved(self.second - self.first.scaling.center)
-        batch, axis = batch.completed(self.first), Axis(self.first.scaling, slopes)
+        batch = batch.completed(self.first)
+        axis = Axis(self.first.scaling, slopes)
         assert batch.gaps is not None
         squared = axis(self.second[None])[0] * batch.gaps.share_seen(slopes * self.first.scaling.inverse_scale)
         return logistic(
@@ -105,7 +110,9 @@ class _Pair:
 
 def settled(data: Data, batch: Batch, model: Completion, fit: Fit, knee: Knee) -> Fit:
     """The fit to the drawn rows, made again on the present cells of all rows."""
-    rules, some, classifier = settings.many_columns, _few(batch), fit.classifier
+    rules = settings.many_columns
+    some = _few(batch)
+    classifier = fit.classifier
     is_free = data.cov is None
     model = model.at(fit.mean) if fit.cov is None else Completion.like(fit.mean, fit.cov)
     for turn in range(rules.most_completions):
@@ -123,7 +130,8 @@ def settled(data: Data, batch: Batch, model: Completion, fit: Fit, knee: Knee) -
             if step.move < rules.settled_move:
                 break
 
-    cov, n = fit.cov, data.rows.n
+    cov = fit.cov
+    n = data.rows.n
     if cov is not None and model.correlation is not None:
         cov = Covariance(model.scaling.inverse_scale, 0.0, np.eye(data.d) * np.sign(model.units), model.correlation)
     # The doubt about the groups is in the drawn rows' standard errors, beyond those of their inliers' mean.
@@ -142,7 +150,8 @@ def settled(data: Data, batch: Batch, model: Completion, fit: Fit, knee: Knee) -
 
 
 def _few(batch: Batch) -> Batch:
-    rules, d = settings.many_columns, batch.values.shape[1]
+    rules = settings.many_columns
+    d = batch.values.shape[1]
     return batch[:: math.ceil(len(batch) / max(rules.completed_values // d, rules.sample_rows_per_column * d))]
 
 
@@ -176,7 +185,8 @@ def _on_present_cells(classifier: Classifier, batch: Batch, plain_mean: bool) ->
     classifier = replace(classifier, reach=replace(reach, least=max(reach.least, classifier.reach.least)))
     if not classifier.factors or not isinstance(groups := classifier.factors[0], ByGroups):
         return classifier
-    unclaimed, lines = np.ones(len(batch), bool), []
+    unclaimed = np.ones(len(batch), bool)
+    lines = []
     for group in groups.lines:
         values, errors, seen = group.projected(batch)
         rows = unclaimed & (seen > settings.many_columns.least_seen)
@@ -195,7 +205,8 @@ def _sums(model: Completion, weigh: Weigher, batch: Batch) -> tuple[Array, Array
 
 
 def _weighted(model: Completion, batch: Batch, chances: Array, weights: Array) -> tuple[Array, Array, Array, Array]:
-    masses, full = batch.standardised(weights, 2), model.correlation is not None
+    masses = batch.standardised(weights, 2)
+    full = model.correlation is not None
     first, second = weighted_sums(batch.values, model.scaling, masses[None], full)
     if not full:
         second = masses @ np.where(masses[:, None] > 0, model.scaling.whiten(batch.values), 0) ** 2
@@ -208,16 +219,20 @@ def _step(model: Completion, sums: tuple[Array, Array, Array, Array], is_free: b
     """The M-step for the covariance R. The mean takes a whole step of generalised least squares: its information is
     inv(R) (M R - U) inv(R), for the total mass M and the unseen covariances U."""
     (inliers, count, mass), first, second, unseen = sums
-    own, mass, count = model.correlation, mass + TINY, max(count - 1, 1)
+    own = model.correlation
+    mass = mass + TINY
+    count = max(count - 1, 1)
     if own is None:
         variances = 1 / np.maximum(mass - unseen[-1], RIDGE * mass)
         move = variances * first
         cov = np.maximum(second - first * move + 1, TINY) / np.maximum(count + 1 - unseen[0], 1)
     else:
         gain = np.linalg.solve((1 + RIDGE) * mass * own - unseen[-1], own).T
-        move, variances = gain @ first, np.einsum("ij,ij->i", gain, own)
+        move = gain @ first
+        variances = np.einsum("ij,ij->i", gain, own)
         cov = (symmetric(second) - np.outer(first, first) / mass + unseen[0] + np.eye(len(own))) / (count + 1)
-    center, ratio = model.scaling.point(move), float(np.max(np.abs(move) / np.sqrt(variances)))
+    center = model.scaling.point(move)
+    ratio = float(np.max(np.abs(move) / np.sqrt(variances)))
     if not is_free:
         return Step(model.at(center), inliers, variances, ratio)
     if own is not None:  # the mean lags behind the slopes

@@ -36,12 +36,15 @@ class Proposal:
 
 
 def propose(sample: Sample, scatter: Scatter, rng: np.random.Generator) -> list[Proposal]:
-    rules, n, count = settings.many_columns, len(scatter.rows), len(scatter.leading[0])
+    rules = settings.many_columns
+    n = len(scatter.rows)
+    count = len(scatter.leading[0])
     space = scatter.components if sample.data.cov is None else _excess_spectrum(sample, scatter)
     spectrum = space[: rules.components_tried]
     searched = _by_search(sample, scatter, space, rng) @ space if len(space) > 1 else space[:0]
     directions = np.vstack([spectrum, searched]) * (sample.varies if sample.span is None else 1)
-    values, few = sample.along(directions), rules.few_rows_cost / n
+    values = sample.along(directions)
+    few = rules.few_rows_cost / n
     proposals = [
         Proposal(own, few + chance_gain(count, n) * (k >= len(spectrum)), None, direction)
         for k, (own, direction) in enumerate(zip(values, directions, strict=True))
@@ -62,8 +65,11 @@ def likeliest_split(sample: Sample, scatter: Scatter, rng: np.random.Generator) 
 
 def discriminant(sample: Sample, scatter: Scatter, shifted: Array, rows: Indices) -> Proposal:
     """Fisher's direction in the scatter, between those of the rows that are so far shifted and the others."""
-    rules, components, present = settings.many_columns, scatter.components, np.zeros(sample.n)
-    n, k = len(scatter.rows), len(components)
+    rules = settings.many_columns
+    components = scatter.components
+    present = np.zeros(sample.n)
+    n = len(scatter.rows)
+    k = len(components)
     present[rows] = sample.masses[rows]
     weights = np.array([shifted, 1 - shifted]) * present
     shift = np.array([1, -1]) @ sample.sums(weights / np.maximum(weights.sum(axis=1, keepdims=True), TINY))
@@ -75,7 +81,8 @@ def discriminant(sample: Sample, scatter: Scatter, shifted: Array, rows: Indices
 
 def _columns(sample: Sample, scatter: Scatter, chance: float) -> list[Proposal]:
     """Those that fall best into two groups."""
-    values, rows = sample.batch.values, scatter.near[described(len(scatter.near))]
+    values = sample.batch.values
+    rows = scatter.near[described(len(scatter.near))]
     gains = column_cuts(values, rows, sample.columns)[0] * sample.varies
     order = (-gains).argsort(kind="stable")
     best = order[: settings.many_columns.columns_tried].tolist()
@@ -87,7 +94,9 @@ def _columns(sample: Sample, scatter: Scatter, chance: float) -> list[Proposal]:
 
 def _excess_spectrum(sample: Sample, scatter: Scatter) -> Array:
     """The paper's subspace: where the reweighted scatter exceeds a given covariance by more than noise does."""
-    metric, variances, components = scatter.metric, scatter.leading[0], scatter.components
+    metric = scatter.metric
+    variances = scatter.leading[0]
+    components = scatter.components
     if metric.matrix is not None:
         rescaling = metric.inverse_scale * (sample.varies & (metric.inverse_scale < NO_SPREAD))
         rescaling /= sample.scaling.inverse_scale
@@ -100,7 +109,9 @@ def _excess_spectrum(sample: Sample, scatter: Scatter) -> Array:
 
 def _by_search(sample: Sample, scatter: Scatter, components: Array, rng: np.random.Generator) -> Array:
     """In whitened components, where a shift shows only as a departure from the Gaussian."""
-    rules, k, centred = settings.many_columns, len(components), sample.frame.moved(scatter.center)
+    rules = settings.many_columns
+    k = len(components)
+    centred = sample.frame.moved(scatter.center)
     whitening = Whitening(centred.center, centred.inverse_scale, k, k, np.ascontiguousarray(components))
     every = Sheet(sample.n, k + 1)
     lengths = np.concatenate(sample.fold(lambda block, rows: [every.fill(block, whitening, rows.start)]))
@@ -115,20 +126,23 @@ def _by_search(sample: Sample, scatter: Scatter, components: Array, rng: np.rand
     picked = np.minimum(np.searchsorted(scatter.weights.cumsum(), rng.random(rules.random_starts)), sample.n - 1)
     starts = _normalised(np.vstack([lean, extremes, np.eye(1, k), whitening.whiten(sample.values[picked])]))
     every.weigh(scatter.weights)
-    sheet, some = every, described(sample.n)
+    sheet = every
+    some = described(sample.n)
     if some.step > 1 and scatter.weights[some].any():
         sheet = Sheet(len(scatter.weights[some]), k + 1)
         sheet.fill(sample.values[some], whitening, 0)
         sheet.scale(sample.batch[some].standardised(np.ones(sheet.n)))
         sheet.weigh(scatter.weights[some] / scatter.weights[some].sum())
-    (cut, slope), directions = rules.first_cut, starts
+    cut, slope = rules.first_cut
+    directions = starts
     odds = np.tile([-slope, -slope * cut, slope, -slope * cut], (len(starts), 1))
     for heat, (steps, kept) in enumerate(rules.heats, 1):
         directions, odds, gains = climb(every if heat == len(rules.heats) else sheet, directions, odds, steps)
         order = np.argsort(-gains)
         first_alike = (np.abs(directions[order] @ directions[order].T) > rules.same_direction).argmax(axis=1)
         order = order[first_alike == np.arange(len(order))][:kept] if directions.any(axis=1).all() else order[:kept]
-        directions, odds = directions[order], odds[order]
+        directions = directions[order]
+        odds = odds[order]
     return np.vstack([directions[: rules.splits_tried], starts[0]])
 
 

@@ -31,7 +31,9 @@ def with_strength(
     sample: Sample, rest: Scatter, lines: list[Line], plain: float, own: Line | None, group: Group
 ) -> Group:
     """``lines`` are the rest's. ``own`` is the one of them whose group could not go, for want of a majority."""
-    remoteness = max(group.line.remoteness, _remoteness(group.line, rest)) * (1 - _is_own_tail(sample, group, own is not None))
+    remoteness = max(group.line.remoteness, _remoteness(group.line, rest)) * (
+        1 - _is_own_tail(sample, group, own is not None)
+    )
     foreign = foreignness(replace(group.line, remoteness=remoteness), plain)
     if own is not None:
         foreign *= 1 - own.evidence * _resemblance(group, own, rest)
@@ -70,7 +72,8 @@ def _remoteness(line: Line, rest: Scatter) -> float:
 def _is_own_tail(sample: Sample, group: Group, has_own_groups: bool) -> float:
     """How far it is one column's long tail. That spreads over orders of magnitude, as a saturated unit's does; or it
     lies in a table whose columns have odd shapes anyway."""
-    rules, line = settings.many_columns, group.line
+    rules = settings.many_columns
+    line = group.line
     shifted = line.shifted(group.chances)
     offsets = np.abs(line.proposal.values[thinned(shifted)] - line.fit.mean)
     if not len(offsets):

@@ -34,7 +34,8 @@ class Unmixed:
 
 def unmixed(sample: Sample, groups: Groups) -> Unmixed | None:
     """None if it has nothing to say."""
-    rules, data = settings.mixtures, sample.data
+    rules = settings.mixtures
+    data = sample.data
     if not (sample.gets_a_mixture or (sample.suits_a_mixture and _leans(sample, groups))):
         return None
     whitening = _whitening(sample, groups)
@@ -65,7 +66,9 @@ def _is_near_copy(group: Group) -> bool:
 
 def _leans(sample: Sample, groups: Groups) -> bool:
     """Many small groups make their rows longer, and those lean one way. So do skewed columns, but far more."""
-    rules, scatter, dof = settings.mixtures, groups.scatter, sample.dof
+    rules = settings.mixtures
+    scatter = groups.scatter
+    dof = sample.dof
     kept = scatter.kept * (scatter.distances <= rules.lean_reach * scatter.reach.least)
     n = kept.sum()
     if dof < rules.least_columns or n < rules.least_rows or scatter.reach.least <= sample.least_distance:
@@ -92,7 +95,8 @@ def _whitening(sample: Sample, groups: Groups) -> Whitening:
 
 
 def _start(sample: Sample, groups: Groups, near: list[Group]) -> Start:
-    rest, chances = np.ones(sample.n), []
+    rest = np.ones(sample.n)
+    chances = []
     for group in near:
         chances.append(rest * group.line.shifted(group.chances))
         rest = rest * group.chances
@@ -106,7 +110,8 @@ def _start(sample: Sample, groups: Groups, near: list[Group]) -> Start:
 def _judged(sample: Sample, groups: Groups, problem: Problem, start: Start, limits: Limits) -> Unmixed:
     """The mixture stands if its inliers are a majority, and look Gaussian."""
     outcome = solve(problem, start, limits)
-    found, n = outcome.solution, problem.rows.n
+    found = outcome.solution
+    n = problem.rows.n
     if found is None or not 2 * found.inliers > n:
         return Unmixed(outcome)
     factors = (found.factor,) if problem.prior is None else (problem.prior, found.factor)

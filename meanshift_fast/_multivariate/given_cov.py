@@ -20,7 +20,9 @@ def worst_ratio(batch: Batch, cov: Array, columns: Columns) -> float:
     """The inliers' variance over the given one, where it is furthest from one beyond chance; or else one."""
     if len(batch) < 2:
         return 1.0
-    inliers, n, deviations = batch.values, len(batch), deviations_of(cov)
+    inliers = batch.values
+    n = len(batch)
+    deviations = deviations_of(cov)
     whitening = scaling = Whitening.scaling(inliers[0], inverse_of(deviations))
     rank = int((scaling.inverse_scale < NO_SPREAD).sum())
     if cov.ndim == 2:
@@ -28,14 +30,17 @@ def worst_ratio(batch: Batch, cov: Array, columns: Columns) -> float:
         rank = whitening.dof
     elif len(cov) > n:  # the span may be smaller than it should
         inliers = Span(inliers, scaling).coordinates
-        inliers, whitening = np.pad(inliers, ((0, 0), (0, n - inliers.shape[1]))), Whitening.identity(n)
+        inliers = np.pad(inliers, ((0, 0), (0, n - inliers.shape[1])))
+        whitening = Whitening.identity(n)
     masses = batch.standardised(np.ones(n), 2)
-    unit, masses = float(masses.max()), masses / masses.max()
+    unit = float(masses.max())
+    masses = masses / masses.max()
     first, second = weighted_sums(inliers, whitening, masses[None], True)
     center = first[0] / masses.sum()
     values, vectors = eigh(central(second, center, masses.sum(), n - 1))
     with np.errstate(over="ignore"):
-        values, axes = np.maximum(values[::-1], 0) * unit, vectors.T[::-1]
+        values = np.maximum(values[::-1], 0) * unit
+        axes = vectors.T[::-1]
     if rank == 0:
         return math.inf if values[0] else 1.0
     # Wide rows have as many eigenvalues as rows, which are those of the transposed problem. A repeated row makes one

@@ -36,43 +36,87 @@ class Groups:
         return [line.proposal for line in self.lines if line.proposal.column is None]
 
 
-def find_groups(sample: Sample, rng: np.random.Generator) -> Groups:
-    rules, found, plain, own, backfitted = settings.many_columns, list[Group](), 0.0, None, False
-    first = scatter = fit_scatter(sample, np.ones(sample.n))
-    for turn in range(rules.most_groups):
-        lines = fit_lines(sample, scatter, propose(sample, scatter, rng))
-        group = _clearest_group(sample, scatter, lines, on_all_rows=turn == 0 and not sample.gets_a_mixture)
-        members = scatter.members * (group.chances if group else 1)
-        is_crowded = (turn or not scatter.kept.all()) and 2 * members @ (scatter.kept > 0) <= sample.n
-        is_weak = found and group and group.line.evidence < rules.weak_group
-        if group is None or (is_weak and found[-1].line.evidence < rules.weak_group):
-            plain = plainness(sample, scatter, lines) if found else 0.0
-            if backfitted or not plain or all(each.line.distance >= rules.near_within for each in found[:-1]):
-                break
-            found, backfitted = _backfitted(sample, found, scatter), True
-            scatter = fit_scatter(sample, _in_none(found), scatter)
-            continue
-        if is_crowded:
-            own = group.line  # the rest would be no majority, so the table has groups of its own
-            break
-        found.append(group)
-        scatter = fit_scatter(sample, members, scatter)
+@dataclass(frozen=True)
+class Peeled:
+    """The groups that were taken off one after another, and what is known of the rest."""
 
-    judged = partial(with_strength, sample, scatter, lines, plain, own)
-    found = [judged(group) for group in found]
+    found: list[Group]
+    rest: Scatter
+    lines: list[Line]  # along which the rest was last searched
+    plainness: float = 0.0  # of the rest, from 0 to 1
+    own: Line | None = None  # with a group that could not go, since no majority would be left
+
+
+def find_groups(sample: Sample, rng: np.random.Generator) -> Groups:
+    first = fit_scatter(sample, np.ones(sample.n))
+    peeled = _peeled(sample, first, rng)
+    found = _judged(sample, first, peeled)
+    left_in = 0.0
+    if peeled.own is None:
+        left_in = sum(map(_left_in, found))
+    found, rest = _with_those_that_stay(sample, first, peeled.rest, found)
+    return Groups(tuple(found), rest, first, tuple(peeled.lines), left_in)
+
+
+def _peeled(sample: Sample, first: Scatter, rng: np.random.Generator) -> Peeled:
+    """Take off the clearest group and search the rest again, for as long as there is one."""
+    found: list[Group] = []
+    rest = first
+    plain = 0.0
+    is_backfitted = False
+    for turn in range(settings.many_columns.most_groups):
+        lines = fit_lines(sample, rest, propose(sample, rest, rng))
+        group = _clearest_group(sample, rest, lines, on_all_rows=turn == 0 and not sample.gets_a_mixture)
+        if group is None or _is_second_weak_one(group, found):
+            plain = plainness(sample, rest, lines) if found else 0.0
+            if is_backfitted or not plain or not any(map(_is_near, found[:-1])):
+                break
+            found = _backfitted(sample, found, rest)
+            rest = fit_scatter(sample, _in_none(found), rest)
+            is_backfitted = True
+            continue
+        members = rest.members * group.chances
+        has_lost_rows = turn > 0 or not rest.kept.all()
+        if has_lost_rows and 2 * members @ (rest.kept > 0) <= sample.n:
+            return Peeled(found, rest, lines, plain, own=group.line)
+        found.append(group)
+        rest = fit_scatter(sample, members, rest)
+    return Peeled(found, rest, lines, plain)
+
+
+def _is_second_weak_one(group: Group, found: list[Group]) -> bool:
+    weak = settings.many_columns.weak_group
+    return bool(found) and group.line.evidence < weak and found[-1].line.evidence < weak
+
+
+def _is_near(group: Group) -> bool:
+    return group.line.distance < settings.many_columns.near_within
+
+
+def _judged(sample: Sample, first: Scatter, peeled: Peeled) -> list[Group]:
+    """Each group with its strength, which says how far it goes."""
+    judge = partial(with_strength, sample, peeled.rest, peeled.lines, peeled.plainness, peeled.own)
+    found = [judge(group) for group in peeled.found]
     for before, group in pairwise(found):
-        # If the one before is the table's own, part of this one may lie in it.
         if before.factor.strength < min(group.factor.strength, before.line.evidence):
+            # The one before stays, and may hold a part of this one. So this one is sought again among all rows.
             whole = discriminant(sample, first, group.line.shifted(group.chances), group.rows)
-            if again := _clearest_group(sample, first, fit_lines(sample, first, [whole])):
-                found = [judged(again), *found]
-            break
-    left_in = sum(map(_left_in, found)) if own is None else 0.0
-    if any(group.factor.strength < 1 for group in found):
-        while found and found[-1].factor.strength == 0:
-            found.pop()
-        scatter = fit_scatter(sample, _in_none(found), first) if found else first
-    return Groups(tuple(found), scatter, first, tuple(lines), left_in)
+            again = _clearest_group(sample, first, fit_lines(sample, first, [whole]))
+            return found if again is None else [judge(again), *found]
+    return found
+
+
+def _with_those_that_stay(
+    sample: Sample, first: Scatter, rest: Scatter, found: list[Group]
+) -> tuple[list[Group], Scatter]:
+    """The groups that matter, and the scatter of the rest once the table's own groups are back in it."""
+    if all(group.factor.strength == 1 for group in found):
+        return found, rest
+    while found and found[-1].factor.strength == 0:
+        found = found[:-1]
+    if not found:
+        return found, first
+    return found, fit_scatter(sample, _in_none(found), first)
 
 
 def _left_in(group: Group) -> float:
@@ -102,7 +146,7 @@ def _backfitted(sample: Sample, found: list[Group], rest: Scatter) -> list[Group
     """Each near group again, without the others. A line that blended several groups has cut into the inliers."""
     settled: list[Group] = []
     for k, group in enumerate(found[:-1]):
-        if group.line.distance >= settings.many_columns.near_within:
+        if not _is_near(group):
             settled.append(group)
             continue
         scatter = fit_scatter(sample, _in_none(settled + found[k + 1 :]), rest)
@@ -113,7 +157,8 @@ def _backfitted(sample: Sample, found: list[Group], rest: Scatter) -> list[Group
 
 def _clearest(sample: Sample, scatter: Scatter, lines: list[Line]) -> Line | None:
     """The one that gains most, with foreign groups first."""
-    rules, best = settings.many_columns, None
+    rules = settings.many_columns
+    best = None
 
     def priority(line: Line) -> float:
         """Until its shape has been compared, this is an upper bound."""
@@ -133,7 +178,8 @@ def _clearest(sample: Sample, scatter: Scatter, lines: list[Line]) -> Line | Non
 
 def _on_all_rows(sample: Sample, scatter: Scatter, axis: Axis, line: Line) -> FeatureFit:
     """If far rows were left out of the sample's fit, those beyond its ends have no say here either."""
-    has_errors, fitted = sample.data.has_errors, line.proposal.values[scatter.near]
+    has_errors = sample.data.has_errors
+    fitted = line.proposal.values[scatter.near]
     low, high = (fitted.min(), fitted.max()) if len(fitted) < sample.n else (-math.inf, math.inf)
 
     def read(block: Block) -> tuple[Array, Array | None]:

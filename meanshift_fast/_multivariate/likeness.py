@@ -23,12 +23,14 @@ def unlikeness(sample: Sample, components: Array, *sides: Indices) -> float:
 
     They are compared in whitened components, across the line between their centres.
     """
-    rules, k = settings.many_columns, len(components)
+    rules = settings.many_columns
+    k = len(components)
     least, most = rules.compared_rows
     if min(map(len, sides)) < least or k < 2:
         return 0.0
     whitening = Whitening(sample.frame.center, sample.frame.inverse_scale, k, k, np.ascontiguousarray(components))
-    groups, centres = [], []
+    groups = []
+    centres = []
     for rows in sides:
         some = rows[:: math.ceil(len(rows) / most)]
         u = whitening.whiten(sample.values[some])
@@ -39,11 +41,13 @@ def unlikeness(sample: Sample, components: Array, *sides: Indices) -> float:
     groups = [u - np.outer(u @ shift, shift) for u in groups]
     lengths = [squared_lengths(u) for u in groups]
     typical = upper_median(np.concatenate(lengths)) + TINY
-    covs, squares = [], []
+    covs = []
+    squares = []
     for u, own in zip(groups, lengths, strict=True):
         bounded = u / np.sqrt(typical + own)[:, None]  # so that no tail decides
         bounded -= bounded.mean(axis=0)
-        n, cov = len(u), bounded.T @ bounded
+        n = len(u)
+        cov = bounded.T @ bounded
         covs.append(cov / n)
         # Without each row's product with itself, this is unbiased for the covariance's squared norm.
         squares.append((np.vdot(cov, cov) - np.square(squared_lengths(bounded)).sum()) / (n * (n - 1)))
@@ -54,7 +58,8 @@ def unlikeness(sample: Sample, components: Array, *sides: Indices) -> float:
 
 def gaussian_share(sample: Sample, kept: Array, searched: list[Proposal], is_vouched: bool = False) -> float:
     """How far what is kept is Gaussian: in its columns, and in the values along the directions that were searched."""
-    rules, rows = settings.many_columns, thinned(kept)
+    rules = settings.many_columns
+    rows = thinned(kept)
     rows = rows[described(len(rows))]
     some = sample.batch[rows]
     departures = [gaussian_departures(some, sample.columns.scaling)]

@@ -55,7 +55,8 @@ def fit_lines(sample: Sample, scatter: Scatter, proposals: list[Proposal]) -> li
 
 
 def _stated(sample: Sample, proposal: Proposal) -> Stated:
-    rules, data = settings.many_columns, sample.data
+    rules = settings.many_columns
+    data = sample.data
     search = rules.least_search + rules.copy_search_share * proposal.chance
     step = 0.0
     if data.plain_mean and sample.columns.step.any():  # amounts lie a step from their zeros
@@ -68,10 +69,14 @@ def _stated(sample: Sample, proposal: Proposal) -> Stated:
 
 def _weighed(sample: Sample, line: Line, values: Array, errors: Array | None) -> Line:
     """With the group's distance, and the evidence for it beyond what the search would find in noise."""
-    rules, fit, n = settings.many_columns, line.fit, len(values)
+    rules = settings.many_columns
+    fit = line.fit
+    n = len(values)
     typical = 1.0 if errors is None else float(np.median(errors))
-    kept, precisions = fit.chance(values, errors), None if errors is None else typical / errors
-    unit, values = (fit.scale or fit.stderr or 1.0) * typical, np.ascontiguousarray(values)
+    kept = fit.chance(values, errors)
+    precisions = None if errors is None else typical / errors
+    unit = (fit.scale or fit.stderr or 1.0) * typical
+    values = np.ascontiguousarray(values)
     sums, squares = side_sums(values, precisions, kept, fit.mean, unit, rules.most_pull)
     entropy = -sum(shares @ np.log(np.maximum(shares, TINY)) for shares in (kept, 1 - kept))
     counts, masses, means, sizes, pulls = sums  # of the rest, and of each side's group

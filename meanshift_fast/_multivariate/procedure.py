@@ -81,7 +81,8 @@ def _without(test: Test, data: Data, batch: Batch, method: Method, rng: np.rando
 
 def explain(data: Data, batch: Batch, columns: Columns, rng: np.random.Generator) -> Fit:
     """With the given covariance, unless the inliers then contradict it."""
-    fit, ratio = None, math.inf
+    fit = None
+    ratio = math.inf
     if data.cov is not None and data.cov.any():
         fit, inliers = _fit_present(data, batch, columns, rng)
         ratio = worst_ratio(inliers(), data.cov, columns)
@@ -114,7 +115,8 @@ def _fit_present(
 def _fit(sample: Sample, present: Batch, rng: np.random.Generator) -> tuple[Fit, Array, Knee | None]:
     """The fit; each sampled row's chance of being an inlier; and the rows' weights, if Huber's mean is the answer."""
     groups = find_groups(sample, rng)
-    scatter, kept = groups.scatter, groups.scatter.kept
+    scatter = groups.scatter
+    kept = groups.scatter.kept
     gaussian = gaussian_share(sample, kept, groups.searched)
     mixed = unmixed(sample, groups)
     if mixed and mixed.standing:
@@ -129,7 +131,8 @@ def _fit(sample: Sample, present: Batch, rng: np.random.Generator) -> tuple[Fit,
         return column_by_column(present, cells, share, sample.data.plain_mean), clean, None
     if cells and 2 * kept @ clean > sample.n and (strength := gaussian_share(sample, kept * clean, groups.searched)):
         factors.append(replace(cells, strength=strength))
-        kept, gaussian = kept * by_degrees(clean, strength), strength
+        kept = kept * by_degrees(clean, strength)
+        gaussian = strength
 
     whitening = scatter.metric if sample.span is None else sample.scaling.moved(sample.lift(scatter.center[None])[0])
     classifier = Classifier(whitening, scatter.reach, tuple(factors))

@@ -26,7 +26,8 @@ class Repeats:
     def __init__(self, sample: Array, has_gaps: bool) -> None:
         keys: list[int] = []
         sample = np.where(np.isfinite(sample), sample, np.arange(len(sample))[:, None]) if has_gaps else sample
-        sample, most = sample[:: math.ceil(len(sample) / COMPARED_ROWS)], settings.many_columns.most_paddings
+        sample = sample[:: math.ceil(len(sample) / COMPARED_ROWS)]
+        most = settings.many_columns.most_paddings
         step = max(SLAB_VALUES // sample.shape[1], 1)
         for start in range(0, len(sample), step):
             slab = np.add(sample[start : start + step], 0.0, order="C")  # which turns -0.0 into 0.0
@@ -34,7 +35,9 @@ class Repeats:
         counts = Counter(keys)
         ranked = sorted(counts, key=counts.__getitem__, reverse=True)[: most + 1]
         self._rows = sample[[keys.index(key) for key in ranked[:most]]]
-        self._counts, self._distinct, self._size = [counts[key] for key in ranked], len(counts), len(sample)
+        self._counts = [counts[key] for key in ranked]
+        self._distinct = len(counts)
+        self._size = len(sample)
         self._sample = sample
 
     def is_data(self, plain_mean: bool) -> bool:
@@ -55,7 +58,8 @@ class Repeats:
         return histogram is not None and histogram.step > 0
 
     def spikes(self) -> Array:
-        counts, rules = self._counts, settings.many_columns
+        counts = self._counts
+        rules = settings.many_columns
         for size in range(min(rules.most_paddings, self._distinct - rules.padding_distinct), 0, -1):
             if counts[size - 1] >= rules.padding_ratio * counts[size] and sum(counts[:size]) < self._size / 2:
                 return self._rows[:size]

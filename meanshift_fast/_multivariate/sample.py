@@ -69,7 +69,10 @@ class Sample:
     """Coordinates z are the scaled columns or, for wide rows, those in an orthonormal basis of their span."""
 
     def __init__(self, data: Data, batch: Batch, columns: Columns) -> None:
-        self.data, self.batch, self.columns, self.n = data, batch, columns, len(batch)
+        self.data = data
+        self.batch = batch
+        self.columns = columns
+        self.n = len(batch)
         self.scaling = columns.scaling
         if data.cov is not None and data.cov.ndim == 1:
             self.scaling = Whitening.scaling(columns.median, inverse_of(np.sqrt(data.cov)))
@@ -78,7 +81,8 @@ class Sample:
         self.varies = self.scaling.inverse_scale < NO_SPREAD
         self.dof = max(int(np.count_nonzero(self.varies)), 1)
         self.span = Span(batch.values, self.scaling) if data.d > self.n else None
-        self.values, self.frame = batch.values, self.scaling
+        self.values = batch.values
+        self.frame = self.scaling
         if self.span is not None:
             self.values = self.span.coordinates if self.span.coordinates.size else np.zeros((self.n, 1))
             self.frame = Whitening.identity(self.values.shape[1], self.dof)
@@ -117,7 +121,8 @@ class Sample:
 
     def given_spread(self, directions: Array) -> Array:
         """Rows of scaled columns, times the given covariance in those."""
-        slopes, cov = self.in_scaled_columns(directions), self.data.cov
+        slopes = self.in_scaled_columns(directions)
+        cov = self.data.cov
         assert cov is not None
         return self.in_scaled_columns(slopes * cov if cov.ndim == 1 else slopes @ cov)
 
@@ -150,7 +155,8 @@ class Sample:
 
 def thinned(chances: Array) -> Indices:
     """Rows kept in proportion to their chances, evenly and not at random, so that they are a sample of the inliers."""
-    kept, doubtful = chances >= 1, np.flatnonzero((chances > 0) & (chances < 1))
+    kept = chances >= 1
+    doubtful = np.flatnonzero((chances > 0) & (chances < 1))
     if len(doubtful):
         order = doubtful[(chances[doubtful] * 2**16).astype(np.uint16).argsort(kind="stable")]  # a radix sort
         running = chances[order].cumsum()

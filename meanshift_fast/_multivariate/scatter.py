@@ -52,7 +52,8 @@ class Scatter:
 
 def fit_scatter(sample: Sample, members: Array, start: Scatter | None = None, inliers: Array | float = 1.0) -> Scatter:
     """``inliers`` lowers the weights of members, without making them any less so."""
-    rules, rows = settings.many_columns, thinned(members)
+    rules = settings.many_columns
+    rows = thinned(members)
     distances = start.distances if start else _distances(sample, sample.frame)
     weights, reach, kept = _weights(sample, members, rows, distances, distances)
     for _ in range(rules.scatter_steps):
@@ -68,7 +69,8 @@ def fit_scatter(sample: Sample, members: Array, start: Scatter | None = None, in
         distances = _distances(sample, metric)
         # As a new row would have it: less its own pull on the centre and the scatter.
         leverage = np.minimum(masses / masses.sum() + correlated * weights * distances**2 / 2, 0.5)
-        used, (weights, reach, kept) = weights, _weights(sample, members, rows, distances, distances / (1 - leverage))
+        used = weights
+        weights, reach, kept = _weights(sample, members, rows, distances, distances / (1 - leverage))
         if np.abs(weights * inliers / (weights * inliers).sum() - used).sum() < rules.settled_weights:
             break
     # Wide rows outside the scatter would all lie near the middle of any direction that is fitted within it.
@@ -85,7 +87,8 @@ def _distances(sample: Sample, metric: Whitening) -> Array:
 def _weights(
     sample: Sample, members: Array, rows: Indices, distances: Array, as_new: Array
 ) -> tuple[Array, Reach, Array]:
-    rules, own = settings.many_columns, as_new[rows]
+    rules = settings.many_columns
+    own = as_new[rows]
     is_lattice = not sample.columns.sparse.any()
     reach = reach_of(own, sample.data.plain_mean, sample.step * is_lattice)
     typical = reach.least / (1 + rules.new_row_slack / len(own))
@@ -119,7 +122,8 @@ def _tail_radius(distances: Array, factor: float, least_typical: float = 0.0) ->
 
 def _metric(sample: Sample, center: Array, matrix: Array, n: int) -> tuple[Whitening, float]:
     """The metric, and how far it follows the rows' own correlations."""
-    centred, cov = sample.frame.moved(center), sample.data.cov
+    centred = sample.frame.moved(center)
+    cov = sample.data.cov
     if cov is not None and cov.ndim == 2 and sample.span is None:
         return sample.given.at(centred.center), 0.0
     share = 0.0 if cov is not None else ramp(n / sample.dof, settings.many_columns.rows_for_correlations)

@@ -25,7 +25,8 @@ def side_sums(const double[::1] values, const double[::1] precisions, const doub
     with nogil:
         for turn in range(2):
             for i in range(n):
-                offset, gone = min(max((values[i] - center) * per_unit, -MOST_OFFSET), MOST_OFFSET), 1 - kept[i]
+                offset = min(max((values[i] - center) * per_unit, -MOST_OFFSET), MOST_OFFSET)
+                gone = 1 - kept[i]
                 side = ABOVE if offset > 0 else BELOW
                 if precisions is not None:
                     p = precisions[i]

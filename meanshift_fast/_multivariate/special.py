@@ -22,7 +22,8 @@ from .sample import Data
 def one_column(data: Data) -> Fit:
     scale = 0.0 if data.cov is None else math.sqrt(data.cov.item())
     line = fit_rows(data.rows, Stated(scale, data.gaussian, plain_mean=data.plain_mean))
-    mean, given = np.array([line.mean]), scale > 0 and not line.saw("cov_contradicted")
+    mean = np.array([line.mean])
+    given = scale > 0 and not line.saw("cov_contradicted")
     if line.histogram is None:
         return identical(mean, 1 - line.contamination, data)
     zero = data.cov is not None and scale == 0
@@ -51,7 +52,9 @@ def _excess_variance(histogram: Histogram, scale: float) -> float:
 
 
 def identical(row: Array, share: float, data: Data) -> Fit:
-    zero, cov, n = np.zeros(len(row)), data.cov, data.rows.n
+    zero = np.zeros(len(row))
+    cov = data.cov
+    n = data.rows.n
     classifier = Classifier(Whitening.scaling(row, NO_SPREAD), Reach(0.0))
     fit = Fit(np.array(row, float), zero, 1 - share, classifier, np.empty((0, len(row))), "none")
     if cov is not None and (n == 1 or not cov.any()):

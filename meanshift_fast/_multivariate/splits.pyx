@@ -37,7 +37,8 @@ def climb(Sheet sheet not None, first_directions, first_odds, Py_ssize_t steps):
     cdef double* sums = pulls + q * k
     cdef double* means = sums + q * SUMS  # of the lower, middle and upper group, less that of all rows
     for j in range(q):
-        means[3 * j], means[3 * j + 2] = -1, 1
+        means[3 * j] = -1
+        means[3 * j + 2] = 1
     for step in range(steps):
         PyErr_CheckSignals()
         with nogil:

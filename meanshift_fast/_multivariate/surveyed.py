@@ -35,7 +35,8 @@ class Terms:
 def surveyed_mean(fit: Fit, terms: Terms, rows: Surveyed) -> tuple[Fit, Array]:
     """And each column's degrees of freedom."""
     pull, mass, drawn_pull, drawn_mass, drawn_squares = rows.sum(partial(_totals, terms))
-    mass, drawn_mass = np.maximum(mass, TINY), np.maximum(drawn_mass, TINY)
+    mass = np.maximum(mass, TINY)
+    drawn_mass = np.maximum(drawn_mass, TINY)
     spread = spread_of(rows, partial(_influences, terms, pull / mass, mass))
     own = (fit.stderr * terms.scaling.inverse_scale) ** 2
     # What the rows' influences leave out of the fit's own variance is mostly its doubt.
@@ -47,7 +48,8 @@ def surveyed_mean(fit: Fit, terms: Terms, rows: Surveyed) -> tuple[Fit, Array]:
 
 def _totals(terms: Terms, block: Block, design: Design) -> Array:
     pulls, slopes = terms(block)
-    weights, draws = design.weights, design.draws
+    weights = design.weights
+    draws = design.draws
     return np.array([weights @ pulls, weights @ slopes, draws @ pulls, draws @ slopes, draws @ pulls**2])
 
 

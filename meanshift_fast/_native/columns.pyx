@@ -31,7 +31,8 @@ def best_cuts(const double[:, ::1] ordered, const double[::1] floors, const doub
             x, sums[0], squares, best = &ordered[j, 0], 0, 0, 1
             for i in range(n):
                 value = min(max(x[i], x[trimmed]), x[n - 1 - trimmed]) - x[n // 2]
-                sums[i + 1], squares = sums[i] + value, squares + value * value
+                sums[i + 1] = sums[i] + value
+                squares = squares + value * value
             total = squares - sums[n] * sums[n] / n + n * floors[j]
             for stratum in range(STRATA):
                 rank = trimmed + 1 + ranks * stratum // STRATA
@@ -41,7 +42,8 @@ def best_cuts(const double[:, ::1] ordered, const double[::1] floors, const doub
                 between = (sums[rank] - sums[n] * rank / n) ** 2 * n / rank / (n - rank)
                 ratio = unimodal[rank] * total / max(total - between, 1e-12 * total + TINY)
                 if ratio > best and x[rank] > x[rank - 1]:
-                    best, out[1, j] = ratio, (x[rank - 1] + x[rank]) / 2
+                    best = ratio
+                    out[1, j] = (x[rank - 1] + x[rank]) / 2
             out[0, j] = log(best)
     return np.asarray(out[0]), np.asarray(out[1])
 
@@ -56,11 +58,21 @@ def departures(const double[:, ::1] values):
     cdef double kurtosis_variance = 24 * n * (n - 2) * (n - 3) / ((n + 1) * (n + 1) * (n + 3) * (n + 5))
     with nogil:
         for j in range(values.shape[0] if n > 3 else 0):
-            origin, mean, second, third, fourth = min(max(values[j, 0], -MOST), MOST), 0, 0, 0, 0
+            origin = min(max(values[j, 0], -MOST), MOST)
+            mean = 0
+            second = 0
+            third = 0
+            fourth = 0
             for i in range(values.shape[1]):  # about one of the values, which loses at most the digits of n squared
                 z = min(max(values[j, i], -MOST), MOST) - origin
-                mean, second, third, fourth = mean + z, second + z * z, third + z * z * z, fourth + z * z * (z * z)
-            mean, second, third, fourth = mean / n, second / n, third / n, fourth / n
+                mean = mean + z
+                second = second + z * z
+                third = third + z * z * z
+                fourth = fourth + z * z * (z * z)
+            mean = mean / n
+            second = second / n
+            third = third / n
+            fourth = fourth / n
             fourth -= mean * (4 * third - mean * (6 * second - 3 * mean * mean))
             third -= mean * (3 * second - 2 * mean * mean)
             second -= mean * mean

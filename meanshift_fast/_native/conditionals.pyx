@@ -54,7 +54,8 @@ cdef class Conditionals:
             for i in range(self.n):
                 order[places[self.gaps_of(i)]] = i
                 places[self.gaps_of(i)] += 1
-        self.order, self.gaps = order[self.n - self.count :], np.empty(most * LANES + 1, np.int32)
+        self.order = order[self.n - self.count :]
+        self.gaps = np.empty(most * LANES + 1, np.int32)
         self.ld = padded(self.d + 1)
         self.memory = zeros((self.d + 1) * self.ld + LANES * (most + most * (most + 1) // 2))
         self.precision = self.memory.doubles

@@ -87,13 +87,15 @@ def whitening_of(const double[:, :] cov, const double[:] scaled_by):
     decompose(vectors, d, values)
 
     cdef double longest = values[d - 1], least = NULL_EIGENVALUE * longest
-    whitener, colouring = np.empty((d, d)), np.empty((d, d))
+    whitener = np.empty((d, d))
+    colouring = np.empty((d, d))
     cdef double[:, ::1] matrix = whitener, inverse = colouring
     for a in range(d):
         rank += values[a] > least
         length = sqrt(values[a]) if values[a] > least else OFF_SPAN_UNIT * sqrt(max(longest, 1.0))
         for b in range(d):
-            matrix[d - 1 - a, b], inverse[d - 1 - a, b] = vectors[a * d + b] / length, vectors[a * d + b] * length
+            matrix[d - 1 - a, b] = vectors[a * d + b] / length
+            inverse[d - 1 - a, b] = vectors[a * d + b] * length
     return inverse_scale, rank, whitener, colouring.T
 
 

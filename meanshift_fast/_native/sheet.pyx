@@ -17,7 +17,10 @@ cdef class Sheet:
     def __init__(self, Py_ssize_t n, Py_ssize_t d):
         if n < 0 or d < 0:
             raise ValueError("the shape does not fit a sheet")
-        self.n, self.d, self.stride, self.tiles = n, d, d * LD, (n + ROWS - 1) // ROWS
+        self.n = n
+        self.d = d
+        self.stride = d * LD
+        self.tiles = (n + ROWS - 1) // ROWS
         self.memory = zeros(self.tiles * self.stride // 2)
         self.values = <float*> self.memory.doubles
 
@@ -27,7 +30,9 @@ cdef class Sheet:
         while size:
             run = min(size, ROWS - start % ROWS)
             active().narrow(values, run, self.at(start, j))
-            start, values, size = start + run, values + run, size - run
+            start = start + run
+            values = values + run
+            size = size - run
 
     def fill(self, block, whitening, Py_ssize_t start):
         """Put the block's whitened rows in the first columns, from row ``start``. Returns their |u|^2."""
@@ -72,7 +77,8 @@ cdef class Sheet:
         cdef Py_ssize_t t, i, j, width, q = last - first
         if weights.shape[0] != self.n or not 0 <= first < last <= self.d:
             raise ValueError("the weights or the columns do not fit the sheet")
-        first_sums, second_sums = np.zeros(q), np.zeros((q, last))
+        first_sums = np.zeros(q)
+        second_sums = np.zeros((q, last))
         cdef double[::1] linear = first_sums
         cdef double[:, ::1] products = second_sums
         cdef Memory scratch = zeros(scratch_for(q + 1, 0))
@@ -81,7 +87,8 @@ cdef class Sheet:
         cdef const float* strip
         with nogil:
             for t in range(self.tiles):
-                strip, width = self.tile(t) + first * LD, self.width(t)
+                strip = self.tile(t) + first * LD
+                width = self.width(t)
                 active().narrow(&weights[t * ROWS], self.size(t), singles)
                 for j in range(q):
                     for i in range(width):

@@ -13,12 +13,14 @@ cdef enum:
 
 cdef project_wide(block, whitening, basis):
     """A slab of columns at a time. Without a matrix, both results are sums over the columns."""
-    coordinates, norms = 0, 0
+    coordinates = 0
+    norms = 0
     for start in range(0, block.shape[1], VERY_WIDE):
         part = slice(start, start + VERY_WIDE)
         own = whitening.scaling(whitening.center[part], whitening.inverse_scale[part])
         more, squares = project(block[:, part], own, np.ascontiguousarray(basis[:, part]))
-        coordinates, norms = coordinates + more, norms + squares
+        coordinates = coordinates + more
+        norms = norms + squares
     return coordinates, norms
 
 
@@ -31,7 +33,8 @@ def project(block, whitening, const double[:, ::1] basis):
     cdef Py_ssize_t j, k = basis.shape[0] if rotate else tiles.rank
     if rotate and basis.shape[1] != tiles.rank:
         raise ValueError("the basis does not fit the whitening")
-    coordinates, squared_norms = np.empty((k, tiles.n)), np.empty(tiles.n)
+    coordinates = np.empty((k, tiles.n))
+    squared_norms = np.empty(tiles.n)
     cdef double[:, ::1] out = coordinates
     cdef double* scratch = tiles.buffer(max(k * rotate, 1))
     cdef double[::1] norms = squared_norms
@@ -54,7 +57,8 @@ def reweighted_sums(block, whitening, double rate, double offset, double low, do
     """
     cdef Tiles tiles = Tiles(block, whitening)
     cdef Py_ssize_t order = tiles.rank if second_order else 0
-    first_sums, second_sums = np.zeros(tiles.rank), np.zeros((order, order))
+    first_sums = np.zeros(tiles.rank)
+    second_sums = np.zeros((order, order))
     cdef double[::1] first = first_sums
     cdef double[:, ::1] second = second_sums
     cdef double* weights = tiles.buffer(1)
@@ -82,7 +86,8 @@ def weighted_sums(block, whitening, const double[:, ::1] weights, bint second_or
     cdef Py_ssize_t j, q = weights.shape[0], order = tiles.rank if second_order else 0
     if q == 0 or weights.shape[1] != tiles.n:
         raise ValueError("the weights do not fit the block")
-    first_sums, second_sums = np.zeros((q, tiles.rank)), np.zeros((order, order))
+    first_sums = np.zeros((q, tiles.rank))
+    second_sums = np.zeros((order, order))
     cdef double[:, ::1] first = first_sums, second = second_sums
     cdef double* scratch = tiles.buffer(q)
     with nogil:

@@ -30,7 +30,8 @@ cdef class Tiles:
         self.row_stride, self.column_stride = block.strides
         if self.row_stride % self.item_size or self.column_stride % self.item_size or not block.flags.aligned:
             raise ValueError(f"strides {block.strides} do not fit aligned values of {block.itemsize} bytes")
-        self.row_stride, self.column_stride = self.row_stride // self.item_size, self.column_stride // self.item_size
+        self.row_stride = self.row_stride // self.item_size
+        self.column_stride = self.column_stride // self.item_size
         if self.item_size == sizeof(float):
             floats = block
             self.load = self.math.load_float32
@@ -40,11 +41,14 @@ cdef class Tiles:
             self.load = self.math.load_float64
             self.source = <const char*> &doubles[0, 0] if self.n and self.d else NULL
 
-        self.center, self.inverse_scale, self.rank = whitening.center, whitening.inverse_scale, whitening.rank
+        self.center = whitening.center
+        self.inverse_scale = whitening.inverse_scale
+        self.rank = whitening.rank
         self.has_matrix = whitening.matrix is not None
         self.height = len(whitening.matrix) if self.has_matrix else self.d
         if self.has_matrix:
-            self.matrix, self.is_upper = whitening.matrix, whitening.is_upper
+            self.matrix = whitening.matrix
+            self.is_upper = whitening.is_upper
         if (
             not self.d == self.center.shape[0] == self.inverse_scale.shape[0]
             or (self.has_matrix and (self.matrix.shape[1] != self.d or (self.is_upper and self.height != self.d)))

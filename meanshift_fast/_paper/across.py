@@ -53,7 +53,8 @@ class Whole:
 
     def straightened(self) -> tuple[Subspace, Mixture] | None:
         """In the subspace that its atoms span. None if the inliers' covariance has lost a dimension."""
-        old, mixture = self.subspace.whitening, self.tally.mixture
+        old = self.subspace.whitening
+        mixture = self.tally.mixture
         new = old.moved(self.means[0])
         if self.cov is not None:
             new = Whitening.of_covariance(new.center, self.cov.scaled(), self.cov.inverse_scale).factorised()
@@ -92,7 +93,8 @@ def _as_copies(mixture: Mixture) -> Array:
 
 def in_all_dimensions(subspace: Subspace, mixture: Mixture, sums: Sums, points: Points, is_thinned: bool) -> Whole:
     """If the mixture was fitted to only some of the rows, it takes one step on all."""
-    whitening, basis = subspace.whitening, subspace.basis
+    whitening = subspace.whitening
+    basis = subspace.basis
     tally = Tally.from_sums(mixture, sums.of_mixture)
     known = information(tally, points)
     within = moved(mixture, scoring_step(tally, known)[0]).means if is_thinned else mixture.means

@@ -65,7 +65,8 @@ def peaks(mass: Array, effective_rows: float) -> tuple[Array, Array]:
     t = GRID[np.where(near, (transform @ phases).real, -np.inf).argmax(axis=1)]
     for _ in range(NEWTON_STEPS):
         terms = transform * np.exp(-1j * np.outer(t, w))
-        slope, curvature = terms.imag @ w, np.maximum(terms.real @ w**2, np.finfo(float).eps)
+        slope = terms.imag @ w
+        curvature = np.maximum(terms.real @ w**2, np.finfo(float).eps)
         t = t + np.clip(slope / curvature, -STEP, STEP)
     influence = ((response * w * np.exp(1j * np.outer(t, w))) @ phases).imag / curvature[:, None]
     return t, (mass * influence**2).sum(axis=1) * mass.sum(axis=1) / effective_rows

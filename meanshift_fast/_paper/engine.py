@@ -130,7 +130,8 @@ def _subspace(problem: Problem, start: Start, limits: Limits) -> tuple[Subspace,
     moments = spectrum.Moments.of(sums[0], rough)
     if problem.cov_is_given:
         found = spectrum.with_given_cov(moments, b)
-        whitening, axes = rough.moved(moments.mean), found.axes
+        whitening = rough.moved(moments.mean)
+        axes = found.axes
     else:
         plain = spectrum.Moments.of(sums[1], rough)
         found = spectrum.with_free_cov(moments, plain, b, limits.most_axes or settings.mixtures.most_directions)
@@ -168,7 +169,8 @@ def _bias_within(subspace: Subspace, record: Round) -> Array:
 
 
 def _first_mixture(problem: Problem, subspace: Subspace, start: Start) -> Mixture:
-    points, k = subspace.points(start.batch, problem.prior), len(subspace.basis)
+    points = subspace.points(start.batch, problem.prior)
+    k = len(subspace.basis)
     squares = start.batch.standardised(problem.whitening.squared_norms(start.batch.values), 2)
     weights = start.chances * points.weights * taper(squares, problem.whitening.dof)
     has_rows = weights.sum(axis=1) > 1

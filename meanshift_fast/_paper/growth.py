@@ -35,7 +35,8 @@ class Grown:
 
 def grown(mixture: Mixture, points: Points, limits: Limits, is_settled: bool) -> Grown:
     """On levels with several times as many rows as the one before. A settled mixture needs only the last."""
-    rules, cov_is_given = settings.mixtures, not mixture.cov_is_free
+    rules = settings.mixtures
+    cov_is_given = not mixture.cov_is_free
     levels = 0 if is_settled else int(math.log(max(len(points) / rules.first_rows, 1), rules.level_ratio))
     strides = [rules.level_ratio**level for level in range(levels, -1, -1)]
     if not (levels or is_settled or cov_is_given):
@@ -57,7 +58,8 @@ def _has_wide_atoms(mixture: Mixture) -> bool:
 
 
 def _grown_on(start: Mixture, whole: Points, limits: Limits) -> Grown:
-    rules, points = settings.mixtures, start.tapered(whole)
+    rules = settings.mixtures
+    points = start.tapered(whole)
     doubt = np.zeros(start.k)
     if not points.weights.sum() > 1:
         return Grown(Tally.of(start.merged(start.shares > 0), points), doubt, start)
@@ -95,7 +97,8 @@ def _move_in_errors(before: Tally, after: Tally) -> float:
 
 def _spurious(tally: Tally, limits: Limits) -> Mask:
     """The atoms that are too near to the inliers, or have no rows."""
-    rules, mixture = settings.mixtures, tally.mixture
+    rules = settings.mixtures
+    mixture = tally.mixture
     as_copies = ramps(mixture.widths, rules.copy_width)
     which = (mixture.distances < np.maximum(rules.least_distance, limits.least_shift * as_copies)) | (tally.counts < 1)
     which[0] = False
@@ -117,11 +120,14 @@ def _one_more(tally: Tally, points: Points, limits: Limits) -> tuple[Tally | Non
     An atom that stands for many groups lies too near, or takes in the inliers, until it has been split again. So a
     large gain will do for now.
     """
-    rules, mixture, n = settings.mixtures, tally.mixture, tally.counts.sum()
+    rules = settings.mixtures
+    mixture = tally.mixture
+    n = tally.counts.sum()
     # Until the atoms span the subspace, a new one can take a direction that was chosen among all.
     searched = mixture.dof if len(tally.counts) <= mixture.k else mixture.k
     demand = rules.gain_per_coordinate * searched + math.log(n) / 2
-    doubt, provisional = np.zeros(mixture.k), None
+    doubt = np.zeros(mixture.k)
+    provisional = None
     for split in splits(tally, points, demand):
         trial = fitted(split, points, wanted=tally.likelihood + rules.doubted_gain[0] * demand)
         trial = _with_majority_first(trial, points)
@@ -147,7 +153,8 @@ def _gap_cost(mixture: Mixture) -> float:
 
 def _against_a_wrong_cov(found: Grown, points: Points) -> Grown:
     """Near atoms may only patch a given covariance, and their side is then a guess. So they must beat a free one."""
-    rules, mixture = settings.mixtures, found.tally.mixture
+    rules = settings.mixtures
+    mixture = found.tally.mixture
     near = mixture.distances < rules.patching_within
     if not near[1:].any():
         return found

@@ -25,7 +25,8 @@ class Sign:
 
 def splits(tally: Tally, points: Points, demand: float) -> list[Mixture]:
     """The starts that may gain the demand and move the inliers' mean, in the order in which to try them."""
-    rules, mixture = settings.mixtures, tally.mixture
+    rules = settings.mixtures
+    mixture = tally.mixture
     signs = [sign for atom, own in enumerate(_moments(mixture, points)) for sign in _signs(mixture, atom, own)]
     signs.sort(key=lambda sign: -sign.strength)
     bearings = _bearings(mixture, points)
@@ -48,7 +49,8 @@ def splits(tally: Tally, points: Points, demand: float) -> list[Mixture]:
 
 def with_inliers_cov(mixture: Mixture, points: Points) -> Mixture:
     """Which is then held."""
-    k, means = mixture.k, _means(_moments(mixture, points)[0])
+    k = mixture.k
+    means = _means(_moments(mixture, points)[0])
     stretch_across = (means[k, -1] - means[:k, :k].trace()) / mixture.across if mixture.across else 1.0
     return replace(mixture.with_cov(means[:k, :k], stretch_across), cov_is_free=False)
 
@@ -68,7 +70,10 @@ def _means(moments: Array) -> Array:
 
 def _signs(mixture: Mixture, atom: int, moments: Array) -> tuple[Sign, Sign]:
     """Its rows may vary too much along an axis; or its long rows may lean one way, or be too many."""
-    k, dof, count, width = mixture.k, mixture.dof, moments[-1, -1], mixture.widths[atom]
+    k = mixture.k
+    dof = mixture.dof
+    count = moments[-1, -1]
+    width = mixture.widths[atom]
     units = np.append(np.full(k, width**-0.5), [1 / width, 1])
     means = _means(moments) * units * units[:, None]
     cov = means[:-1, :-1] - np.outer(means[-1, :-1], means[-1, :-1])

@@ -57,7 +57,8 @@ class Mixture:
     @cached_property
     def shifts(self) -> Array:
         """The means, so whitened."""
-        shifts, matrix = self.means - self.means[0], self.whitening.matrix
+        shifts = self.means - self.means[0]
+        matrix = self.whitening.matrix
         return shifts if matrix is None else shifts @ matrix[:-1, :-1].T
 
     @cached_property
@@ -129,7 +130,8 @@ class Tally:
     @classmethod
     def from_sums(cls, mixture: Mixture, sums: tuple[float, Array, Array]) -> "Tally":
         logs, first, second = sums
-        shifts, widths = mixture.shifts, mixture.widths
+        shifts = mixture.shifts
+        widths = mixture.widths
         moments = first[:, : mixture.k]
         across, lengths, masses, counts = first[:, mixture.k :].T
         pulls = moments - masses[:, None] * shifts
@@ -142,7 +144,8 @@ class Tally:
 
     def maximised(self) -> Mixture:
         """The M-step. The covariance is fitted first, with the widths as they were."""
-        mixture, total = self.mixture, self.counts.sum()
+        mixture = self.mixture
+        total = self.counts.sum()
         moves = self.pulls / np.maximum(self.masses, TINY)[:, None]
         squares = self.squares - np.einsum("ij,ij->i", moves, self.pulls)
         widths = squares / np.maximum(mixture.dof * self.counts, TINY)

@@ -139,9 +139,12 @@ class _Plan:
             return None
         if k >= s.phase1_dimension * self.log_d**4 / s.epsilon**5:
             rows = math.ceil(s.phase1_rows * self.d * self.log_d**s.log_power / s.epsilon**2)
-            beta, threshold = math.sqrt(math.log(k)), s.phase1_threshold * (s.epsilon / self.log_d) ** 2
+            beta = math.sqrt(math.log(k))
+            threshold = s.phase1_threshold * (s.epsilon / self.log_d) ** 2
         else:
-            rows, beta, threshold = self.last_rows, s.epsilon, s.phase2_threshold * s.epsilon / math.sqrt(k)
+            rows = self.last_rows
+            beta = s.epsilon
+            threshold = s.phase2_threshold * s.epsilon / math.sqrt(k)
         return max(rows, rows_to_resolve(k, beta, threshold)), beta, threshold
 
     def warm_start_rows(self, n: float) -> int:
@@ -179,7 +182,8 @@ class _Run:
 
 def paper_fit(rows: Rows, whitening: Whitening, schedule: PaperSchedule, rng: np.random.Generator) -> Fit:
     rows.check()
-    plan, order = _Plan(schedule, whitening.dof), rng.permutation(rows.n)
+    plan = _Plan(schedule, whitening.dof)
+    order = rng.permutation(rows.n)
     bound = schedule.max_contamination
     used = plan.warm_start_rows(rows.n)
     sample = rows.take(np.sort(order[:used]))
@@ -213,7 +217,8 @@ def _require_rows(needed: int, n: int) -> None:
 
 
 def _algorithm_1(rows: Rows, order: Indices, used: int, whitening: Whitening, plan: _Plan) -> _Run:
-    basis, rounds = np.eye(whitening.rank), []
+    basis = np.eye(whitening.rank)
+    rounds = []
     while step := plan.round(k := len(basis)):
         size, beta, threshold = step
         _require_rows(used + size + plan.last_rows, rows.n)

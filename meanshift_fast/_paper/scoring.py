@@ -32,7 +32,8 @@ def fitted(mixture: Mixture, points: Points, wanted: float = -math.inf) -> Tally
     tally = Tally.of(mixture, points)
     for _ in range(FIRST_EM_STEPS):
         tally = Tally.of(tally.maximised(), points)
-    reach, known = LONGEST_STEP, None
+    reach = LONGEST_STEP
+    known = None
     for taken in range(MOST_STEPS):
         is_fresh = known is None
         known = information(tally, points) if known is None else known
@@ -59,7 +60,8 @@ def scoring_step(tally: Tally, known: Array, reach: float = LONGEST_STEP) -> tup
     gradient = _gradient(tally)
     free = _free(tally.mixture, gradient)
     known = known[np.ix_(free, free)]
-    step, damping = np.zeros(len(gradient)), LEAST_DAMPING
+    step = np.zeros(len(gradient))
+    damping = LEAST_DAMPING
     while True:
         step[free] = _solved(known, damping, gradient[free])
         if not np.abs(step).max() > reach:
@@ -114,7 +116,8 @@ def _lower(k: int) -> tuple[Indices, Indices]:
 
 
 def _gradient(tally: Tally) -> Array:
-    mixture, total = tally.mixture, tally.counts.sum()
+    mixture = tally.mixture
+    total = tally.counts.sum()
     parts = [
         (tally.pulls / mixture.widths[:, None]).ravel(),
         (tally.counts - total * mixture.shares)[1:],
@@ -171,7 +174,8 @@ def _drawn(mixture: Mixture, points: Points) -> tuple[Array, Array, Array, Array
 @lru_cache(maxsize=8)
 def _noise(k: int, across: int, size: int) -> tuple[Array, Array, Array]:
     """Fixed draws. They are too wide, and weighted for that, since near shifts show in the tails."""
-    rng, widening = np.random.default_rng(0), 2 / (k + 1)
+    rng = np.random.default_rng(0)
+    widening = 2 / (k + 1)
     noise = rng.standard_normal((size, k))
     lengths = np.sqrt(rng.chisquare(across, size)) if across else np.zeros(size)
     importance = np.exp(-widening * squared_lengths(noise) / 2)

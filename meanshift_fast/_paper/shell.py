@@ -39,7 +39,8 @@ def shell(k: int, n: int) -> tuple[float, float]:
 
 def settle(sample: Array, whitening: Whitening) -> Whitening:
     """Re-centre on the sample's weighted mean."""
-    b, (low, high) = bandwidth(whitening.dof, len(sample)), shell(whitening.dof, len(sample))
+    b = bandwidth(whitening.dof, len(sample))
+    low, high = shell(whitening.dof, len(sample))
     for _ in range(SETTLING_STEPS):
         total, _, first, _ = reweighted_sums(sample, whitening, 1 / b, whitening.dof / b, low, high, False)
         if total > 0:
@@ -49,7 +50,8 @@ def settle(sample: Array, whitening: Whitening) -> Whitening:
 
 def has_central_rows(sample: Array, whitening: Whitening) -> bool:
     """Whether the covariance has the right order of magnitude, without which no weight would mean anything."""
-    (low, high), norms = shell(whitening.dof, len(sample)), whitening.squared_norms(sample)
+    low, high = shell(whitening.dof, len(sample))
+    norms = whitening.squared_norms(sample)
     # Far rows say nothing about the scale, as long as a good share of the rows is near.
     judged = max((norms <= high).sum(), len(sample) / 4)
     central = ((norms >= low) & (norms <= scipy.special.chdtri(whitening.dof, 0.5) * VARIANCE_TOLERANCE**2)).sum()

@@ -61,7 +61,8 @@ class Spectrum:
 
 
 def with_given_cov(moments: Moments, b: float) -> Spectrum:
-    dof, c = len(moments.mean), 1 + 2 / b
+    dof = len(moments.mean)
+    c = 1 + 2 / b
     variances, axes = leading_eigenpairs(c * moments.cov, min(settings.mixtures.most_directions, dof))
     # Log-normal weights, of log-variance 2 dof / b², stretch the edge's second-order term.
     edge = noise_edge(dof, moments.rows) + dof / moments.rows * math.expm1(2 * dof / b**2)
@@ -73,7 +74,8 @@ def with_given_cov(moments: Moments, b: float) -> Spectrum:
 
 def with_free_cov(moments: Moments, plain: Moments, b: float, most_axes: int) -> Spectrum:
     """The rows' plain covariance stands for S. Shifts then show either way, and also move the weighted mean."""
-    rules, dof = settings.mixtures, len(moments.mean)
+    rules = settings.mixtures
+    dof = len(moments.mean)
     gain = np.linalg.inv(np.eye(dof) + 2 / b * plain.cov)
     expected, turn = eigh(gain @ plain.cov)
     whitener = (turn / np.sqrt(above_rounding(expected) + TINY)).T

@@ -62,8 +62,10 @@ class Terms:
 
     def __call__(self, block: Block, move: Array) -> tuple[Array, ...]:
         """The columns. Then rows by responses, once the lines have moved: the pulls, their slopes, and the weights."""
-        lines, problem = self.lines, self.problem
-        values, errors = np.asarray(block[:, : problem.d], float), problem.errors(block)
+        lines = self.lines
+        problem = self.problem
+        values = np.asarray(block[:, : problem.d], float)
+        errors = problem.errors(block)
         judged = lines.judged(values, np.asarray(block[:, problem.responses], float), errors)
         chances: Array = np.nan_to_num(judged.chances)
         with np.errstate(over="ignore"):

@@ -29,14 +29,16 @@ class Answers:
     @classmethod
     def of(cls, answers: Any, scales: Array, names: Iterable[str] = KEPT) -> "Answers":
         """From the kernels' records. The fields may be views of those."""
-        unit, fields = np.where(answers["scale"] > 0, answers["scale"], 1), {name: answers[name] for name in names}
+        unit = np.where(answers["scale"] > 0, answers["scale"], 1)
+        fields = {name: answers[name] for name in names}
         with np.errstate(over="ignore"):
             for name in fields.keys() & Edges.__annotations__:
                 fields[name] = (fields[name] / unit if name.startswith("reach") else fields[name] * unit).astype(
                     np.float32
                 )
         fields |= {name: fields[name].astype(dtype) for name, dtype in FLAG_TYPES.items() if name in fields}
-        seen, examples = int(np.bitwise_or.reduce(fields["seen"], axis=None)), {}
+        seen = int(np.bitwise_or.reduce(fields["seen"], axis=None))
+        examples = {}
         for bit in (bit for bit in Seen if seen & bit):
             place = np.unravel_index(np.argmax(fields["seen"] & int(bit)), answers.shape)
             examples[bit] = (tuple(map(int, place)), answers[place].copy(), float(scales[place]))

@@ -39,7 +39,8 @@ cdef int find_needs(Search* searches, const Bundle* bundle, const Settings* sett
     for lane in range(bundle.size):
         search = &searches[lane]
         search.need = (1 if search.stated.scale else ramp(search.n, settings.enough_values))
-        search.need, search.departure = search.need * (search.stated.search < INFINITY), 0
+        search.need = search.need * (search.stated.search < INFINITY)
+        search.departure = 0
         search.depth = NONE
         count += search.need > 0
     if count == 0:
@@ -49,8 +50,11 @@ cdef int find_needs(Search* searches, const Bundle* bundle, const Settings* sett
         search = &searches[lane]
         if not search.need:
             continue
-        search.count, search.mean, search.occupied = moments.count[lane], moments.mean[lane], moments.occupied[lane]
-        search.deviation, search.skewness = sqrt(moments.variance[lane]), moments.third[lane]
+        search.count = moments.count[lane]
+        search.mean = moments.mean[lane]
+        search.occupied = moments.occupied[lane]
+        search.deviation = sqrt(moments.variance[lane])
+        search.skewness = moments.third[lane]
         # Kurtosis less squared skewness is least for two groups, but bounded there; its log is not.
         flatness = log(max(1 + (moments.fourth[lane] - square(search.skewness)) / 2, TINY))
         search.departure = (square(search.skewness) + square(flatness)) / 6 + square(moments.fifth[lane]) / 120
@@ -164,7 +168,8 @@ cdef void hold_contest(int parts, const Search* search, const Settings* settings
         likelihood = 0
         if model.form.parts == parts and contest.strength[STRICT] and model.prior:
             likelihood = exp((contest.best.score - model.score) / settings.temperature)
-        total, contest.weights[k] = total + likelihood, contest.weights[k] * likelihood
+        total = total + likelihood
+        contest.weights[k] = contest.weights[k] * likelihood
     for k in range(EXPLANATIONS):
         contest.weights[k] = contest.weights[k] / total if contest.weights[k] > TINY else 0
 

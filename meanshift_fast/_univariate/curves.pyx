@@ -26,14 +26,17 @@ cdef void set_bounds(Form form, int side, const Settings* settings, Curves* curv
     cdef double[PARAMETERS] low, high
     cdef int i, lane
     for i in range(PARAMETERS):
-        low[i], high[i] = -INFINITY, INFINITY
+        low[i] = -INFINITY
+        high[i] = INFINITY
     low[SKEW] = high[SKEW] = low[TAIL] = high[TAIL] = 0
     low[WIDTH] = log(settings.least_width)
     high[WIDTH] = MOST_LOG_WIDTH
     if (form.shaped and not side) or form.shifts == SKEWED_CLOUD:
-        low[SKEW], high[SKEW] = -settings.most_skew, settings.most_skew
+        low[SKEW] = -settings.most_skew
+        high[SKEW] = settings.most_skew
     if form.shaped:
-        low[TAIL], high[TAIL] = settings.log_tails[0], settings.log_tails[1]
+        low[TAIL] = settings.log_tails[0]
+        high[TAIL] = settings.log_tails[1]
     for i in range(form.parts):
         low[part_at(i) + WIDTH], high[part_at(i) + WIDTH] = 0, 0 if form.shifts == COPIES else MOST_LOG_WIDTH
     curves.size = 0
@@ -49,7 +52,8 @@ cdef void bundled(Explanation** models, const Bundle* bundle, const Settings* se
     cdef Form form = models[0].form
     cdef const Explanation* model
     cdef int i, lane
-    curves.parts, curves.shaped_noise = form.parts, form.shaped
+    curves.parts = form.parts
+    curves.shaped_noise = form.shaped
     curves.shaped_parts = form.shaped or form.shifts == SKEWED_CLOUD
     set_bounds(form, bundle.side, settings, curves)
     memset(curves.theta, 0, sizeof(curves.theta))
@@ -77,8 +81,10 @@ cdef void fit_curves(Explanation** models, const Bundle* bundle, Bins* bins, con
             continue
         for i in range(part_at(curves.parts)):
             model.theta[i] = curves.theta[i][lane]
-        model.size, model.deviance = curves.size - model.scale_is_fixed, curves.deviance[lane]
-        model.degrees, model.shifted_share = curves.degrees[lane], curves.shifted_share[lane]
+        model.size = curves.size - model.scale_is_fixed
+        model.deviance = curves.deviance[lane]
+        model.degrees = curves.degrees[lane]
+        model.shifted_share = curves.shifted_share[lane]
         if model.form.shifts == COPIES and not bundle.side:
             name_the_majority(model)
 

@@ -50,7 +50,8 @@ class Nulls:
 
     def tails(self, values: Array, errors: Array | None) -> tuple[Array, Array]:
         """The chances of a value as low or lower, and of one as high or higher. A level stands for its whole step."""
-        u, half_step = self.standardised(values, errors), self._half_step(errors)
+        u = self.standardised(values, errors)
+        half_step = self._half_step(errors)
         low, high = self._scores(u - half_step, u + half_step)
         from_low = self._outer_tail(low)
         from_high = self._outer_tail(high) if self.half_step.any() else from_low
@@ -68,8 +69,10 @@ class Nulls:
     def local_fdr(self, values: Array, errors: Array | None) -> Array:
         """Each side is read inwards. Where no fitted value lay, the rate is at most what one by itself would have."""
         scores, low, high = self._scores(self._inner_edges(values, errors), *self._edges())
-        outer, inner = self._outer_tail(scores), np.clip(0, low, high)
-        tails, rates = self._outer_tail(inner), []
+        outer = self._outer_tail(scores)
+        inner = np.clip(0, low, high)
+        tails = self._outer_tail(inner)
+        rates = []
         for sign in (1, -1):
             is_own = sign * inner < 0
             seen = (self.counts * is_own)[:, ::sign].cumsum(axis=1, dtype=float)
@@ -83,7 +86,8 @@ class Nulls:
 
     def _inner_edges(self, values: Array, errors: Array | None) -> Array:
         """Of the values' steps, standardised."""
-        u, half_step = self.standardised(values, errors), self._half_step(errors)
+        u = self.standardised(values, errors)
+        half_step = self._half_step(errors)
         return u - np.clip(u, -half_step, half_step) if self.half_step.any() else u
 
     def _edges(self) -> tuple[Array, Array]:
@@ -109,7 +113,8 @@ class Nulls:
         return student_tail(scores, np.sqrt(1 + self.mean_variance), self.dof)
 
     def _pvalues(self, scores: Array) -> Array:
-        outer, side = self._outer_tail(scores), self.side[:, None]
+        outer = self._outer_tail(scores)
+        side = self.side[:, None]
         if not side.any():
             return 2 * outer
         return np.where(side == 0, 2 * outer, np.where(np.sign(scores) == side, outer, 1 - outer))
@@ -124,8 +129,10 @@ def standardised(values: Array, errors: Array | None, mean: Array, scale: Array)
 def _normal_scores(location: float, width: float, skew: float, tail: float) -> tuple[Array, Array]:
     """Under a learned shape. No tail is lighter than the Gaussian's, for a fitted one may end too soon."""
     mass = curve_at((SHAPE_PLACES[1:] + SHAPE_PLACES[:-1]) / 2, skew, tail) * np.diff(SHAPE_PLACES)
-    below, above = mass.cumsum()[:-1] / mass.sum(), mass[::-1].cumsum()[::-1][1:] / mass.sum()
-    below, above = _power_tail(below, -SHAPE_PLACES[1:-1]), _power_tail(above[::-1], SHAPE_PLACES[-2:0:-1])[::-1]
+    below = mass.cumsum()[:-1] / mass.sum()
+    above = mass[::-1].cumsum()[::-1][1:] / mass.sum()
+    below = _power_tail(below, -SHAPE_PLACES[1:-1])
+    above = _power_tail(above[::-1], SHAPE_PLACES[-2:0:-1])[::-1]
     scores = np.where(below < above, scipy.special.ndtri(below), -scipy.special.ndtri(above))
     u = location + width * SHAPE_PLACES[1:-1]
     gaussian = np.abs(u - np.interp(0.5, below, u)) + settings.discoveries.lighter_tail

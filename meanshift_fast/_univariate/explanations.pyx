@@ -48,11 +48,14 @@ cdef void explain(Search* searches, const Bundle* bundle, Bins* bins, Depth dept
             models[lane] = &searches[lane].found[kind]
             weight = prior(kind, &searches[lane], settings)
             if weight and kind >= SHAPE_COPY:
-                searches[lane].depth, weight = RICH, weight * (depth == RICH)
+                searches[lane].depth = RICH
+                weight = weight * (depth == RICH)
             if weight:
                 start(kind, &searches[lane], settings)
                 wanted = True
-            models[lane].form, models[lane].prior, models[lane].deviance = FORMS[kind], weight, INFINITY
+            models[lane].form = FORMS[kind]
+            models[lane].prior = weight
+            models[lane].deviance = INFINITY
         if wanted:
             fit_curves(models, bundle, bins, settings)
         for lane in range(bundle.size):
@@ -118,7 +121,8 @@ cdef void guess(Search* searches, const Bundle* bundle, Bins* bins, const Settin
             continue
         search.parameter_cost = settings.parameter_cost * log(search.n)
         first.steps = min(settings.few_steps[0] + settings.few_steps[1] * search.n, <double> settings.most_steps)
-        first.prior, first.scale_is_fixed = 1, search.stated.scale > 0
+        first.prior = 1
+        first.scale_is_fixed = search.stated.scale > 0
         first.theta[HEIGHT] = log(settings.first_share * search.count / ROOT_TWO_PI)
         width = search.stated.scale or settings.first_width * min(search.spread, search.deviation)
         first.theta[WIDTH] = log(min(max(width, 1 / MOST_WIDTH), MOST_WIDTH))
@@ -136,8 +140,11 @@ cdef void start_parts(Search* search, const Excess* sides, int lane, const Setti
     cdef int k, side
     search.side = search.stated.side or (1 if sides[1][SQUARES][lane] > sides[0][SQUARES][lane] else -1)
     for k in range(2):
-        side, part = 2 * k - 1, search.first.theta + part_at(2 * k - 1 != search.side)
-        count, mass, moment = sides[k][COUNT][lane] + TRACE, sides[k][MASS][lane] + TRACE, sides[k][MOMENT][lane]
+        side = 2 * k - 1
+        part = search.first.theta + part_at(2 * k - 1 != search.side)
+        count = sides[k][COUNT][lane] + TRACE
+        mass = sides[k][MASS][lane] + TRACE
+        moment = sides[k][MOMENT][lane]
         part[HEIGHT] = log(count / ROOT_TWO_PI)
         part[LOCATION] = side * max(side * moment / mass, settings.first_excess[1] * width)
         if side == search.side:
@@ -214,7 +221,9 @@ cdef void start(int kind, Search* search, const Settings* settings) noexcept nog
     if kind in (LONE_GAUSSIAN, GIVEN_SCALE):
         model.theta[HEIGHT] -= log(settings.first_share)
     if kind == LONE_GAUSSIAN:
-        model.scale_is_fixed, model.theta[LOCATION], model.theta[WIDTH] = False, search.mean, log(search.deviation)
+        model.scale_is_fixed = False
+        model.theta[LOCATION] = search.mean
+        model.theta[WIDTH] = log(search.deviation)
     elif kind == LONE_SHAPE and not search.stated.side:
         model.theta[SKEW] = min(max(search.skewness / 4, -0.3), 0.3)
     elif kind in (GAUSSIAN_COPY, SHAPE_COPY, TWO_COPIES):
@@ -239,7 +248,8 @@ cdef void skew_part(Explanation* model, int side, double skewness, const Setting
     cdef double variation = min(deviation / shift, max(skewness - HALF_NORMAL_SKEWNESS, LEAST_VARIATION))
     cdef double skew = min(sqrt(log(1 + square(variation))), settings.most_skew)
     cdef double mean = deviation / variation, mode = mean * exp(-1.5 * square(skew))  # from where the shifts begin
-    model.theta[SKEW], part[HEIGHT] = side * skew, part[HEIGHT] - square(skew) / 2
+    model.theta[SKEW] = side * skew
+    part[HEIGHT] = part[HEIGHT] - square(skew) / 2
     part[LOCATION] = side * width * max(shift - mean + mode, settings.first_excess[1])
     part[WIDTH] = log(1 + square(skew * mode)) / 2
 
@@ -250,8 +260,10 @@ cdef void split_part(Explanation* model, int side) noexcept nogil:
     cdef double* far = model.theta + part_at(1)
     cdef double width = exp(model.theta[WIDTH]), extra = exp(2 * near[WIDTH]) - 1, apart = width * sqrt(extra / 2)
     near[HEIGHT] = far[HEIGHT] = near[HEIGHT] - log(2)
-    far[LOCATION], near[LOCATION] = near[LOCATION] + side * apart, side * max(side * near[LOCATION] - apart, 2 * width)
-    far[WIDTH], near[WIDTH] = log(1 + extra) / 2, 0
+    far[LOCATION] = near[LOCATION] + side * apart
+    near[LOCATION] = side * max(side * near[LOCATION] - apart, 2 * width)
+    far[WIDTH] = log(1 + extra) / 2
+    near[WIDTH] = 0
 
 
 cdef double score(const Explanation* model, const Search* search, const Settings* settings) noexcept nogil:

@@ -29,7 +29,8 @@ _own = threading.local()
 def fitter() -> Fitter:
     """This thread's, with the current settings. Its memory is too large to clear for each fit."""
     if not hasattr(_own, "fitter"):
-        _own.fitter, _own.settings = Fitter(), None
+        _own.fitter = Fitter()
+        _own.settings = None
     kernel: Fitter = _own.fitter
     if _own.settings != (current := vars(settings.one_feature)):
         kernel.configure(current)
@@ -105,7 +106,8 @@ def described(answer: Answer, evidence: Any, grid: dict[str, Any], table: Any, s
 def diagnose(answer: Answer, given_scale: float) -> Diagnostics:
     if not answer["seen"]:
         return ()
-    rules, share = settings.one_feature, 1 - answer["contamination"]
+    rules = settings.one_feature
+    share = 1 - answer["contamination"]
     possible: dict[Seen, tuple[Any, ...]] = {
         Seen.FEW_VALUES: ("few_values", answer["n"], rules.enough_values[1]),
         Seen.PADDING: ("repeated_rows", 1),

@@ -205,8 +205,10 @@ cdef class Fitter:
             histogram = self.queue.histogram(True)
             memcpy(histogram.sums, &sums[0], sizeof(histogram.sums))
             memcpy(histogram.beyond, &sums[HISTOGRAM_SIZE], sizeof(histogram.beyond))
-            histogram.classes[0], histogram.classes[1] = classes.min(), classes.max()
-            histogram.occupied[0], histogram.occupied[1] = occupied.min(initial=CENTRE), occupied.max(initial=CENTRE)
+            histogram.classes[0] = classes.min()
+            histogram.classes[1] = classes.max()
+            histogram.occupied[0] = occupied.min(initial=CENTRE)
+            histogram.occupied[1] = occupied.max(initial=CENTRE)
             self.queue.submit(&job)
             self.queue.finish()
         return described(&job)
@@ -257,9 +259,13 @@ cdef inline Py_ssize_t gather(const Series* series, Py_ssize_t r, double* values
 
 
 cdef inline void begin(Job* job, Py_ssize_t n, Stated stated, Report* report) noexcept nogil:
-    job.n, job.stated, job.passes, job.is_open = n, stated, 0, True
+    job.n = n
+    job.stated = stated
+    job.passes = 0
+    job.is_open = True
     job.needs_fence = False
-    job.evidence, job.description = NULL, NULL
+    job.evidence = NULL
+    job.description = NULL
     if report:
         job.evidence, job.description = &report.evidence, &report.description
 
@@ -294,7 +300,8 @@ cdef tuple described(const Job* job):
     count and the share kept)."""
     cdef const Description* found = job.description
     cdef Py_ssize_t size = found.classes * found.length
-    precisions, table = np.empty(found.classes), np.empty((2, found.classes, found.length))
+    precisions = np.empty(found.classes)
+    table = np.empty((2, found.classes, found.length))
     cdef double[::1] own = precisions
     cdef double[:, :, ::1] out = table
     if size:

@@ -48,13 +48,15 @@ cdef void outline(double* x, Py_ssize_t size, Py_ssize_t half, Stated stated, co
     if scale and spread:
         spread = min(max(scale, spread / exp(slack[0] + slack[2] / size)), spread * exp(slack[0] + slack[1] / size))
     spread = min(spread or scale, MOST)
-    grid.center, grid.identical = found.center, not (spread or step or stated.step)
+    grid.center = found.center
+    grid.identical = not (spread or step or stated.step)
     grid.spacing = max(spread / settings.nodes_per_spread, settings.least_spacing * found.joining, stated.step, LEAST)
     if step > LEAST:  # nodes on levels, or the two would beat against each other
         grid.spacing = step * max(rint(spread / settings.nodes_per_spread / step), 1.0)
         grid.center = found.middle + step * rint((found.center - found.middle) / step)
     grid.spread = max(max(spread, settings.least_spread * max(step, found.joining)) / grid.spacing, 1.0)
-    grid.reach, grid.step = found.length / 2 / grid.spacing, step / grid.spacing
+    grid.reach = found.length / 2 / grid.spacing
+    grid.step = step / grid.spacing
     grid.split = found.joining / found.length if found.length and not (step or stated.step) else 0
     if grid.padding:
         grid.padding *= enclosure(x, size, grid.pile, spread, settings)
@@ -75,7 +77,8 @@ cdef double weighted_center(const double* values, const double* precisions, Py_s
         total = pull = 0
         for i in range(size):
             weight = square(precisions[i] / (1 + square((values[i] - center) * precisions[i] / reach)))
-            total, pull = total + weight, pull + (weight * (values[i] - center) if weight else 0)
+            total = total + weight
+            pull = pull + (weight * (values[i] - center) if weight else 0)
         center += pull / total if total and fabs(pull) < INFINITY else 0
     return center
 
@@ -87,11 +90,13 @@ cdef void lay_out(const double* values, const double* errors, Py_ssize_t size, P
     cdef double* x = <double*> on_cache_line(room)
     cdef double[ROOM] precisions
     cdef Py_ssize_t i
-    grid.error, grid.per_octave = 1, 0
+    grid.error = 1
+    grid.per_octave = 0
     if errors:
         memcpy(x, errors, size * sizeof(double))
         active().sort(x, size)
-        grid.error, grid.per_octave = x[size // 2], (x[0] < x[size - 1]) * (1 + (n >= settings.fine_classes_from))
+        grid.error = x[size // 2]
+        grid.per_octave = (x[0] < x[size - 1]) * (1 + (n >= settings.fine_classes_from))
     memcpy(x, values, size * sizeof(double))
     active().sort(x, size)
     if size < n:
@@ -113,4 +118,7 @@ cdef void lay_out(const double* values, const double* errors, Py_ssize_t size, P
     stated.step = grid.level_step  # precisions blur the levels, which are still no shifts
     outline(x, size, half, stated, settings, grid)
     grid.reach += fabs(grid.center) / grid.spacing  # so that it still holds a majority
-    grid.center, grid.step, grid.pile, grid.padding = center, 0, pile, padding
+    grid.center = center
+    grid.step = 0
+    grid.pile = pile
+    grid.padding = padding

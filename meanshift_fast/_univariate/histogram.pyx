@@ -23,9 +23,12 @@ cdef void tabulate_nodes() noexcept:
     cdef int j
     cdef double below, above
     for j in range(NODES):
-        below, above = place(j) - place(j - 1), place(j + 1) - place(j)
-        table[j].place, table[j].width = place(j), (below + above) / 2
-        table[j].start, table[j].per_width = place(j) - below / 2, 1 / table[j].width
+        below = place(j) - place(j - 1)
+        above = place(j + 1) - place(j)
+        table[j].place = place(j)
+        table[j].width = (below + above) / 2
+        table[j].start = place(j) - below / 2
+        table[j].per_width = 1 / table[j].width
         table[j].centroid = place(j) + (above - below) / 3
         table[j].blur = (below * below + below * above + above * above) / 18
 
@@ -49,7 +52,8 @@ cdef void clear(Histogram* histogram, bint has_errors) noexcept nogil:
             memset(histogram.sums + offset(k, first), 0, count * SUMS * sizeof(double))
     memset(histogram.beyond, 0, sizeof(histogram.beyond))
     histogram.occupied[0] = histogram.occupied[1] = CENTRE
-    histogram.classes[0], histogram.classes[1] = needed - 1, 0
+    histogram.classes[0] = needed - 1
+    histogram.classes[1] = 0
 
 
 cdef void tally(const double* values, const double* errors, Py_ssize_t n, const Grid* grid,

@@ -61,11 +61,14 @@ class Outline:
         # Rounding can lengthen or shorten that interval by one step.
         middle = np.unique(ordered[n // 8 : n - n // 8])
         step = float(np.median(np.diff(middle))) if len(middle) > 1 else 0.0
-        unit, noise = max(length, step), math.exp(min(QUARTER_NOISE / math.sqrt(n), 2))
+        unit = max(length, step)
+        noise = math.exp(min(QUARTER_NOISE / math.sqrt(n), 2))
         if not 0 < unit < math.inf:
             return cls(ordered[n // 2], 0.0, quantiles, (0.0, 0.0))
-        length, step = length / unit, step / unit
-        least, most = max(length - step, step / 4) / QUARTER_LENGTHS[1], (length + step) / QUARTER_LENGTHS[0]
+        length = length / unit
+        step = step / unit
+        least = max(length - step, step / 4) / QUARTER_LENGTHS[1]
+        most = (length + step) / QUARTER_LENGTHS[0]
         return cls(ordered[n // 2], unit, quantiles, (least / noise, most * noise))
 
     def before_rounding(self, step: float) -> "Outline":
@@ -100,7 +103,8 @@ def _coarsened(fine: Array, within: tuple[float, float]) -> Histogram:
     tail = min(TAIL_ROWS, below[-1] // 8)
     inner = (below[cuts] >= tail) & (below[-1] - below[cuts] >= tail)
     cuts = cuts[np.convolve(inner, np.ones(3), "same") > 0] if inner.any() else cuts
-    first, last = np.searchsorted(below, below[cuts], "left"), np.searchsorted(below, below[cuts], "right") - 1
+    first = np.searchsorted(below, below[cuts], "left")
+    last = np.searchsorted(below, below[cuts], "right") - 1
     positions = np.unique(np.where(last - first <= LONGEST_GAP * NODES_PER_UNIT, (first + last) / 2, cuts))
     counts = np.diff(below[positions.astype(int)], prepend=0, append=below[-1])
     return Histogram((positions - 0.5 - NODES // 2) / NODES_PER_UNIT, counts)

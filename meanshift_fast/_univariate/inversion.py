@@ -48,7 +48,8 @@ def hull(
 
     ``scale_slack`` is the relative distance to the true scale that must be allowed for.
     """
-    n, edges = histogram.counts.sum(), histogram.edges
+    n = histogram.counts.sum()
+    edges = histogram.edges
     step = scale * float(np.clip(max(SPACING / math.sqrt(n), 2 * scale_slack), *SPACING_RANGE))
     weights = n / np.sqrt(histogram.counts + PSEUDO_COUNT)
     observed = weights * histogram.counts / n
@@ -78,7 +79,8 @@ def hull(
     low, high = known or (math.inf, -math.inf)
     for i in np.flatnonzero(means < low).tolist():
         if alive[i] and not rejects(i):
-            low, high = means[i] - step / 2, max(high, means[i] + step / 2)
+            low = means[i] - step / 2
+            high = max(high, means[i] + step / 2)
             break
     for i in np.flatnonzero(means > high)[::-1]:
         if alive[i] and not rejects(i):

@@ -64,7 +64,8 @@ def _cells(bins: Any, counts: Any, step: Array) -> tuple[Array, Any]:
 
 def _scoring(theta: Array, edges: Array, observed: Array, inside: Any) -> tuple[Array, Array]:
     """The step for Poisson counts, and the parameters' covariance."""
-    scale, total = np.exp(theta[:, 1:2]), np.exp(theta[:, 2:])
+    scale = np.exp(theta[:, 1:2])
+    total = np.exp(theta[:, 2:])
     z = (edges - theta[:, :1]) / scale
     density = np.exp(-(z**2) / 2) / math.sqrt(2 * math.pi)
     slopes = total[:, None] * np.diff(np.stack([-density / scale, -density * z, scipy.special.ndtr(z)], axis=1))

@@ -30,11 +30,13 @@ def fit_nulls(source: Source, scales: Array, stated: Stated) -> Answers:
     stated = replace(stated, any_shifts=False, is_null=True)  # a real null's heavy tails would pass for shifts
     answers, nulls = _read(source, np.zeros(len(own)), stated)
     if own.any():
-        slack, (given, known) = settings.discoveries.scale_slack, _read(source, own, stated)
+        slack = settings.discoveries.scale_slack
+        given, known = _read(source, own, stated)
         too_wide = nulls.scale > own * np.exp(slack[0] + slack[1] / np.sqrt(2 * nulls.dof))
         holds = ~too_wide & (given["seen"] & Seen.SCALE_CONTRADICTED == 0)
         answers["seen"] |= Seen.SCALE_CONTRADICTED * (answers["n"] > 0)
-        answers["scale"], answers[holds] = nulls.scale, given[holds]
+        answers["scale"] = nulls.scale
+        answers[holds] = given[holds]
         for name, values in vars(nulls).items():
             values[holds] = getattr(known, name)[holds]
     # However few the values, a null without spread is in doubt.
@@ -46,15 +48,20 @@ def fit_nulls(source: Source, scales: Array, stated: Stated) -> Answers:
 
 def _read(source: Source, scales: Array, stated: Stated) -> tuple[Any, Nulls]:
     """All is in the fit's standard deviations from its mean, until the end."""
-    rules, evidence = settings.discoveries, np.zeros(len(scales), EVIDENCE)
+    rules = settings.discoveries
+    evidence = np.zeros(len(scales), EVIDENCE)
     fit = source.fit(scales, stated, evidence)
     fit["seen"] &= ~int(EXPECTED_SIGHTS)
-    unit, error, kept = fit["scale"], evidence["error"], (1 - fit["contamination"]) * fit["n"]
+    unit = fit["scale"]
+    error = evidence["error"]
+    kept = (1 - fit["contamination"]) * fit["n"]
     step = evidence["step"] / np.where(unit > 0, unit * error, np.inf)
     # A pile among other values is what untested items look like: it is no sample of the null.
     bins, counts = _binned(source, fit["mean"], unit, np.where(unit > 0, evidence["pile"], np.nan))
-    n, shaped = np.maximum(counts.sum(axis=1), 1), (fit["gaussian"] == 0) & (fit["n"] > 0) & (not stated.gaussian)
-    is_central, curve = (unit > 0) & (scales == 0) & ~shaped, evidence["curve"]
+    n = np.maximum(counts.sum(axis=1), 1)
+    shaped = (fit["gaussian"] == 0) & (fit["n"] > 0) & (not stated.gaussian)
+    is_central = (unit > 0) & (scales == 0) & ~shaped
+    curve = evidence["curve"]
     curve[:, :2] /= np.where(unit > 0, unit, 1)[:, None]
 
     # Heavy or skewed tails pass for shifts, beside a Gaussian that is a little too narrow. So the fit's own curve is
@@ -119,9 +126,12 @@ def central_gaussian(bins: Any, counts: Any) -> Array:
 
     Returns its mean, scale and share, the mean's variance, and the inverse of the scale's degrees of freedom.
     """
-    rules, (reaches, shares, variances, informations) = settings.discoveries, _windows()
-    running, rows = counts.cumsum(axis=1, dtype=float), np.arange(len(bins))[:, None]
-    n, places = np.maximum(running[:, -1], 1), EDGES[0] + (bins - 0.5) / EDGES_PER_UNIT
+    rules = settings.discoveries
+    reaches, shares, variances, informations = _windows()
+    running = counts.cumsum(axis=1, dtype=float)
+    rows = np.arange(len(bins))[:, None]
+    n = np.maximum(running[:, -1], 1)
+    places = EDGES[0] + (bins - 0.5) / EDGES_PER_UNIT
     levels = n[:, None] * (0.25, 0.5, 0.75)
     at = rows, np.column_stack([(running >= level[:, None]).argmax(axis=1) for level in levels.T])
     low, mean, high = (places[at] + (0.5 - (running[at] - levels) / np.maximum(counts[at], 1)) / EDGES_PER_UNIT).T
@@ -129,14 +139,16 @@ def central_gaussian(bins: Any, counts: Any) -> Array:
     half = window_reach(n)
     counts = counts * ((bins > 0) & (bins < BINS - 1))  # the outermost hold all that is further
     for _ in range(rules.window_steps):
-        reach, offsets = half * scale, places - mean[:, None]
+        reach = half * scale
+        offsets = places - mean[:, None]
         inside = np.clip((reach[:, None] - np.abs(offsets)) * EDGES_PER_UNIT + 0.5, 0, 1) * counts
         count = inside.sum(axis=1)
         offset = np.einsum("ij,ij->i", inside, offsets) / np.maximum(count, 1)
         variance = np.einsum("ij,ij,ij->i", inside, offsets, offsets) / np.maximum(count, 1) - offset**2
         # The window's reach in the null's deviations, from its variance relative to that reach.
         own = np.maximum(np.interp(-variance / reach**2, -variances / reaches**2, reaches), half / rules.most_widening)
-        scale, mean = reach / own, mean + offset / np.interp(own, reaches, variances)
+        scale = reach / own
+        mean = mean + offset / np.interp(own, reaches, variances)
     fraction = np.clip(count / n / np.interp(own, reaches, shares), 0.5, 1)
     mean_variance = 1 / np.maximum(count * np.interp(own, reaches, variances), 1)
     noise = 2 / np.maximum(count * np.interp(own, reaches, informations), 2)

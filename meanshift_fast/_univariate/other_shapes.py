@@ -24,8 +24,10 @@ class ShapeBounds:
 
 
 def shape_bounds(values: Array, scale: float | None, contamination: float, error: float) -> ShapeBounds:
-    rules, fit = settings.discoveries, fit_values(values, None, Stated(scale or 0.0))
-    z, shaped = -scipy.special.ndtri(error / 2), fit.noise != "gaussian"
+    rules = settings.discoveries
+    fit = fit_values(values, None, Stated(scale or 0.0))
+    z = -scipy.special.ndtri(error / 2)
+    shaped = fit.noise != "gaussian"
     unseen = shaped * contamination * rules.unseen_shift * fit.scale
     readings = [(fit.mean, z * fit.stderr + unseen)] if shaped else []
     step = fit.histogram.step if fit.histogram else 0.0

@@ -34,9 +34,13 @@ cdef bint misses_the_majority(Job* job) noexcept nogil:
         counts[j] = count_at(job.histogram, j)
         held += counts[j]
         while 2 * (held - counts[start]) > total:
-            held, start = held - counts[start], start + 1
+            held = held - counts[start]
+            start = start + 1
         if 2 * held > total and at[j].place - at[start].place < least:
-            low, high, least, job.majority = start, j, at[j].place - at[start].place, held / total
+            low = start
+            high = j
+            least = at[j].place - at[start].place
+            job.majority = held / total
     job.low = at[low - 1].place if low else -INFINITY
     job.high = at[high + 1].place if high < 2 * CENTRE else INFINITY
     if not low <= CENTRE <= high:
@@ -93,7 +97,8 @@ cdef void suspect_bare_majority(Job* job, const double* values, Py_ssize_t size,
     cdef Py_ssize_t first = active().shortest_run(x, size, held, settings.shortness_power, &center)
     cdef double low = x[first], high = x[first + held - 1]
     job.low = (low - (high - low) - job.grid.center) / job.grid.spacing
-    job.high, job.majority = (high + (high - low) - job.grid.center) / job.grid.spacing, 0.5
+    job.high = (high + (high - low) - job.grid.center) / job.grid.spacing
+    job.majority = 0.5
 
 
 cdef bint lay_out_within(Job* job, const double* values, const double* errors, Py_ssize_t size,
@@ -102,7 +107,8 @@ cdef bint lay_out_within(Job* job, const double* values, const double* errors, P
     cdef double[2][MOST_SORTED] inside
     cdef Py_ssize_t i, found = 0
     for i in range(size):
-        inside[0][found], inside[1][found] = values[i], errors[i] if errors else 1
+        inside[0][found] = values[i]
+        inside[1][found] = errors[i] if errors else 1
         found += job.low <= (values[i] - job.grid.center) / job.grid.spacing <= job.high
     cdef Py_ssize_t half = min(max(<Py_ssize_t> (found / 2.0 / job.majority), found // 2) + 1, found)
     cdef Fence fence = job.grid.fence

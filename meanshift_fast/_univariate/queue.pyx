@@ -35,7 +35,8 @@ cdef class Queue:
         cdef void* end = self.bins + 1
         for k in range(MOST_JOBS):
             self.histograms[k] = <Histogram*> on_cache_line(end)
-            self.histograms[k].ready, end = 0, self.histograms[k] + 1
+            self.histograms[k].ready = 0
+            end = self.histograms[k] + 1
 
     def __dealloc__(self):
         PyMem_Free(self.storage)
@@ -49,7 +50,9 @@ cdef class Queue:
     cdef void submit(self, Job* job) noexcept nogil:
         """All jobs up to the next `finish` have the same side and target, and all have errors or none."""
         self.spare -= 1
-        job.histogram, job.passes, job.contradicted = self.histograms[self.spare], job.passes + 1, False
+        job.histogram = self.histograms[self.spare]
+        job.passes = job.passes + 1
+        job.contradicted = False
         if job.grid.identical:
             read_identical(job, &self.settings)
             self.close(job, 0)
@@ -112,9 +115,11 @@ cdef class Queue:
         cdef const Job* job
         cdef Search* search
         cdef int lane
-        bundle.size, bundle.side = size, jobs[0].stated.side
+        bundle.size = size
+        bundle.side = jobs[0].stated.side
         bundle.plain_mean = jobs[0].stated.plain_mean
-        bundle.classes.first, bundle.classes.last = CLASSES, 0
+        bundle.classes.first = CLASSES
+        bundle.classes.last = 0
         bundle.occupied.first = bundle.occupied.last = CENTRE
         for lane in range(active().bundled):
             job, search = jobs[min(lane, size - 1)], &self.searches[lane]
@@ -123,12 +128,14 @@ cdef class Queue:
             bundle.classes.last = max(bundle.classes.last, job.histogram.classes[1])
             bundle.occupied.first = min(bundle.occupied.first, job.histogram.occupied[0])
             bundle.occupied.last = max(bundle.occupied.last, job.histogram.occupied[1])
-            search.stated, search.smeared = job.stated, job.grid.per_octave > 0
+            search.stated = job.stated
+            search.smeared = job.grid.per_octave > 0
             if job.stated.scale:
                 search.stated.scale = 0 if job.contradicted else job.stated.scale * job.grid.error / job.grid.spacing
             bundle.n[lane] = search.n = job.n
             bundle.spread[lane] = search.spread = job.grid.spread
-            bundle.reach[lane], bundle.step[lane] = job.grid.reach, job.grid.step
+            bundle.reach[lane] = job.grid.reach
+            bundle.step[lane] = job.grid.step
             bundle.scale[lane] = search.stated.scale
             bundle.smear[lane] = <float> (OCTAVE_VARIANCE / (job.grid.per_octave ** 2)) if search.smeared else 0
 

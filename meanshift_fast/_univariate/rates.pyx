@@ -58,7 +58,8 @@ cdef inline Py_ssize_t first_from(const double* rising, Py_ssize_t size, double 
     cdef Py_ssize_t half, start = 0
     while size > 1:  # with no branch on the values, which could not be predicted
         half = size // 2
-        start, size = start + half * (rising[start + half - 1] < value), size - half
+        start = start + half * (rising[start + half - 1] < value)
+        size = size - half
     return start + (size == 1 and rising[start] < value)
 
 
@@ -118,7 +119,8 @@ def local_rates(const double[:, ::1] tails, const double[:, ::1] seen, const dou
                                <= (seen[j, k] - y[top]) * (x[top] - x[top - 1])):
                     top -= 1
                 top += 1
-                x[top], y[top] = tails[j, k], seen[j, k]
+                x[top] = tails[j, k]
+                y[top] = seen[j, k]
             for i in range(asked.shape[1]):
                 k, out[j, i] = first_from(&x[0] + 1, top, asked[j, i]), 1
                 if k < top and y[k + 1] > y[k]:

@@ -17,7 +17,8 @@ cdef double ROUNDING = 1e-9  # of a sum of shares
 
 cdef void begin(Job* job, const Settings* settings) noexcept nogil:
     cdef Answer* answer = &job.answer
-    answer.n, answer.seen = job.n, FEW_VALUES * (job.n < settings.enough_values[1])
+    answer.n = job.n
+    answer.seen = FEW_VALUES * (job.n < settings.enough_values[1])
     answer.error = job.grid.error
     answer.padding = job.grid.pile if job.grid.padding > 0.5 else NAN
     answer.seen |= SCALE_CONTRADICTED * job.contradicted
@@ -27,10 +28,12 @@ cdef void read_identical(Job* job, const Settings* settings) noexcept nogil:
     cdef Answer* answer = &job.answer
     memset(answer, 0, sizeof(Answer))
     begin(job, settings)
-    answer.mean, answer.contamination = job.grid.center, 1 - count_at(job.histogram, CENTRE) / job.n
+    answer.mean = job.grid.center
+    answer.contamination = 1 - count_at(job.histogram, CENTRE) / job.n
     answer.slope_below = answer.slope_above = INFINITY
     answer.kept = <float> count_at(job.histogram, CENTRE)
-    answer.seen, answer.gaussian = answer.seen | IDENTICAL, True
+    answer.seen = answer.seen | IDENTICAL
+    answer.gaussian = True
     if job.description:
         job.description.classes = job.description.first = job.description.length = 0
     if job.evidence:
@@ -90,15 +93,19 @@ cdef void read(Job* job, const Centres* centres, int lane, const Search* search,
     cdef double doubt = verdict.variance + doubt_between_readings(centres, lane, settings)
 
     begin(job, settings)
-    answer.mean, answer.stderr = job.grid.center + spacing * mean, spacing * sqrt(known + doubt)
+    answer.mean = job.grid.center + spacing * mean
+    answer.stderr = spacing * sqrt(known + doubt)
     answer.scale = job.stated.scale if search.stated.scale else deviation(centres, lane, search, settings) * unit
     answer.contamination = 1 - count / n if n - count > ROUNDING * n else 0
-    answer.tail_pull, answer.widening = fabs(centres.tail_pull[lane]), sqrt(1 + doubt / known) if known else 1
+    answer.tail_pull = fabs(centres.tail_pull[lane])
+    answer.widening = sqrt(1 + doubt / known) if known else 1
     answer.knee = centres.knee[lane] * unit
     answer.stiffness = centres.stiffness[lane]
     answer.gaussian = verdict.best == NULL or not verdict.best.form.shaped
-    answer.reach_below, answer.reach_above = centres.reach[0][lane] * unit, centres.reach[1][lane] * unit
-    answer.slope_below, answer.slope_above = centres.slope[0][lane] / unit, centres.slope[1][lane] / unit
+    answer.reach_below = centres.reach[0][lane] * unit
+    answer.reach_above = centres.reach[1][lane] * unit
+    answer.slope_below = centres.slope[0][lane] / unit
+    answer.slope_above = centres.slope[1][lane] / unit
     answer.seen |= doubts(answer, job.grid.split, search, verdict, settings)
     read_tails(job, centres, lane, search.stated, verdict.taken > 0)
     if vouches_for_noise(search.stated) and answer.gaussian and not answer.seen & NOT_GAUSSIAN:
@@ -168,21 +175,27 @@ cdef void describe(Job* job, const Bundle* bundle, int lane) noexcept nogil:
         first -= 1
     while bundle.seen[last][lane] > 0:
         last += 1
-    out.classes, out.first, out.length = 0, first, last - first + 1
+    out.classes = 0
+    out.first = first
+    out.length = last - first + 1
     for k in range(job.histogram.classes[0], job.histogram.classes[1] + 1):
         if bundle.shares[k][lane] == 0:
             continue
         out.precisions[out.classes] = bundle.precisions[k][lane]
         out.classes += 1
         for j in range(first, last + 1):
-            out.counts[i], out.kept[i] = job.histogram.sums[offset(k, j) + COUNT], share(bundle.kept[PLAIN][k][j][lane])
+            out.counts[i] = job.histogram.sums[offset(k, j) + COUNT]
+            out.kept[i] = share(bundle.kept[PLAIN][k][j][lane])
             i += 1
 
 
 cdef void begin_evidence(Job* job, double departure, double central) noexcept nogil:
     cdef Evidence* found = job.evidence
     memset(found, 0, sizeof(Evidence))
-    found.departure, found.central, found.pile, found.error = departure, central, job.grid.pile, job.grid.error
+    found.departure = departure
+    found.central = central
+    found.pile = job.grid.pile
+    found.error = job.grid.error
     found.step = job.grid.level_step
     found.curve[1] = found.curve[3] = 1
 
@@ -196,5 +209,6 @@ cdef void add_evidence(Job* job, const Search* search, const Verdict* verdict, c
     found.shape_deficit = search.found[LONE_SHAPE].score - best.score
     found.misfit = beyond_chance(best, settings) / job.n
     found.curve[0] = (job.grid.center - job.answer.mean) / job.grid.error + best.theta[LOCATION] * unit
-    found.curve[1], found.curve[2] = exp(best.theta[WIDTH]) * unit, best.theta[SKEW]
+    found.curve[1] = exp(best.theta[WIDTH]) * unit
+    found.curve[2] = best.theta[SKEW]
     found.curve[3] = exp(best.theta[TAIL])

@@ -47,15 +47,14 @@ def fit_slices(
     answers = Answers(slices.shape)
     if slices.length > LONGEST_IN_ONE_CALL and all(slices.shape):
         for place in np.ndindex(slices.shape):
-            index, source = (
-                tuple(slice(i, i + 1) for i in place),
-                InPasses(slices.rows(place, workers, progress), slices.length),
-            )
+            index = tuple(slice(i, i + 1) for i in place)
+            source = InPasses(slices.rows(place, workers, progress), slices.length)
             answers.put(index, method(source, np.asarray(scales[index]), stated))
         return answers
 
     progress.start_pass(math.prod(slices.shape), " slices")
-    length, values = max(slices.length, 1), slices.values
+    length = max(slices.length, 1)
+    values = slices.values
     if is_dask(values):  # each slice must lie in one chunk
         if any(values.numblocks[axis] > 1 for axis in slices.axes):
             values = values.rechunk({axis: -1 if axis in slices.axes else "auto" for axis in range(values.ndim)})
@@ -87,7 +86,9 @@ def fit_partition(
     slices: Slices, partition: Partition, scales: Array, stated: Stated, workers: int, progress: Progress
 ) -> Answers:
     """The results have the shape of the values, with the partition's ranges along the one axis of the slices."""
-    answers, lazy, across = Answers(scales.shape), is_dask(slices.values), math.prod(slices.shape)
+    answers = Answers(scales.shape)
+    lazy = is_dask(slices.values)
+    across = math.prod(slices.shape)
     if partition.order is not None and not lazy:  # groups are scattered, so a file is read whole
         slices = slices.piece(tuple(slice(0, size) for size in slices.values.shape))
     most = max(slices.values.size // slices.values.npartitions, STORED_VALUES // 64) if lazy else BLOCK_VALUES
@@ -100,7 +101,8 @@ def fit_partition(
         pieces += [(slices.whole_index(kept, (run,)), kept, run) for kept in blocks(slices.shape, max(most // size, 1))]
 
     def fit(piece: tuple[Index, Index, slice]) -> Any:
-        (index, kept, _), (part, entries) = piece, partition.part(piece[2])
+        index, kept, _ = piece
+        part, entries = partition.part(piece[2])
         arguments = slices.piece(slices.whole_index(kept, (entries,))), scales[index], stated, part
         return _remotely(_fit_ranges, *arguments) if lazy else _fit_ranges(*arguments)
 
@@ -132,7 +134,8 @@ def _fit_piece(slices: Slices, scales: Array, stated: Stated, method: Method) ->
 
 
 def _fit_ranges(slices: Slices, scales: Array, stated: Stated, partition: Partition) -> Answers:
-    own, block = np.moveaxis(scales, slices.axes[0], -1), slices.block(tuple(slice(0, size) for size in slices.shape))
+    own = np.moveaxis(scales, slices.axes[0], -1)
+    block = slices.block(tuple(slice(0, size) for size in slices.shape))
     found = fitter().fit_ranges(*block, partition, own.reshape(-1, len(partition)), vars(stated))
     return Answers.of(np.moveaxis(found.reshape(own.shape), -1, slices.axes[0]), scales)
 

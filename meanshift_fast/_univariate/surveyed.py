@@ -95,7 +95,9 @@ def fit_surveyed(
 def _fit_entries(
     entries: Entries, scales: Array, stated: Stated, groups: int, reference: int | None
 ) -> tuple[Any, dict[str, Array]]:
-    fits, weights, count = entries.fits, entries.survey.weights, len(scales)
+    fits = entries.fits
+    weights = entries.survey.weights
+    count = len(scales)
     draws = drawn_evenly(expected_draws(weights, fits), fits)
     answers = _fit_resamples(entries, draws, scales, stated)
     admit_undrawn(answers, np.bincount(fits, draws == 0, count) > 0)
@@ -116,7 +118,8 @@ def _fit_entries(
         move += sums(weights * pulls) / np.maximum(sums(weights * own), TINY)
     pulls, slopes, _ = huber_terms(offsets - move[fits] / relative, chances, relative, knee)
     masses = np.maximum(sums(weights * slopes), TINY)[fits]
-    influences, leverages = weights * pulls / masses, weights * slopes / masses
+    influences = weights * pulls / masses
+    leverages = weights * slopes / masses
     # The same equation on the resample shows how far it is from the fit's own.
     move -= sums(draws * resampled)
 

@@ -16,7 +16,7 @@ from meanshift_fast._univariate import selection
 
 pytestmark = pytest.mark.filterwarnings("ignore::meanshift_fast.ModelWarning")
 seeds = st.integers(0, 10_000)
-ONE_FEATURE, MANY_COLUMNS = 1.5, 5
+ONE_FEATURE, MANY_COLUMNS = 1.5, 3
 
 
 def wild(rng, shape):
