@@ -338,6 +338,9 @@ CASES = {
         simulated(1_000_000, 5, adversary="clusters", shift=2.0), 1, cov=1.0
     ),
     "saturated columns": lambda: tables_lost(lambda s: np.tanh(gaussian((600, 30), s) * 2 + np.arange(30) / 4), 3),
+    "a column over orders of magnitude": lambda: tables_lost(
+        lambda s: np.c_[np.exp(4 * (x := gaussian((600, 4), s))[:, 0]), x[:, 1:]]
+    ),
     "false alarms among twelve": lambda: (
         msf.robust_location(gaussian((12, 500))).outliers(gaussian((200, 500), 1)).mean()
     ),

@@ -208,7 +208,7 @@ RULES = {
         "rows_for_correlations": (NEVER, "a smear in a table"),
         "gaussian_columns": (ALWAYS_FALLING, "no warning on a tight group beside skewed noise"),
         "one_column": (NEVER, "saturated columns"),
-        "tail_quartiles": (NEVER, "saturated columns"),
+        "tail_quartiles": (NEVER, "a column over orders of magnitude"),
         "shape_tolerance": ((1e9, 1e9), "no warning on a tight group beside skewed noise"),
         "remote": (NEVER, "a smear in a table"),
         "fence": (1e9, "a very skewed column"),
