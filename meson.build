@@ -38,7 +38,7 @@ compiled = {
     'neighbours', 'fit', 'rates',
   ],
   '_multivariate': ['sorted_columns', 'splits', 'sides'],
-  '_regression': ['outline', 'design', 'ties', 'start', 'outvoting', 'scales', 'weights', 'settle'],
+  '_regression': ['outline', 'design', 'ties', 'start', 'outvoting', 'scales', 'weights', 'settle', 'responses'],
   '_paper': ['atoms', 'nonnegative', 'any_shifts'],
 }
 foreach package, names : compiled

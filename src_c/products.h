@@ -29,16 +29,16 @@ static void NAMED(transform)(const REAL *matrix, ptrdiff_t q, ptrdiff_t k, int u
     }
 }
 
-static void NAMED(add_products)(const REAL *a, ptrdiff_t q, const REAL *b, ptrdiff_t k, int lower, ptrdiff_t ld,
-                                ptrdiff_t n, double *out) {
+static void NAMED(add_products)(const REAL *a, ptrdiff_t a_ld, ptrdiff_t q, const REAL *b, ptrdiff_t b_ld, ptrdiff_t k,
+                                int lower, ptrdiff_t n, double *out) {
     static const PACK nothing;
     for (ptrdiff_t p = 0; p < q; p += PATCH_ROWS)
         for (ptrdiff_t j = 0; j < k && (!lower || j < p + PATCH_ROWS); j += PATCH_COLUMNS) {
             const PACK *left[PATCH_ROWS], *right[PATCH_COLUMNS];
             PACK sum[PATCH_ROWS * PATCH_COLUMNS];
             REAL totals[PATCH_ROWS * PATCH_COLUMNS];
-            for (int r = 0; r < PATCH_ROWS; r++) left[r] = (const PACK *)(a + (p + r < q ? p + r : q - 1) * ld);
-            for (int c = 0; c < PATCH_COLUMNS; c++) right[c] = (const PACK *)(b + (j + c < k ? j + c : k - 1) * ld);
+            for (int r = 0; r < PATCH_ROWS; r++) left[r] = (const PACK *)(a + (p + r < q ? p + r : q - 1) * a_ld);
+            for (int c = 0; c < PATCH_COLUMNS; c++) right[c] = (const PACK *)(b + (j + c < k ? j + c : k - 1) * b_ld);
             for (int r = 0; r < PATCH_ROWS * PATCH_COLUMNS; r++) sum[r] = nothing;
             for (ptrdiff_t i = 0; i < n / COUNT; i++)
                 for (int r = 0; r < PATCH_ROWS; r++)

@@ -69,6 +69,16 @@ static void decay(const double *norms, double rate, double offset, double low, d
     }
 }
 
+static double biweight(const double *a, double factor, const double *shares, ptrdiff_t n, double *out) {
+    pack sum = zero;
+    for (ptrdiff_t i = 0; i < n; i += WIDTH) {
+        const pack u = factor * DOUBLES(a + i), v = most(1 - u * u, 0), weight = DOUBLES(shares + i) * v * v;
+        DOUBLES(out + i) = weight;
+        sum += weight * v;
+    }
+    return total(sum);
+}
+
 static void place(const double *t, double density, double origin, double last, ptrdiff_t n, int32_t *nodes, double *past) {
     SIMD for (ptrdiff_t i = 0; i < n; i++) {
         const double position = within(t[i] * density + origin, 0, last);
@@ -120,7 +130,7 @@ static void softmax(double *tile, ptrdiff_t ld, ptrdiff_t k, ptrdiff_t n, double
 
 const msf_vector_math TABLE(MSF_BUILD) = {
     NAME(MSF_BUILD), FEW_FEATURES, load_float64, load_float32, squared_distance, combine, transform, dot, add_products,
-    multiply, root, decay, place, add_scaled, softmax,
+    multiply, root, decay, biweight, place, add_scaled, softmax,
     factorise, solve_lower, solve_upper, invert_factor,
     SINGLE_WIDTH, sort, shortest_run, count_beyond, look_up, bin_values, find_cuts, find_moments, find_centres, shape_losses,
     gather_bins, find_excess, fit_curves, find_posterior, find_chances, add_to_targets, move_to_targets,

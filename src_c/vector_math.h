@@ -44,14 +44,16 @@ typedef struct {
     /* sum_i a[i] * b[i] */
     double (*dot)(const double *a, const double *b, ptrdiff_t n);
     /* out[p * k + j] += sum_i a[p][i] * b[j][i], for p < q and j < k; if `lower`, only for j <= p */
-    void (*add_products)(const double *a, ptrdiff_t q, const double *b, ptrdiff_t k, int lower, ptrdiff_t ld, ptrdiff_t n,
-                         double *out);
+    void (*add_products)(const double *a, ptrdiff_t a_ld, ptrdiff_t q, const double *b, ptrdiff_t b_ld, ptrdiff_t k,
+                         int lower, ptrdiff_t n, double *out);
     /* out[i] = a[i] * b[i]; out may be a */
     void (*multiply)(const double *a, const double *b, ptrdiff_t n, double *out);
     /* out[i] = sqrt(a[i]), for any n */
     void (*root)(const double *a, ptrdiff_t n, double *out);
     /* out[i] = exp(offset - rate * norms[i]) where low <= norms[i] <= high, and 0 elsewhere */
     void (*decay)(const double *norms, double rate, double offset, double low, double high, ptrdiff_t n, double *out);
+    /* Tukey's weights: out[i] = shares[i] v^2 for v = max(1 - (factor * a[i])^2, 0). Returns the sum of shares[i] v^3. */
+    double (*biweight)(const double *a, double factor, const double *shares, ptrdiff_t n, double *out);
     /* nodes[i] + past[i] = t[i] * density + origin, kept from 0 to `last`, for any n; past may be t */
     void (*place)(const double *t, double density, double origin, double last, ptrdiff_t n, int32_t *nodes, double *past);
     /* out[i] += factor * a[i] */
@@ -109,8 +111,8 @@ typedef struct {
     void (*narrow)(const double *a, ptrdiff_t n, float *out);
     void (*transform_singles)(const float *matrix, ptrdiff_t q, ptrdiff_t k, int upper, const float *tile, ptrdiff_t ld,
                               ptrdiff_t n, float *out);
-    void (*add_products_singles)(const float *a, ptrdiff_t q, const float *b, ptrdiff_t k, int lower, ptrdiff_t ld,
-                                 ptrdiff_t n, double *out);
+    void (*add_products_singles)(const float *a, ptrdiff_t a_ld, ptrdiff_t q, const float *b, ptrdiff_t b_ld, ptrdiff_t k,
+                                 int lower, ptrdiff_t n, double *out);
     /* An E-step for three groups. Against the middle one, the lower has the log odds odds[0] t + odds[1], and the upper
      * odds[2] t + odds[3]. Each t[i] becomes its weight times its expected group's mean. Adds to `sums` the weighted sums
      * of p and p t for the lower group, the same for the upper, of t and t^2 and, if asked, of log(1 + both odds). */

@@ -173,7 +173,7 @@ class Whitening:
 
     def sums(self, block: Block, weights: Array) -> Array:
         """The sum of w u for each row w of weights."""
-        return weighted_sums(block, self, weights, False)[0]
+        return self.of_scaled(weighted_sums(block, self.without_matrix(), weights, False)[0])
 
     def covariance(self, core: Array, basis: Array, isotropic: float = 0.0) -> Covariance:
         """In the user's units, the whitened matrix that is ``core`` on the basis and ``isotropic`` across it."""

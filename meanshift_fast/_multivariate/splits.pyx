@@ -49,7 +49,7 @@ def climb(Sheet sheet not None, first_directions, first_odds, Py_ssize_t steps):
                 for j in range(q):
                     active().assign_three(along + j * LD, sheet.tile(t) + k * LD, sheet.width(t), &odds[j, 0],
                                           means + 3 * j, step == steps - 1, sums + j * SUMS)
-                active().add_products_singles(along, q, sheet.tile(t), k, False, LD, sheet.width(t), pulls)
+                active().add_products_singles(along, LD, q, sheet.tile(t), LD, k, False, sheet.width(t), pulls)
             for j in range(q):
                 gains[j] = update(sums + j * SUMS, &odds[j, 0], means + 3 * j)
                 turn(pulls + j * k, k, &directions[j, 0])

@@ -93,8 +93,8 @@ cdef class Sheet:
                 for j in range(q):
                     for i in range(width):
                         weighted[j * LD + i] = strip[j * LD + i] * singles[i]
-                active().add_products_singles(singles, 1, strip, q, False, LD, width, &linear[0])
-                active().add_products_singles(weighted, q, self.tile(t), last, False, LD, width, &products[0, 0])
+                active().add_products_singles(singles, LD, 1, strip, LD, q, False, width, &linear[0])
+                active().add_products_singles(weighted, LD, q, self.tile(t), LD, last, False, width, &products[0, 0])
                 if last > ROWS:  # a tile then takes long enough to look for Ctrl-C
                     with gil:
                         PyErr_CheckSignals()

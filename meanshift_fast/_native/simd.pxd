@@ -24,11 +24,12 @@ cdef extern from "vector_math.h" nogil:
         void transform(const double*, ptrdiff_t, ptrdiff_t, int, const double*, ptrdiff_t, ptrdiff_t,
                        double*) noexcept nogil
         double dot(const double*, const double*, ptrdiff_t) noexcept nogil
-        void add_products(const double*, ptrdiff_t, const double*, ptrdiff_t, int, ptrdiff_t, ptrdiff_t,
+        void add_products(const double*, ptrdiff_t, ptrdiff_t, const double*, ptrdiff_t, ptrdiff_t, int, ptrdiff_t,
                           double*) noexcept nogil
         void multiply(const double*, const double*, ptrdiff_t, double*) noexcept nogil
         void root(const double*, ptrdiff_t, double*) noexcept nogil
         void decay(const double*, double, double, double, double, ptrdiff_t, double*) noexcept nogil
+        double biweight(const double*, double, const double*, ptrdiff_t, double*) noexcept nogil
         void factorise(const double*, ptrdiff_t, const int32_t*, ptrdiff_t, double*) noexcept nogil
         void solve_lower(const double*, ptrdiff_t, double*) noexcept nogil
         void solve_upper(const double*, ptrdiff_t, double*) noexcept nogil
@@ -53,7 +54,7 @@ cdef extern from "vector_math.h" nogil:
         void narrow(const double*, ptrdiff_t, float*) noexcept nogil
         void transform_singles(const float*, ptrdiff_t, ptrdiff_t, int, const float*, ptrdiff_t, ptrdiff_t,
                                float*) noexcept nogil
-        void add_products_singles(const float*, ptrdiff_t, const float*, ptrdiff_t, int, ptrdiff_t, ptrdiff_t,
+        void add_products_singles(const float*, ptrdiff_t, ptrdiff_t, const float*, ptrdiff_t, ptrdiff_t, int, ptrdiff_t,
                                   double*) noexcept nogil
         void assign_three(float*, const float*, ptrdiff_t, const double*, const double*, int, double*) noexcept nogil
         void place(const double*, double, double, double, ptrdiff_t, int32_t*, double*) noexcept nogil

@@ -134,7 +134,7 @@ cdef class Tiles:
                 for a in range(rank):
                     out[j * self.rank + a] += self.math.dot(weights + j * self.ld, self.values + a * self.ld, depth)
         elif rank <= self.math.few_features:
-            self.math.add_products(weights, q, self.values, rank, False, ld, depth, out)
+            self.math.add_products(weights, ld, q, self.values, ld, rank, False, depth, out)
         else:
             dgemm("T", "N", &rank, &columns, &depth, &one, self.values, &ld, <double*> weights, &ld, &one, out, &rank)
 
@@ -147,6 +147,6 @@ cdef class Tiles:
         for a in range(rank):
             self.math.multiply(self.values + a * self.ld, weights, depth, self.values + a * self.ld)
         if rank <= self.math.few_features:
-            self.math.add_products(self.values, rank, self.values, rank, True, ld, depth, out)
+            self.math.add_products(self.values, ld, rank, self.values, ld, rank, True, depth, out)
         else:
             dsyrk("U", "T", &rank, &depth, &one, self.values, &ld, &one, out, &rank)

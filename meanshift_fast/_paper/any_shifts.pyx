@@ -220,7 +220,8 @@ cdef void linearise(Table* table, const Law* law, bint is_first, Quadratic* prob
     problem.size = law.size
     problem.unbounded = INLIERS
     memset(problem.gram, 0, law.size * law.size * sizeof(double))
-    active().add_products(table.weighted, law.size, table.weighted, law.size, True, table.ld, table.ld, problem.gram)
+    active().add_products(table.weighted, table.ld, law.size, table.weighted, table.ld, law.size, True, table.ld,
+                          problem.gram)
 
 
 cdef void climb(Table* table, const Ladder* ladder, bint width_is_fixed, Law* law, Quadratic* problem) noexcept nogil:

@@ -109,13 +109,13 @@ def sums(block, whitening, slopes, precisions, const double[::1] weights, const 
         while cursor.advance():
             cursor.weigh(&weights[0])
             total += tiles.math.dot(cursor.scratch, cursor.logs, tiles.width)
-            tiles.math.add_products(cursor.chances, cursor.atoms, cursor.terms, k + FURTHER_TERMS, False, ld,
+            tiles.math.add_products(cursor.chances, ld, cursor.atoms, cursor.terms, ld, k + FURTHER_TERMS, False,
                                     tiles.width, &first[0, 0])
             if second_order:
                 tiles.math.combine(cursor.chances, ld, cursor.atoms, &factors[0], 0, tiles.width, cursor.scratch)
                 for j in range(k):
                     tiles.math.multiply(tiles.values + j * ld, cursor.scratch, tiles.width, tiles.values + j * ld)
-                tiles.math.add_products(tiles.values, k, cursor.terms, k, True, ld, tiles.width, &second[0, 0])
+                tiles.math.add_products(tiles.values, ld, k, cursor.terms, ld, k, True, tiles.width, &second[0, 0])
     return total, first_sums, second_sums
 
 
@@ -145,5 +145,5 @@ def moments(block, whitening, slopes, precisions, const double[::1] weights, con
                 tiles.math.add_scaled(cursor.term(ACROSS), 1, tiles.width, v + k * ld)
                 for j in range(k + 2):
                     tiles.math.multiply(v + j * ld, cursor.chances + a * ld, tiles.width, weighted + j * ld)
-                tiles.math.add_products(weighted, k + 2, v, k + 2, True, ld, tiles.width, &out[a, 0, 0])
+                tiles.math.add_products(weighted, ld, k + 2, v, ld, k + 2, True, tiles.width, &out[a, 0, 0])
     return result

@@ -4,6 +4,7 @@ import numpy as np
 
 from .._model import settings
 from .._native.arrays import Array, Block, Mask
+from .outline import beyond_the_kept
 from .predictors import Predictors
 from .problem import Fits, Frame
 from .sandwich import Sandwich
@@ -48,12 +49,9 @@ def end_shares(values: Array, aside: Mask, present: Mask, remote: Array) -> Arra
     counts = present.sum(axis=1) + remote
     least = np.maximum(rules.end_share * counts, rules.doubted_rows)
     lost = remote.astype(float)
-    for k in np.flatnonzero(aside.sum(axis=1) + remote >= least):
-        kept = values[present[k] & ~aside[k]]
-        others = values[aside[k]]
-        below = (others < kept.min(axis=0, initial=np.inf)).sum(axis=0)
-        above = (others > kept.max(axis=0, initial=-np.inf)).sum(axis=0)
-        lost[k] += max(below.max(), above.max())
+    some = aside.sum(axis=1) + remote >= least
+    if some.any():
+        lost[some] += beyond_the_kept(np.array(values.T, float, order="C"), aside[some], (present & ~aside)[some])
     return np.where(lost >= least, lost / np.maximum(counts, 1), np.nan)
 
 

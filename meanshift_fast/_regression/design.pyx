@@ -2,11 +2,12 @@
 
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
+from libc.math cimport sqrt
 from libc.string cimport memcpy, memset
 from scipy.linalg.cython_blas cimport dgemm, dtrmm
-from scipy.linalg.cython_lapack cimport dpotf2, dpotrf, dtrtri
+from scipy.linalg.cython_lapack cimport dpotrf, dtrtri
 
-from meanshift_fast._native.simd cimport CACHE_LINE, active, padded, zeros
+from meanshift_fast._native.simd cimport CACHE_LINE, VectorMath, active, padded, zeros
 
 from blas_types cimport blas_int
 
@@ -86,23 +87,25 @@ cdef class Design:
 
     cdef int add_gram(self, const double* weights, Py_ssize_t m, double* out) except -1 nogil:
         """Add the sum of w a a' over the rows a to the lower triangle. The upper one is not to be read."""
-        cdef double* plain = self.tile
-        cdef double* weighted = self.tile + self.p * TILE_LD
+        cdef const VectorMath* math = active()
+        cdef double* weighted = self.tile
+        cdef double* plain
         cdef blas_int order = self.p
-        cdef blas_int ld = TILE_LD
+        cdef blas_int ld = self.ld
+        cdef blas_int tile_ld = TILE_LD
         cdef blas_int size
         cdef double one = 1
         cdef Py_ssize_t j
         cdef Py_ssize_t start = 0
         while start < m:
             size = padded(min(m - start, <Py_ssize_t> TILE_ROWS))
+            plain = self.columns + start
             for j in range(self.p):
-                memcpy(plain + j * TILE_LD, self.columns + j * self.ld + start, size * sizeof(double))
-                active().multiply(plain + j * TILE_LD, weights + start, size, weighted + j * TILE_LD)
-            if self.p <= active().few_features:
-                active().add_products(weighted, self.p, plain, self.p, True, TILE_LD, size, out)
+                math.multiply(plain + j * self.ld, weights + start, size, weighted + j * TILE_LD)
+            if self.p <= math.few_features:
+                math.add_products(weighted, TILE_LD, self.p, plain, self.ld, self.p, True, size, out)
             else:
-                dgemm("T", "N", &order, &order, &size, &one, plain, &ld, weighted, &ld, &one, out, &order)
+                dgemm("T", "N", &order, &order, &size, &one, plain, &ld, weighted, &tile_ld, &one, out, &order)
             start += TILE_ROWS
             allow_interrupt(self.p)
 
@@ -123,7 +126,7 @@ cdef class Design:
         for j in range(self.p):
             self.lower[j * self.p + j] += RIDGE * largest
         if self.p <= FEW_COLUMNS:
-            dpotf2("U", &order, self.lower, &order, &info)
+            info = small_cholesky(self.lower, self.p)
         else:
             dpotrf("U", &order, self.lower, &order, &info)
         if info:  # rounding has outgrown the ridge, so nothing is determined, and no step is taken
@@ -191,6 +194,24 @@ cdef class Design:
             active().squared_distance(turned, TILE_LD, self.p, self.vector, size, out + start)
             start += TILE_ROWS
             allow_interrupt(self.p)
+
+
+cdef bint small_cholesky(double* lower, Py_ssize_t p) noexcept nogil:
+    """In place. Returns whether it failed. Each call of OpenBLAS's takes a lock, for which workers would queue."""
+    cdef Py_ssize_t a, b, c
+    cdef double rest
+    for a in range(p):
+        for b in range(a + 1):
+            rest = lower[a * p + b]
+            for c in range(b):
+                rest -= lower[a * p + c] * lower[b * p + c]
+            if b < a:
+                lower[a * p + b] = rest / lower[b * p + b]
+            elif rest > 0:
+                lower[a * p + a] = sqrt(rest)
+            else:
+                return True
+    return False
 
 
 cdef int allow_interrupt(Py_ssize_t p) except -1 nogil:

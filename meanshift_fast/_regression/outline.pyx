@@ -1,4 +1,4 @@
-"""What each predictor says by itself: its place and width, from where it is remote, and its ranks."""
+"""What each predictor says by itself: its place and width, from where it is remote, its ranks, and its ends."""
 
 from libc.math cimport INFINITY, erfc, fabs, log, pow, sqrt
 from libc.string cimport memcpy
@@ -179,3 +179,35 @@ cdef void add_piece(const double* values, Py_ssize_t n, double low, double high,
     cdef double slope = 1 / (high - low) / PIECES
     for i in range(n):
         out[i] += (min(max(values[i], low), high) - low) * slope
+
+
+def beyond_the_kept(const double[:, ::1] columns, const unsigned char[:, ::1] aside, const unsigned char[:, ::1] kept):
+    """For each row of the masks: how many values were set aside beyond all that are kept, at the worst end of any
+    column."""
+    cdef Py_ssize_t n = columns.shape[1]
+    if not (aside.shape[0] == kept.shape[0] and aside.shape[1] == kept.shape[1] == n > 0):
+        raise ValueError("the masks do not fit the columns")
+    cdef double[::1] counts = np.zeros(aside.shape[0])
+    cdef Py_ssize_t j, k
+    with nogil:
+        for k in range(aside.shape[0]):
+            for j in range(columns.shape[0]):
+                counts[k] = max(counts[k], at_worse_end(&columns[j, 0], &aside[k, 0], &kept[k, 0], n))
+    return counts.base
+
+
+cdef double at_worse_end(const double* values, const unsigned char* aside, const unsigned char* kept,
+                         Py_ssize_t n) noexcept nogil:
+    cdef double low = INFINITY
+    cdef double high = -INFINITY
+    cdef Py_ssize_t below = 0
+    cdef Py_ssize_t above = 0
+    cdef Py_ssize_t i
+    for i in range(n):
+        if not low <= values[i] <= high and kept[i]:  # the first is rare, and so well predicted
+            low = min(low, values[i])
+            high = max(high, values[i])
+    for i in range(n):
+        below += aside[i] & (values[i] < low)
+        above += aside[i] & (values[i] > high)
+    return max(below, above)

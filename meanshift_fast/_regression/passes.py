@@ -14,8 +14,8 @@ from .._native.sums import project
 from .._univariate.feature import Answer, in_passes
 from .predictors import Predictors
 from .problem import Fits, Frame
+from .responses import ANSWER
 from .sandwich import Sandwich
-from .settle import ANSWER
 
 # Rows that are weighed at a time, which fit the L2 cache.
 WEIGHED_ROWS = 2**11

@@ -20,11 +20,12 @@ from . import aside, passes
 from .lines import Lines
 from .predictors import Predictors
 from .problem import Fits, Frame, Problem
+from .responses import ANSWER, MOST_REGRESSORS, fit_responses
 from .sandwich import Sandwich
 from .scales import ScaleModel
-from .settle import ANSWER, Regressor
+from .settle import Regressor
 
-# Rows times responses in one compiled call, which fit the L2 cache.
+# Rows times responses in one compiled call, which fit the L2 cache. So do the designs of all its regressors.
 CALL_VALUES = 2**16
 # A coefficient is open if a change that no row notices moves it by more than this share of what it could.
 LEAST_OPENING = 1e-6
@@ -87,12 +88,14 @@ def _within(
     subsets = _subsets(frame.basis.size, rng)
 
     def fit(some: slice) -> tuple[Any, ...]:
-        weigher = frame.weigher(predictors.columns, sample)
-        regressor = Regressor(weigher, ScaleModel(predictors.ranks), fitter(), vars(problem.stated))
-        given = frame.given_scales[some]
         own = responses[:, some]
+        model = ScaleModel(predictors.ranks)
+        count = min(max(CALL_VALUES // predictors.columns.size, 1), MOST_REGRESSORS, own.shape[1])
+        weighers = (frame.weigher(predictors.columns, sample) for _ in range(count))
+        regressors = tuple(Regressor(each, model, vars(problem.stated), subsets, predictors.inner) for each in weighers)
+        given = frame.given_scales[some]
         centres = origins[some] / frame.units[some]
-        *found, chances = regressor.fit(own, centres, rounding[some], given, subsets, predictors.inner, not is_whole)
+        *found, chances = fit_responses(regressors, fitter(), own, centres, rounding[some], given, not is_whole)
         present = ~np.isnan(own.T)
         is_aside = present & (chances < 0.5)
         split = aside.split_shares(predictors, is_aside, present)

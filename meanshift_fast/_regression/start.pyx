@@ -125,18 +125,7 @@ cdef double trimmed_size(Design design, const double* voters, Py_ssize_t m) noex
 cdef double weigh_by_tukey(Design design, const double* present, Py_ssize_t m, double reach) noexcept nogil:
     """With u = residual / reach, a row's weight is (1 - u²)², and its loss 1 - (1 - u²)³. Returns the sum of those
     cubes, which is a smooth count of the rows on the line."""
-    cdef const double* residuals = design.residuals
-    cdef double* weights = design.weights
-    cdef double* insides = design.spare
-    cdef double inverse = 1 / reach
-    cdef double inside
-    cdef Py_ssize_t i
-    for i in range(m):
-        inside = 1 - (residuals[i] * inverse) * (residuals[i] * inverse)
-        inside = max(inside, 0.0)
-        insides[i] = inside
-        weights[i] = present[i] * inside * inside
-    return active().dot(weights, insides, padded(m))
+    return active().biweight(design.residuals, 1 / reach, present, padded(m), design.weights)
 
 
 cdef double descend(Design design, const double* voters, Py_ssize_t m, int steps, const Settings* settings,

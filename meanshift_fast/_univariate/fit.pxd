@@ -23,8 +23,7 @@ cdef class Fitter:
     cdef Queue queue
 
     cdef void make_pass(self, Job* job, const double* values, const double* errors) noexcept nogil
-    cdef void fit_values(self, const double* values, const double* errors, Py_ssize_t n, Stated stated,
-                         Description* description, Job* job) noexcept nogil
+    cdef void fit_together(self, Job** jobs, double** values, int count) noexcept nogil
     cdef void fit_marked(self, const double[:, :] values, const double[:, :] errors, const double[:, :] scales,
                          Series* series, Work* work) noexcept nogil
     cdef void fit_batch(self, const double[:, :] values, const double[:, :] errors, const double[:, :] scales,

@@ -10,6 +10,7 @@ from meanshift_fast._native.simd cimport LANES, MOST_SORTED, Memory, active, zer
 from meanshift_fast._univariate.fence cimport BOUNDS, Fence, exact_fence
 from meanshift_fast._univariate.grid cimport Grid, sample_index
 from meanshift_fast._univariate.histogram cimport HISTOGRAM_SIZE, Histogram, nodes, tally
+from meanshift_fast._univariate.job cimport begin
 from meanshift_fast._univariate.neighbours cimport choose_anchors, follow
 from meanshift_fast._univariate.passes cimport place_grid
 from meanshift_fast._univariate.reading cimport conclude
@@ -65,13 +66,19 @@ cdef class Fitter:
         else:
             conclude(job, &self.queue.settings)
 
-    cdef void fit_values(self, const double* values, const double* errors, Py_ssize_t n, Stated stated,
-                         Description* description, Job* job) noexcept nogil:
-        begin(job, n, stated, NULL)
-        job.description = description
-        while job.is_open:
-            self.make_pass(job, values, errors)
-            self.queue.finish()
+    cdef void fit_together(self, Job** jobs, double** values, int count) noexcept nogil:
+        """Each job has begun, and has its own values. A bundle has one target, so those take turns."""
+        cdef bint is_open = True
+        cdef int k, plain_mean
+        while is_open:
+            for plain_mean in range(2):
+                for k in range(count):
+                    if jobs[k].is_open and jobs[k].stated.plain_mean == plain_mean:
+                        self.make_pass(jobs[k], values[k], NULL)
+                self.queue.finish()
+            is_open = False
+            for k in range(count):
+                is_open |= jobs[k].is_open
 
     def fit_ranges(self, const double[:, :] values, const double[:, :] errors, partition, const double[:, :] scales,
                    Stated stated, Evidence[::1] evidence=None):
@@ -132,7 +139,7 @@ cdef class Fitter:
         cdef bint is_open = size > 0
         cdef int k
         for k in range(size):
-            begin(&work.jobs[k], 0, work.stated, NULL)
+            begin(&work.jobs[k], 0, work.stated, NULL, NULL)
             if work.evidence:
                 work.jobs[k].evidence = &work.evidence[rows[k] * series.windows + ranges[k]]
         while is_open:
@@ -160,11 +167,12 @@ cdef class Fitter:
         cdef Memory held = zeros(count * sizeof(Job) // sizeof(double) + 1)
         cdef Job* jobs = <Job*> held.doubles
         cdef char[::1] room = np.empty(count * sizeof(Report) + 1, np.int8)
+        cdef Report* reports = <Report*> &room[0]
         cdef const double[::1] values
         cdef const double* own_errors
         for k, (values, stated) in enumerate(features):
             checked(values, errors)
-            begin(&jobs[k], values.shape[0], stated, <Report*> &room[0] + k)
+            begin(&jobs[k], values.shape[0], stated, &reports[k].evidence, &reports[k].description)
         while any([jobs[k].is_open for k in range(count)]):
             try:
                 for k, (values, _) in enumerate(features):
@@ -190,7 +198,7 @@ cdef class Fitter:
         cdef Job job
         if values.shape[0] != size:
             raise ValueError("the sample does not fit the indices")
-        begin(&job, n, stated, &report)
+        begin(&job, n, stated, &report.evidence, &report.description)
         while job.is_open:
             if job.needs_fence:
                 median, distance = selected()
@@ -256,18 +264,6 @@ cdef inline Py_ssize_t gather(const Series* series, Py_ssize_t r, double* values
             errors[n] = series.errors[i * series.error_stride]
         n += values[n] == values[n] and (errors == NULL or errors[n] == errors[n])
     return n
-
-
-cdef inline void begin(Job* job, Py_ssize_t n, Stated stated, Report* report) noexcept nogil:
-    job.n = n
-    job.stated = stated
-    job.passes = 0
-    job.is_open = True
-    job.needs_fence = False
-    job.evidence = NULL
-    job.description = NULL
-    if report:
-        job.evidence, job.description = &report.evidence, &report.description
 
 
 cdef void sort_for_fence(Job* job, const double* values) noexcept nogil:

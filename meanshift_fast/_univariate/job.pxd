@@ -52,3 +52,14 @@ cdef struct Job:
     bint needs_fence  # whether that is only for the exact fence
     # If the sample has misplaced the grid: between which values all have their majority, and its share of them.
     double low, high, majority
+
+
+cdef inline void begin(Job* job, Py_ssize_t n, Stated stated, Evidence* evidence,
+                       Description* description) noexcept nogil:
+    job.n = n
+    job.stated = stated
+    job.passes = 0
+    job.is_open = True
+    job.needs_fence = False
+    job.evidence = evidence
+    job.description = description

@@ -10,7 +10,7 @@ import meanshift_fast as msf
 from meanshift_fast._model import settings
 from meanshift_fast._native import simd
 from meanshift_fast._regression.design import Design
-from meanshift_fast._regression.outline import outline, ranks
+from meanshift_fast._regression.outline import beyond_the_kept, outline, ranks
 from meanshift_fast._regression.weights import RULE, Weigher
 
 
@@ -107,6 +107,18 @@ def test_ranks_interpolate_between_the_knots():
     found = ranks(values, knots)
     assert_allclose(found[::2], expected, atol=1e-12)
     assert_array_equal(found[1::2], np.abs(found[::2]))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_what_is_set_aside_beyond_the_kept(seed):
+    rng = np.random.default_rng(seed)
+    columns = rng.integers(30, size=(3, 40)).astype(float)
+    aside, kept = rng.integers(3, size=(6, 40)) == np.array([0, 1])[:, None, None]
+    expected = [
+        max(max((x[out] < x[stays].min()).sum(), (x[out] > x[stays].max()).sum()) for x in columns)
+        for out, stays in zip(aside, kept, strict=True)
+    ]
+    assert_array_equal(beyond_the_kept(columns, aside, kept), expected)
 
 
 def test_the_scale_follows_the_predictor_that_matters():
