@@ -43,7 +43,8 @@ def answer(sample: Sample, groups: Groups, classifier: Classifier, kept: Array, 
         return np.array([chances.sum(), weights.sum(), masses.sum(), softened, *leaked]), first, second
 
     if sample.n == data.rows.n:
-        totals, first, second = sums(sample.batch, kept, groups.scatter.distances)
+        distances = groups.scatter.distances
+        totals, first, second = sample.fold(lambda _, rows: sums(sample.batch[rows], kept[rows], distances[rows]))
     else:
         totals, first, second = data.sum(lambda batch: sums(batch, *classifier.with_distances(batch)))
     inliers, count, mass, softened, leaked, leaked_squares = totals
