@@ -328,8 +328,6 @@ class ManyColumns:
 
     # Rounds of the search. More groups than this are a cloud.
     most_groups: int = 10
-    # A group with less evidence than this only nibbles at a shoulder. The search ends at the second in a row.
-    weak_group: float = 0.5
     # A group counts by its gain over what chance gains.
     evidence: Ramp = (1.0, 1.6)
     # Levels that no column shows are known by their even spacing: if so much is set aside, by the mean cosine of its
@@ -339,9 +337,7 @@ class ManyColumns:
     third_level: Ramp = (0.02, 0.05)
     # And if it moves the mean by so many standard errors; the rest is left to the distances and the mixture.
     least_move: Ramp = (0.75, 1.5)
-    # No row counts in that for more than so many standard deviations.
-    most_pull: float = 10.0
-    # And if it is shifted by so many of them. The side of a nearer one is a guess, and a wrong side doubles the error.
+    # And if it is shifted by so many deviations. A nearer one's side is a guess, and a wrong side doubles the error.
     least_shift: Ramp = (1.2, 1.45)
     # A group is a copy by the squared relative difference between its covariance and the rest's.
     unlike: Ramp = (0.6, 0.3)
@@ -655,10 +651,8 @@ class Pooling:
 @dataclass
 class Discoveries:
     # The null is the central Gaussian. It is the fit's own as far as that and its shifted parts beat a lone shape by
-    # this deviance, beyond so much for each value; it holds this share of the values at its centre; and the central
-    # one is so many times wider.
+    # this deviance; it holds this share of the values at its centre; and the central one is so many times wider.
     lead_over_shape: Ramp = (2.0, 8.0)
-    shape_misfit: float = 0.002
     clear_centre: Ramp = (0.9, 0.94)
     swollen_centre: Ramp = (1.12, 1.25)
     # A given scale is contradicted by a null that is wider by this log ratio, plus so many standard errors.
@@ -673,9 +667,7 @@ class Discoveries:
     most_widening: float = 1.5
     # A pile within so many standard deviations of the null's mean counts in the null's share.
     null_pile: float = 2.0
-    # Under a learned shape, a value counts as at most so many standard deviations further out than it is.
-    lighter_tail: float = 0.5
-    # And from this chance outwards, its tail falls no faster than a power of the distance.
+    # From this chance outwards, a learned shape's tail falls no faster than a power of the distance.
     power_tail: float = 0.02
 
     # An interval allows for skewed noise while a lone shape scores within this of the best: odds of one to 400.

@@ -67,7 +67,7 @@ def _peeled(sample: Sample, first: Scatter, rng: np.random.Generator) -> Peeled:
     for turn in range(settings.many_columns.most_groups):
         lines = fit_lines(sample, rest, propose(sample, rest, rng))
         group = _clearest_group(sample, rest, lines, on_all_rows=turn == 0 and not sample.gets_a_mixture)
-        if group is None or _is_second_weak_one(group, found):
+        if group is None:
             plain = plainness(sample, rest, lines) if found else 0.0
             if is_backfitted or not plain or not any(map(_is_near, found[:-1])):
                 break
@@ -82,11 +82,6 @@ def _peeled(sample: Sample, first: Scatter, rng: np.random.Generator) -> Peeled:
         found.append(group)
         rest = fit_scatter(sample, members, rest)
     return Peeled(found, rest, lines, plain)
-
-
-def _is_second_weak_one(group: Group, found: list[Group]) -> bool:
-    weak = settings.many_columns.weak_group
-    return bool(found) and group.line.evidence < weak and found[-1].line.evidence < weak
 
 
 def _is_near(group: Group) -> bool:

@@ -77,7 +77,7 @@ def _weighed(sample: Sample, line: Line, values: Array, errors: Array | None) ->
     precisions = None if errors is None else typical / errors
     unit = (fit.scale or fit.stderr or 1.0) * typical
     values = np.ascontiguousarray(values)
-    sums, squares = side_sums(values, precisions, kept, fit.mean, unit, rules.most_pull)
+    sums, squares = side_sums(values, precisions, kept, fit.mean, unit)
     entropy = -sum(shares @ np.log(np.maximum(shares, TINY)) for shares in (kept, 1 - kept))
     counts, masses, means, sizes, pulls = sums  # of the rest, and of each side's group
     shifts = means - means[0]

@@ -12,9 +12,9 @@ cdef enum:
 
 
 def side_sums(const double[::1] values, const double[::1] precisions, const double[::1] kept, double center,
-              double unit, double most_pull):
+              double unit):
     """(for the rest, the group above and that below: the counts, the masses, the mean offsets, the sums of absolute
-    residuals, and those of bounded standardised offsets; the rest's sum of squared residuals)."""
+    residuals, and those of standardised offsets; the rest's sum of squared residuals)."""
     cdef Py_ssize_t i, n = values.shape[0]
     if kept.shape[0] != n or (precisions is not None and precisions.shape[0] != n):
         raise ValueError("the precisions or chances do not fit the values")
@@ -38,7 +38,7 @@ def side_sums(const double[::1] values, const double[::1] precisions, const doub
                 counts[REST], counts[side] = counts[REST] + kept[i], counts[side] + gone
                 masses[REST], masses[side] = masses[REST] + kept[i] * p * p, masses[side] + gone * p * p
                 means[REST], means[side] = means[REST] + kept[i] * p * p * offset, means[side] + gone * p * p * offset
-                pulls[side] += gone * min(max(offset * p, -most_pull), most_pull)
+                pulls[side] += gone * offset * p
             for side in range(0 if turn else SIDES):
                 means[side] /= masses[side]
     return np.array([counts, masses, means, sizes, pulls]), squares

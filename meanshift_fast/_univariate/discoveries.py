@@ -127,16 +127,14 @@ def standardised(values: Array, errors: Array | None, mean: Array, scale: Array)
 
 
 def _normal_scores(location: float, width: float, skew: float, tail: float) -> tuple[Array, Array]:
-    """Under a learned shape. No tail is lighter than the Gaussian's, for a fitted one may end too soon."""
+    """Under a learned shape: places, and the scores at them."""
     mass = curve_at((SHAPE_PLACES[1:] + SHAPE_PLACES[:-1]) / 2, skew, tail) * np.diff(SHAPE_PLACES)
     below = mass.cumsum()[:-1] / mass.sum()
     above = mass[::-1].cumsum()[::-1][1:] / mass.sum()
     below = _power_tail(below, -SHAPE_PLACES[1:-1])
     above = _power_tail(above[::-1], SHAPE_PLACES[-2:0:-1])[::-1]
     scores = np.where(below < above, scipy.special.ndtri(below), -scipy.special.ndtri(above))
-    u = location + width * SHAPE_PLACES[1:-1]
-    gaussian = np.abs(u - np.interp(0.5, below, u)) + settings.discoveries.lighter_tail
-    return u, np.clip(scores, -gaussian, gaussian)
+    return location + width * SHAPE_PLACES[1:-1], scores
 
 
 def _power_tail(tails: Array, distances: Array) -> Array:

@@ -73,7 +73,7 @@ def _read(source: Source, scales: Array, stated: Stated) -> tuple[Any, Nulls]:
     if (on_levels := step > 0).any():
         central[:, on_levels] = central_on_levels(bins[on_levels], counts[on_levels], step[on_levels])
 
-    trust = ramps(evidence["over_shape"] - rules.shape_misfit * fit["n"], rules.lead_over_shape)
+    trust = ramps(evidence["over_shape"], rules.lead_over_shape)
     trust *= ramps(evidence["central"], rules.clear_centre)
     swollen = ramps(central[1] / width, rules.swollen_centre)
     bias = is_central * trust * (1 - swollen) * (central[0] - location)

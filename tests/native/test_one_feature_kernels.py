@@ -156,8 +156,8 @@ def test_the_sums_on_each_side_of_a_line(weighted):
     shares = np.array([kept, (1 - kept) * (offsets > 0), (1 - kept) * (offsets <= 0)])
     means = shares @ (p**2 * offsets) / (shares @ p**2)
     residuals = np.abs(offsets - means[:, None]) * p
-    pulls = shares @ np.clip(offsets * p, -1.5, 1.5) * (0, 1, 1)
-    sums, squares = side_sums(x, p if weighted else None, kept, 3, 2, 1.5)
+    pulls = shares @ (offsets * p) * (0, 1, 1)
+    sums, squares = side_sums(x, p if weighted else None, kept, 3, 2)
     assert_allclose(sums, [shares.sum(axis=1), shares @ p**2, means, (shares * residuals).sum(axis=1), pulls])
     assert squares == pytest.approx(kept @ residuals[0] ** 2)
 
@@ -171,7 +171,7 @@ def test_shapes_that_do_not_fit_are_refused():
         lambda: fitter().fit_ranges(values, values[:1], Partition.whole(5), np.zeros((2, 1)), stated),
         lambda: fitter().fit_ranges(values, None, Partition.whole(5), np.zeros((1, 1)), stated),
         lambda: q_values(values, values[:1], np.ones(2), values),
-        lambda: side_sums(values[0], None, np.ones(4), 0, 1, 1),
+        lambda: side_sums(values[0], None, np.ones(4), 0, 1),
         lambda: fitter().configure(vars(RULES) | {"sample_size": 10**6}),
     ):
         with pytest.raises(ValueError, match="not fit"):

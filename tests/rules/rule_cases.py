@@ -243,7 +243,46 @@ def from_own_fits(x, window):
     return rms(msf.rolling_location(x, window).mean[window - 1 :] - own.mean) + 1e-9
 
 
+def beside_lumps(lumps, apart, share, width, seed):
+    """The rest falls into lumps along the first column, and a group lies 10 deviations along the second."""
+    X, m = gaussian((2000, 6), seed), round(share * 2000)
+    X[:, 0] += apart * (np.arange(2000) % lumps - (lumps - 1) / 2)
+    X[:m] = width * gaussian((m, 6), seed + 50)
+    X[:m, 1] += 10
+    return X
+
+
+def false_discoveries(n):
+    z = shifted(gaussian((n, 500)), 0.3, np.full(500, 4.0))
+    return np.mean(msf.empirical_null(z).qvalues(z)[round(0.3 * n) :] <= 0.1)
+
+
+def intervals_missed(law, shift):
+    samples = (shifted(standard(law, 100_000, seed), 0.3, shift) for seed in range(6))
+    return np.mean([not found.low[0] <= 0 <= found.high[0] for found in map(msf.mean_interval, samples)]) + 0.01
+
+
 CASES = {
+    "a near copy of Student's noise": lambda: rms(copies(stats.t(5), 5000, 0.3, 2.0, 40)),
+    "a few slightly skewed columns": lambda: tables_lost(lambda s: rng(s).gamma(20, size=(6000, 2))),
+    "false discoveries among fifty": lambda: false_discoveries(50),
+    "an interval beside a faint copy of Laplace noise": lambda: intervals_missed(stats.laplace(), 0.3),
+    "the widest errors of fifteen rows": lambda: np.quantile(
+        msf.robust_regression(gaussian((15, 2)), shifted(gaussian((15, 500), 1), 0.27, np.full(500, 3.5))).stderr, 0.99
+    ),
+    "scales that share nothing": lambda: pooled(rng().lognormal(0, 2, 2000)),
+    "Student's tails in each column": lambda: tables_lost(lambda s: rng(s).standard_t(2, (1000, 5)), 12),
+    "a far group beside groups": lambda: tables(lambda s: beside_lumps(4, 6, 0.35, 0.2, s), 3),
+    "a far group beside two lumps": lambda: tables(lambda s: beside_lumps(2, 2.2, 0.35, 1, s), 3),
+    "warnings on thirty skewed rows": lambda: (
+        1.01 - np.mean([quiet_fit(rng(s).lognormal(0, 0.8, (30, 3))).model_ok for s in range(60)])
+    ),
+    "a cloud with gaps": lambda: tables(
+        lambda s: gappy(shifted(gaussian((1000, 6), s), 0.1, 4 * gaussian((100, 6), s + 1) + 3)), 6, nan_policy="omit"
+    ),
+    "the condition of a thin covariance": lambda: np.linalg.cond(
+        quiet_fit(gaussian((40, 3)) @ gaussian((3, 60), 1) + 1e-3 * gaussian((40, 60), 2)).cov
+    ),
     "windows of skewed values": lambda: from_own_fits(rng().gamma(2, size=5000), 501),
     "windows on a random walk": lambda: from_own_fits(gaussian(3000).cumsum(), 100),
     "windows across a step in counts": lambda: from_own_fits(

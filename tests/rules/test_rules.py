@@ -12,6 +12,7 @@ NEVER_FALLING, ALWAYS_FALLING = ALWAYS[::-1], NEVER[::-1]
 # For each setting: the value that switches it off, and its case.
 RULES = {
     "one_feature": {
+        "copy_like": (NEVER_FALLING, "a near copy of Student's noise"),
         "padding_distinct": (0, "a frequent middle level"),
         "first_reach": (1e9, "errors"),
         "followed_share": (1, "windows of skewed values"),
@@ -99,6 +100,11 @@ RULES = {
         "copy_cost": (30, "a short power tail with a scale"),
     },
     "mixtures": {
+        "least_rows": (0, "groups that overlap"),
+        "least_columns": (0, "a few slightly skewed columns"),
+        "lean_errors": (1e9, "dozens of groups"),
+        "provisional_gain": (1e9, "near groups that one atom takes in"),
+        "settled_tilt": (9, "a near point in Gaussian rows"),
         "rows_per_column": (1e9, "a power tail in Gaussian rows"),
         "lean_reach": (1, "dozens of groups"),
         "lean_evidence": (1e9, "dozens of groups"),
@@ -132,6 +138,8 @@ RULES = {
         "clear_chance": (0.3, "clean values with uneven weights"),
     },
     "discoveries": {
+        "mixture_noise": (0, "false discoveries among fifty"),
+        "unseen_shift": (0, "an interval beside a faint copy of Laplace noise"),
         "clear_centre": (ALWAYS, "a gamma null with effects"),
         "scale_slack": ((9, 0), "a wrong null scale"),
         "window_steps": (1, "a small null with effects"),
@@ -142,6 +150,7 @@ RULES = {
         "power_tail": (1e-12, "a learned null with no effects"),
     },
     "regressions": {
+        "least_slope": (1e-6, "the widest errors of fifteen rows"),
         "remote": (1e9, "a predictor in the wrong unit"),
         "remote_code": (1e9, "one sentinel"),
         "vouching_errors": (0, "a far dose"),
@@ -173,10 +182,19 @@ RULES = {
         "most_passes": (0, "many shifted responses"),
     },
     "pooling": {
+        "unrelated": (1e9, "scales that share nothing"),
         "most_runs": (1, "scales by level"),
         "extra_noise": (0, "scales by level"),
     },
     "many_columns": {
+        "searched_reach": (1, "a smear in a table"),
+        "copy_search_share": (0, "cells of Gaussian rows"),
+        "least_move": (ALWAYS, "Student's tails in each column"),
+        "plainly_far": (NEVER, "a far group beside groups"),
+        "lump_distance": (ALWAYS_FALLING, "a far group beside two lumps"),
+        "chance_pull": (0, "warnings on thirty skewed rows"),
+        "completion_knee": (1e9, "a cloud with gaps"),
+        "least_diagonal": (0, "the condition of a thin covariance"),
         "wide_clip": (1e100, "a wild cell in a wide table"),
         "scatter_steps": (1, "a smear in a table"),
         "columns_tried": (0, "one shifted column among many"),
