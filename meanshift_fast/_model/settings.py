@@ -566,7 +566,7 @@ class Regressions:
     # Each takes so many steps on a few rows. The finalists take more, on more.
     screened_rows: int = 256
     screened_rows_per_column: int = 16
-    screening_steps: int = 2
+    screening_steps: int = 1
     finalists: int = 3
     refined_rows: int = 2048
     refining_steps: int = 8

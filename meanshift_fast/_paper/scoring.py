@@ -137,24 +137,30 @@ def information(tally: Tally, points: Points) -> Array:
     z, across, precisions, weights = _drawn(mixture, points)
     values = np.vstack([mixture.root @ z + mixture.means[0][:, None], across * math.sqrt(mixture.variance_across)])
     chances = mixture.chances(Points(values.T, None if points.precisions is None else precisions, weights))
-    narrowed = chances / mixture.widths[:, None]
-    offsets = (z - mixture.shifts[:, :, None]) * precisions
-    squares_across = (across * precisions) ** 2
-    squares = np.einsum("aji,aji->ai", offsets, offsets) + squares_across
-    pulls = offsets * narrowed[:, None]
-    scores = [
-        pulls.reshape(-1, len(weights)) * precisions,
-        (chances - mixture.shares[:, None])[1:],
-        (narrowed * squares - mixture.dof * chances)[1:] / 2,
-    ]
+    shifts = mixture.shifts
+    count, k = shifts.shape
+    masses = chances / mixture.widths[:, None] * precisions**2
+    squares = squared_lengths(z.T) + across**2 - 2 * shifts @ z + squared_lengths(shifts)[:, None]
+
+    # One array, filled in place: temporaries of its size would cost more than the product.
+    scores = np.empty((parameters(mixture), len(weights)))
+    by_means, by_shares, by_widths, by_cov = np.split(scores, count * k + (count - 1) * np.arange(3))
+    by_means = np.subtract(z, shifts[:, :, None], out=by_means.reshape(count, k, -1))
+    by_means *= masses[:, None]
+    by_shares[:] = (chances - mixture.shares[:, None])[1:]
+    by_widths[:] = (masses * squares - mixture.dof * chances)[1:] / 2
     if mixture.cov_is_free:
-        rows, columns = _lower(mixture.k)
-        products = (pulls.transpose(2, 1, 0) @ offsets.transpose(2, 0, 1))[:, rows, columns].T
+        # The sum over atoms of mass (z - s) (z - s)' is z h' + h z' + the sum of mass s s'.
+        mass = masses.sum(axis=0)
+        half = mass * z / 2 - shifts.T @ masses
+        rows, columns = _lower(k)
+        products = np.matmul((shifts[:, rows] * shifts[:, columns]).T, masses, out=by_cov[: len(rows)])
+        for j, start in enumerate(np.flatnonzero(columns == 0)):
+            products[start : start + j + 1] += z[j] * half[: j + 1] + half[j] * z[: j + 1]
         products[rows == columns] = (products[rows == columns] - 1) / 2
-        scores.append(products)
-        scores.append((narrowed.sum(axis=0) * squares_across - mixture.across)[None][: mixture.across > 0] / 2)
-    weighted = np.vstack(scores) * np.sqrt(weights * tally.counts.sum())
-    return weighted @ weighted.T
+        by_cov[len(rows) :] = (mass * across**2 - mixture.across) / 2
+    scores *= np.sqrt(weights * tally.counts.sum())
+    return scores @ scores.T
 
 
 def _drawn(mixture: Mixture, points: Points) -> tuple[Array, Array, Array, Array]:
