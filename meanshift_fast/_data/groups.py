@@ -111,8 +111,18 @@ def _factorised(key: Any) -> tuple[Indices, Any]:
         return sys.modules["pandas"].Series(key, copy=False).factorize(sort=True)
     is_present, values = _present(key)
     codes = np.full(len(is_present), -1, np.intp)
-    levels, codes[is_present] = np.unique(values, return_inverse=True)
+    levels, codes[is_present] = _ranked(values)
     return codes, levels
+
+
+def _ranked(values: Any) -> tuple[Any, Indices]:
+    """The distinct values, and each one's rank. Whole numbers in a narrow range are counted, which beats a sort."""
+    if values.dtype.kind not in "iu" or not len(values) or int(values.max()) - int(values.min()) > len(values):
+        return np.unique(values, return_inverse=True)
+    least = values.min()
+    offsets = np.subtract(values, least, dtype=np.intp, casting="unsafe")
+    occurs = np.bincount(offsets) > 0
+    return least + np.flatnonzero(occurs).astype(values.dtype), (occurs.cumsum() - 1).take(offsets)
 
 
 def _present(key: Any) -> tuple[Any, Any]:

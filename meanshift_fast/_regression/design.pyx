@@ -17,6 +17,7 @@ cdef enum:
     TILE_ROWS = 256  # products are made on so many rows at a time, which stay in the cache
     TILE_LD = TILE_ROWS + CACHE_LINE
     FEW_COLUMNS = 32  # up to here, blocked LAPACK and BLAS spend longer on setting up than on the work
+    PANEL = 128  # columns at a time: enough for BLAS to run at full speed
     SLOW_COLUMNS = 300  # a tile then takes milliseconds, so it is worth looking for Ctrl-C
 
 # This share of the Gram matrix's largest entry is added to its diagonal, which is well above its rounding. A step then
@@ -90,11 +91,7 @@ cdef class Design:
         cdef const VectorMath* math = active()
         cdef double* weighted = self.tile
         cdef double* plain
-        cdef blas_int order = self.p
-        cdef blas_int ld = self.ld
-        cdef blas_int tile_ld = TILE_LD
-        cdef blas_int size
-        cdef double one = 1
+        cdef Py_ssize_t size
         cdef Py_ssize_t j
         cdef Py_ssize_t start = 0
         while start < m:
@@ -105,7 +102,7 @@ cdef class Design:
             if self.p <= math.few_features:
                 math.add_products(weighted, TILE_LD, self.p, plain, self.ld, self.p, True, size, out)
             else:
-                dgemm("T", "N", &order, &order, &size, &one, plain, &ld, weighted, &tile_ld, &one, out, &order)
+                add_panels(weighted, plain, self.ld, self.p, size, out)
             start += TILE_ROWS
             allow_interrupt(self.p)
 
@@ -194,6 +191,21 @@ cdef class Design:
             active().squared_distance(turned, TILE_LD, self.p, self.vector, size, out + start)
             start += TILE_ROWS
             allow_interrupt(self.p)
+
+
+cdef void add_panels(double* weighted, double* plain, blas_int ld, blas_int p, blas_int size,
+                     double* out) noexcept nogil:
+    """The lower triangle of their product, and little more. Weights may be negative, which rules out syrk."""
+    cdef blas_int tile_ld = TILE_LD
+    cdef blas_int first = 0
+    cdef blas_int height, width
+    cdef double one = 1
+    while first < p:
+        height = min(p - first, <blas_int> PANEL)
+        width = first + height
+        dgemm("T", "N", &width, &height, &size, &one, plain, &ld, weighted + first * TILE_LD, &tile_ld, &one,
+              out + first * p, &p)
+        first += PANEL
 
 
 cdef bint small_cholesky(double* lower, Py_ssize_t p) noexcept nogil:

@@ -49,3 +49,15 @@ def test_directions_are_matched_and_name_the_result():
     contrasts = pd.DataFrame([[1.0, -1, 0]], ["a - b"], NAMES)
     interval = msf.mean_interval(FRAME, cov=COV, directions=contrasts[SHUFFLED])
     assert interval.low["a - b"] < -10 < interval.high["a - b"]
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8, np.int32, np.int64, np.uint64])
+@pytest.mark.parametrize("end", ["min", "max"])
+def test_whole_keys_are_grouped_as_their_ranks_are(dtype, end):
+    ranks = np.random.default_rng(0).integers(100, size=3000)
+    first = np.iinfo(dtype).min if end == "min" else np.iinfo(dtype).max - 200
+    levels = np.array([first + 2 * k for k in range(100)], dtype)
+    x = np.random.default_rng(1).normal(ranks)
+    fit = msf.robust_location(x, by=levels[ranks])
+    assert_array_equal(fit.groups, levels)
+    assert_array_equal(fit.mean, msf.robust_location(x, by=ranks.astype(float)).mean)
