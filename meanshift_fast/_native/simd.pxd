@@ -54,8 +54,8 @@ cdef extern from "vector_math.h" nogil:
         void narrow(const double*, ptrdiff_t, float*) noexcept nogil
         void transform_singles(const float*, ptrdiff_t, ptrdiff_t, int, const float*, ptrdiff_t, ptrdiff_t,
                                float*) noexcept nogil
-        void add_products_singles(const float*, ptrdiff_t, ptrdiff_t, const float*, ptrdiff_t, ptrdiff_t, int, ptrdiff_t,
-                                  double*) noexcept nogil
+        void add_products_singles(const float*, ptrdiff_t, ptrdiff_t, const float*, ptrdiff_t, ptrdiff_t, int,
+                                  ptrdiff_t, double*) noexcept nogil
         void assign_three(float*, const float*, ptrdiff_t, const double*, const double*, int, double*) noexcept nogil
         void place(const double*, double, double, double, ptrdiff_t, int32_t*, double*) noexcept nogil
         void add_scaled(const double*, double, ptrdiff_t, double*) noexcept nogil

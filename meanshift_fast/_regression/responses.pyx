@@ -55,7 +55,7 @@ def fit_responses(tuple regressors, Fitter fitter not None, const double[:, :] r
                             &chances[k, 0], &answers[k], NULL)
                 if keep_rules:
                     task.rule = &rules[k]
-                (<Regressor> team[j]).begin(responses[:, k], task, fitter)
+                (<Regressor> team[j]).take_up(responses[:, k], task, fitter)
                 k += 1
             served = make_round(team, size, fitter)
     return coefs.base, scale_slopes.base[:, :-1], answers.base, rules.base, sums.base, chances.base

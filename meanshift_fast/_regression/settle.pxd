@@ -53,7 +53,7 @@ cdef class Regressor:
     cdef Description description
     cdef double effective_rows
 
-    cdef int begin(self, const double[:] responses, Task task, Fitter fitter) except -1 nogil
+    cdef int take_up(self, const double[:] responses, Task task, Fitter fitter) except -1 nogil
     cdef int open_round(self) except -1 nogil
     cdef int close_round(self) except -1 nogil
     cdef int studentise(self) except -1 nogil

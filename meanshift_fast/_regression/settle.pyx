@@ -46,7 +46,7 @@ cdef class Regressor:
         self.trials = self.values + ld + LANES
         self.candidates = self.trials + trial_room(design)
 
-    cdef int begin(self, const double[:] responses, Task task, Fitter fitter) except -1 nogil:
+    cdef int take_up(self, const double[:] responses, Task task, Fitter fitter) except -1 nogil:
         """It leaves a chance of one on the rows that are on the first line."""
         cdef Rule* rule = &self.rule
         cdef double* voters = self.shares
