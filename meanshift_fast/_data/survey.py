@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._native.arrays import Array, Indices
+from .._native.bins import ordered_by
 from .alignment import along
 from .containers import Held, as_floats, held
 from .groups import Groups
@@ -49,7 +50,7 @@ class Survey:
                 f'cluster is missing at position {is_missing.argmax()}; remove it, or pass nan_policy="omit"'
             )
         own[is_missing] = 0
-        if len(np.unique(codes[own > 0])) < 2:
+        if np.count_nonzero(np.bincount(codes[own > 0])) < 2:
             raise ValueError("cluster has fewer than two distinct keys, so their spread is unknown")
         return cls(own, np.maximum(codes, 0))
 
@@ -91,7 +92,8 @@ def expected_draws(weights: Array, fits: Indices) -> Array:
     """
     sizes = np.bincount(fits)
     starts = (sizes.cumsum() - sizes)[fits]
-    falling = weights[np.lexsort((-weights, fits))]
+    order = np.argsort(-weights)
+    falling = weights[order[ordered_by(fits[order], len(sizes))[0]]]  # within each fit
     before = falling.cumsum() - falling
     heavier = before - before[starts]
     majority = np.bincount(fits, heavier < np.bincount(fits, weights)[fits] / 2).astype(np.intp)

@@ -125,7 +125,7 @@ def _fit_entries(
 
     units = np.arange(len(fits)) if entries.survey.clusters is None else entries.survey.clusters
     shape = units.max(initial=0) + 1, count
-    influences, leverages = (scipy.sparse.csc_array((each, (units, fits)), shape) for each in (influences, leverages))
+    influences, leverages = (scipy.sparse.csr_array((each, (units, fits)), shape) for each in (influences, leverages))
     spread = Spread.of(influences, leverages)
     unit = unit * error
     own = answers["stderr"] / unit
