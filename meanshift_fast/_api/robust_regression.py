@@ -161,7 +161,9 @@ def robust_regression(
             rows: Rows = rows_of(table)
         else:
             least = least_draws(predictors, survey.weights > 0) if survey.is_weighted else 0.0
-            rows, surveyed = resampled(table, survey, survey.draws(column_of(responses, 0), least), rows_of)
+            # Drawn along a predictor, the resample is the same for a response in any company.
+            draws = survey.draws(column_of(predictors if d else responses, 0), least)
+            rows, surveyed = resampled(table, survey, draws, rows_of)
         if rows.n < d + fit_intercept:
             raise ValueError(f"{rows.n} rows are too few for {d + fit_intercept} coefficients")
         lines = regress(rows, problem, validate.generator(rng), bar)

@@ -14,7 +14,7 @@ import numpy as np
 import scipy
 
 from .._data.resample import Design, Surveyed
-from .._native.arrays import Array, Block
+from .._native.arrays import Array, Block, Indices
 from . import settings
 
 # Beside a unit with all but this share, the others are lost in rounding.
@@ -26,6 +26,11 @@ STEPS = 3
 Matrix = Any
 # Each row's influences and leverages.
 Influences = Callable[[Block, Design], tuple[Array, Array]]
+
+
+def as_fitted(chances: Array, draws: Array | Indices, contamination: Any) -> Array:
+    """One for the rows of a resample from which nothing was set aside. A fit's edges only approach that."""
+    return np.where((draws > 0) & (contamination == 0), 1.0, chances)
 
 
 def huber_terms(offsets: Array, chances: Array, errors: Array | float, knee: Array | float) -> tuple[Array, ...]:

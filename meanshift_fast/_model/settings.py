@@ -665,6 +665,8 @@ class Discoveries:
     # It is placed so many times, and each may widen the null by at most this factor: a flat centre implies any width.
     window_steps: int = 2
     most_widening: float = 1.5
+    # If the shape is to be learned, one that passes for Gaussian may have a kurtosis of so many standard errors.
+    unseen_kurtosis: float = 2.0
     # A pile within so many standard deviations of the null's mean counts in the null's share.
     null_pile: float = 2.0
     # From this chance outwards, a learned shape's tail falls no faster than a power of the distance.

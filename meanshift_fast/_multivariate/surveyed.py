@@ -11,7 +11,7 @@ from .._data.batch import Batch
 from .._data.resample import Design, Surveyed
 from .._data.whitening import Whitening
 from .._model.fit import Fit
-from .._model.influence import spread_of
+from .._model.influence import as_fitted, spread_of
 from .._native.arrays import Array, Block
 from .centre import Knee
 
@@ -24,9 +24,10 @@ class Terms:
     scaling: Whitening  # about the mean, in units that keep squares in range
     read: Callable[[Block], Batch]  # completes the rows that have gaps
 
-    def __call__(self, block: Block) -> tuple[Array, Array]:
+    def __call__(self, block: Block, design: Design) -> tuple[Array, Array]:
         batch = self.read(block)
         chances, distances = self.fit.classifier.with_distances(batch)
+        chances = as_fitted(chances, design.draws, self.fit.contamination)
         masses = batch.standardised(chances * Knee(self.fit.knee)(distances), 2)
         slopes = masses[:, None] * np.isfinite(block[:, : len(self.fit.mean)])
         return slopes * self.scaling.whiten(batch.values), slopes
@@ -47,13 +48,13 @@ def surveyed_mean(fit: Fit, terms: Terms, rows: Surveyed) -> tuple[Fit, Array]:
 
 
 def _totals(terms: Terms, block: Block, design: Design) -> Array:
-    pulls, slopes = terms(block)
+    pulls, slopes = terms(block, design)
     weights = design.weights
     draws = design.draws
     return np.array([weights @ pulls, weights @ slopes, draws @ pulls, draws @ slopes, draws @ pulls**2])
 
 
 def _influences(terms: Terms, move: Array, mass: Array, block: Block, design: Design) -> tuple[Array, Array]:
-    pulls, slopes = terms(block)
+    pulls, slopes = terms(block, design)
     shares = design.weights[:, None] / mass
     return (pulls - slopes * move) * shares, slopes * shares

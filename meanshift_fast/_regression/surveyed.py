@@ -13,7 +13,7 @@ from .._data.resample import Design, Surveyed, picked
 from .._data.rows import NONE_OPTIONAL
 from .._data.tables import Table
 from .._model import settings
-from .._model.influence import STEPS, huber_terms, spread_of
+from .._model.influence import STEPS, as_fitted, huber_terms, spread_of
 from .._model.tails import admit_undrawn
 from .._native.arrays import Array, Block, Mask
 from .lines import Lines
@@ -60,14 +60,15 @@ class Terms:
     problem: Problem
     error: float  # a typical one
 
-    def __call__(self, block: Block, move: Array) -> tuple[Array, ...]:
+    def __call__(self, block: Block, design: Design, move: Array) -> tuple[Array, ...]:
         """The columns. Then rows by responses, once the lines have moved: the pulls, their slopes, and the weights."""
         lines = self.lines
         problem = self.problem
         values = np.asarray(block[:, : problem.d], float)
         errors = problem.errors(block)
         judged = lines.judged(values, np.asarray(block[:, problem.responses], float), errors)
-        chances: Array = np.nan_to_num(judged.chances)
+        draws = design.draws[:, None] * ~np.isnan(judged.chances)
+        chances = as_fitted(np.nan_to_num(judged.chances), draws, lines.answers["contamination"])
         with np.errstate(over="ignore"):
             columns = np.where(chances.any(axis=1, keepdims=True), lines.columns(values), 0)
             columns[:, 0] *= problem.has_intercept
@@ -106,21 +107,21 @@ def _grams(columns: Array, weights: Array) -> Array:
 
 
 def _resampled(terms: Terms, block: Block, design: Design) -> tuple[Array, ...]:
-    columns, pulls, slopes, _ = terms(block, np.zeros(terms.lines.coefs.shape))
+    columns, pulls, slopes, _ = terms(block, design, np.zeros(terms.lines.coefs.shape))
     draws = design.draws[:, None]
     counts = np.isfinite(block[design.weights > 0, terms.problem.responses]).sum(axis=0)
     return (draws * pulls).T @ columns, _grams(columns, draws * slopes), counts
 
 
 def _weighted(terms: Terms, move: Array, block: Block, design: Design) -> tuple[Array, ...]:
-    columns, *others = terms(block, move)
+    columns, *others = terms(block, design, move)
     pulls, slopes, weights = (design.weights[:, None] * each for each in others)
     return pulls.T @ columns, _grams(columns, weights), _grams(columns, slopes)
 
 
 def _influences(terms: Terms, move: Array, bread: Array, block: Block, design: Design) -> tuple[Array, Array]:
     """Rows by responses by coefficients. The leverages have the intercept's before those of the columns."""
-    columns, pulls, slopes, _ = terms(block, move)
+    columns, pulls, slopes, _ = terms(block, design, move)
     effects = (columns @ bread).swapaxes(0, 1)
     with_intercept = np.concatenate([(effects @ terms.lines.origin)[..., None], effects], axis=2)
     weights = design.weights[:, None]

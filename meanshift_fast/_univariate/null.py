@@ -78,6 +78,9 @@ def _read(source: Source, scales: Array, stated: Stated) -> tuple[Any, Nulls]:
     swollen = ramps(central[1] / width, rules.swollen_centre)
     bias = is_central * trust * (1 - swollen) * (central[0] - location)
     mean, scale, fraction, mean_variance, noise = np.where(is_central, central + trust * swollen * (own - central), own)
+    if not stated.gaussian:  # Student's t has the excess kurtosis 6 / (dof - 4), and a sample's varies by sqrt(24 / n)
+        unseen = rules.unseen_kurtosis * np.sqrt(24 / n) * ~shaped
+        noise = np.maximum(noise, unseen / (4 * unseen + 6))
 
     centre = fit["mean"] + mean * unit * error
     pile_is_null = np.abs(evidence["pile"] - centre) <= rules.null_pile * unit * scale

@@ -17,7 +17,7 @@ from .._data.slices import Index, Slices, blocks
 from .._data.survey import Survey, drawn_evenly, expected_draws
 from .._data.threads import map_in_order
 from .._model.feature import Edges, Stated
-from .._model.influence import STEPS, Spread, for_few_values, huber_terms
+from .._model.influence import STEPS, Spread, as_fitted, for_few_values, huber_terms
 from .._model.tails import admit_undrawn
 from .._native.arrays import Array, Indices
 from .answers import Answers
@@ -109,6 +109,7 @@ def _fit_entries(
     # In units of the scale, which keeps squares in range.
     unit = np.where(answers["scale"] > 0, answers["scale"], 1)
     offsets, chances, relative, error = _judged(entries, answers, unit)
+    chances = as_fitted(chances, draws, answers["contamination"][fits])
     knee = (answers["knee"] / unit)[fits]
     pulls, slopes, _ = huber_terms(offsets, chances, relative, knee)
     resampled = pulls / np.maximum(sums(draws * slopes), TINY)[fits]
@@ -135,7 +136,8 @@ def _fit_entries(
     fuller = known / for_few_values(answers["kept"]) / np.where(plain > 0, plain, np.inf)
     widening = spread.widening(answers["contamination"]) * np.clip(fuller, 1, MOST_FULLER)
     variance = spread.products * widening**2 + own**2 - known**2
-    answers["mean"] += move * unit
+    if entries.survey.is_weighted:
+        answers["mean"] += move * unit
     answers["stderr"] = np.sqrt(variance) * unit
     further = {"dof": spread.dof}
     if reference is not None:

@@ -154,3 +154,11 @@ def test_workers_and_progress(capsys):
     with warnings.catch_warnings(action="ignore", category=msf.ModelWarning):
         assert_array_equal(msf.empirical_null(Z, workers=1).mean, msf.empirical_null(Z, workers=3, progress=True).mean)
     assert "empirical_null" in capsys.readouterr().err
+
+
+@pytest.mark.filterwarnings("ignore::meanshift_fast.ModelWarning")
+@pytest.mark.parametrize("n", [300, 1000])
+@pytest.mark.parametrize("law", [stats.logistic(), stats.t(5), stats.gennorm(1.6)])
+def test_a_learned_null_with_heavy_tails_seldom_makes_a_discovery(law, n):
+    z = standard(law, (n, 300))
+    assert (msf.empirical_null(z, noise="auto").qvalues(z) <= 0.1).any(axis=0).mean() < 0.15

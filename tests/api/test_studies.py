@@ -246,3 +246,28 @@ def test_comparisons_that_cannot_be_made():
             msf.compare_groups(x, by, **options)
     lone = msf.compare_groups(x, np.arange(10) == 9)
     assert np.isnan(lone.stderr) and not lone.model_ok
+
+
+@pytest.mark.parametrize("fit", [msf.robust_location, msf.robust_mean])
+def test_with_nothing_set_aside_the_weighted_plain_mean_is_exact(fit):
+    assert_allclose(fit([1.0, 2, 3, 4, 5], weights=[5, 4, 3, 2, 1], target="mean").mean, 7 / 3, rtol=1e-12)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_clusters_leave_the_mean_where_it_is(seed):
+    x = np.random.default_rng(seed).gamma(2, size=12)
+    assert_allclose(msf.robust_location(x, cluster=np.arange(12) % 4).mean, msf.robust_location(x).mean, rtol=1e-12)
+
+
+@pytest.mark.filterwarnings("ignore::meanshift_fast.ModelWarning")
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("target", ["huber", "mean"])
+def test_a_response_gets_its_own_line_in_any_company(weighted, target):
+    rng = np.random.default_rng(0)
+    x = gaussian(200)
+    Y = x[:, None] + gaussian((200, 40), 1) + 4 * (rng.random((200, 40)) < 0.25)
+    Y[:, 3] = 2 * x
+    Y[:, 5] = np.round(Y[:, 5])
+    options = {"weights": rng.uniform(0.5, 3, 200) if weighted else None, "target": target}
+    alone = [msf.robust_regression(x, y, **options).intercept for y in Y.T]
+    assert_allclose(msf.robust_regression(x, Y, **options).intercept, alone, atol=1e-9)

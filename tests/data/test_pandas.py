@@ -61,3 +61,9 @@ def test_whole_keys_are_grouped_as_their_ranks_are(dtype, end):
     fit = msf.robust_location(x, by=levels[ranks])
     assert_array_equal(fit.groups, levels)
     assert_array_equal(fit.mean, msf.robust_location(x, by=ranks.astype(float)).mean)
+
+
+@pytest.mark.parametrize("dtype", [">i4", ">f8", ">M8[s]"])
+def test_keys_of_the_other_byte_order(dtype):
+    keys = [np.array([1, 1, 10**6, 10**6], dtype), np.array([0, 1, 0, 1])]
+    assert_array_equal(msf.robust_location(pd.Series([1.0, 2, 3, 4]), by=keys).mean, [1, 2, 3, 4])

@@ -265,6 +265,7 @@ def intervals_missed(law, shift):
 CASES = {
     "a near copy of Student's noise": lambda: rms(copies(stats.t(5), 5000, 0.3, 2.0, 40)),
     "a few slightly skewed columns": lambda: tables_lost(lambda s: rng(s).gamma(20, size=(6000, 2))),
+    "discoveries among logistic values": lambda: discovered(standard(stats.logistic(), (200, 200)), noise="auto"),
     "false discoveries among fifty": lambda: false_discoveries(50),
     "an interval beside a faint copy of Laplace noise": lambda: intervals_missed(stats.laplace(), 0.3),
     "the widest errors of fifteen rows": lambda: np.quantile(

@@ -138,6 +138,7 @@ RULES = {
         "clear_chance": (0.3, "clean values with uneven weights"),
     },
     "discoveries": {
+        "unseen_kurtosis": (0, "discoveries among logistic values"),
         "mixture_noise": (0, "false discoveries among fifty"),
         "unseen_shift": (0, "an interval beside a faint copy of Laplace noise"),
         "clear_centre": (ALWAYS, "a gamma null with effects"),
