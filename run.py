@@ -78,6 +78,8 @@ def sanitize() -> None:
             "tests/api/test_robust_location.py",
         ),
         *("tests/api/test_errors.py", "tests/multivariate/test_gaps.py", "tests/data/test_input.py"),
+        # These repeat the others' paths many times over, and take half of the time.
+        *("-k", "not same_bits_in_any_company and not stderr_covers"),
         PYTHONPATH=target,
         LD_PRELOAD=" ".join(runtimes),
         PYTHONMALLOC="malloc",  # so that the kernels' small blocks are watched too

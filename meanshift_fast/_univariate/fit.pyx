@@ -247,6 +247,8 @@ cdef Py_ssize_t longest_range(const double[:, :] values, const double[:, :] erro
 
 cdef inline void point_at(Series* series, const double[:, :] values, const double[:, :] errors, Py_ssize_t row,
                           bint has_errors) noexcept nogil:
+    if values.shape[1] == 0:  # then all ranges are empty
+        return
     series.values = &values[row, 0]
     series.stride = values.strides[1] // <Py_ssize_t> sizeof(double)
     if has_errors:
