@@ -139,7 +139,8 @@ def _present(key: Any) -> tuple[Any, Any]:
     values = np.asarray(key, object if isinstance(key, list | tuple) else None)
     if values.dtype.kind != "O":
         is_present = (values == values) & ~np.ma.getmaskarray(key if np.ma.isMaskedArray(key) else values)
-        return is_present, values[is_present].astype(values.dtype.newbyteorder("="), copy=False)
+        native = values.dtype if values.dtype.isnative else values.dtype.newbyteorder()
+        return is_present, values[is_present].astype(native, copy=False)
     absent = getattr(sys.modules.get("pandas"), "NA", None)
     is_present = np.array([each is not None and each is not absent and each == each for each in values], bool)
     return is_present, np.array(values[is_present].tolist()) if isinstance(key, list | tuple) else values[is_present]

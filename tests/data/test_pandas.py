@@ -67,3 +67,9 @@ def test_whole_keys_are_grouped_as_their_ranks_are(dtype, end):
 def test_keys_of_the_other_byte_order(dtype):
     keys = [np.array([1, 1, 10**6, 10**6], dtype), np.array([0, 1, 0, 1])]
     assert_array_equal(msf.robust_location(pd.Series([1.0, 2, 3, 4]), by=keys).mean, [1, 2, 3, 4])
+
+
+@pytest.mark.skipif(not hasattr(np.dtypes, "StringDType"), reason="needs NumPy 2")
+def test_keys_that_have_no_byte_order():
+    keys = np.array(list("aabb"), np.dtypes.StringDType())
+    assert_array_equal(msf.robust_location([1.0, 1, 3, 3], by=keys).mean, [1, 3])
