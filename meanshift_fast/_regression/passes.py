@@ -12,9 +12,9 @@ from .._model import settings
 from .._native.arrays import Array, Block, Mask
 from .._native.sums import project
 from .._univariate.feature import Answer, in_passes
+from .._univariate.fit import ANSWER
 from .predictors import Predictors
 from .problem import Fits, Frame
-from .responses import ANSWER
 from .sandwich import Sandwich
 
 # Rows that are weighed at a time, which fit the L2 cache.

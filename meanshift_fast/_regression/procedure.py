@@ -15,12 +15,13 @@ from .._model import settings
 from .._multivariate.columns import described, upper_median
 from .._native.arrays import Array, Block, Indices, Mask
 from .._univariate.feature import fitter, in_passes
+from .._univariate.fit import ANSWER
 from .._univariate.reading import Seen
 from . import aside, passes
 from .lines import Lines
 from .predictors import Predictors
 from .problem import Fits, Frame, Problem
-from .responses import ANSWER, MOST_REGRESSORS, fit_responses
+from .responses import MOST_REGRESSORS, fit_responses
 from .sandwich import Sandwich
 from .scales import ScaleModel
 from .settle import Regressor

@@ -22,7 +22,7 @@ def build(request):
     simd.select(before)
 
 
-@pytest.mark.parametrize(("n", "p"), [(37, 3), (600, 40), (300, 150)])
+@pytest.mark.parametrize(("n", "p"), [(37, 3), (600, 40), (300, 100), (300, 150)])
 def test_the_sums_of_scores(n, p, build):
     rng = np.random.default_rng(0)
     columns = rng.normal(size=(p, n))
